@@ -1,0 +1,1 @@
+"""Model selection with scikit-learn's scores, many times sooner."""

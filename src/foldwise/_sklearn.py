@@ -1,0 +1,1 @@
+"""Everything that foldwise takes from scikit-learn's private modules."""

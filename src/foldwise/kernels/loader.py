@@ -1,0 +1,116 @@
+"""Decides when a kernel family is worth loading, and compiles it without making anyone wait."""
+
+import importlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from foldwise.kernels.cache import cache_folder, is_writable
+
+# What plain fits must be expected to cost, in seconds, before each step pays for itself.
+WORTH_LOADING = 0.4
+WORTH_WAITING = 120.0
+# A claim older than this was left by a compiler that died.
+_CLAIM_SECONDS = 180.0
+
+
+class Kernels:
+    """One family's kernels: the package ``foldwise.kernels.<family>``.
+
+    Importing that package imports Numba, so it happens only once `ready` is true. The package
+    offers ``warm_up()``, which calls each entry point with every signature that is ever used.
+
+    Parameters
+    ----------
+    family : str
+        The package's name.
+    prove : callable
+        Tells whether the kernels reproduce the installed scikit-learn. Called once per process.
+    """
+
+    def __init__(self, family: str, prove: Callable[[], bool]) -> None:
+        self.family = family
+        self._prove = prove
+        self._proven: bool | None = None
+        self._demand = 0.0
+        self._compiler_started = False
+        self._lock = threading.Lock()
+
+    def ready(self, plain_seconds: float = 0.0) -> bool:
+        """Tell whether to use the kernels for work that would take `plain_seconds` without them.
+
+        Demand adds up, so that many small searches get what one large search would. Missing
+        machine code is compiled by another process meanwhile; ask again before each piece of work.
+        """
+        if self._proven is not None:
+            return self._proven
+        with self._lock:
+            self._demand += plain_seconds
+            if self._demand < WORTH_LOADING:
+                return False
+            if not _stamp(self.family).exists() and self._compile_elsewhere():
+                return False
+        return self.load()
+
+    def load(self) -> bool:
+        """Load the kernels now, compiling them if need be, and tell whether they proved exact."""
+        with self._lock:
+            if self._proven is None:
+                self._proven = False
+                build(self.family)
+                self._proven = self._prove()
+        return self._proven
+
+    @property
+    def why_not(self) -> str:
+        """The reason that `ready` is false."""
+        if self._proven is False:
+            return "the compiled kernel does not reproduce this scikit-learn on this processor"
+        if self._demand < WORTH_LOADING:
+            return "the work is too small to repay loading the compiled kernel"
+        return "the kernel has not been compiled yet"
+
+    def _compile_elsewhere(self) -> bool:
+        """Leave compiling to another process. False if this one had better do it."""
+        if not is_writable(self.family) or getattr(sys, "frozen", False):
+            return self._demand < WORTH_WAITING
+        if not self._compiler_started and _claim(self.family):
+            self._compiler_started = True
+            threading.Thread(target=_run_compiler, args=(self.family,), daemon=True).start()
+        return True
+
+
+def build(family: str) -> None:
+    """Compile the family, or read it from the cache, and record that the cache is complete."""
+    importlib.import_module(f"foldwise.kernels.{family}").warm_up()
+    if is_writable(family):
+        _stamp(family).touch()
+
+
+def _stamp(family: str) -> Path:
+    return cache_folder(family) / "complete"
+
+
+def _claim(family: str) -> bool:
+    """Tell whether this process, of all that want the family, is the one to compile it."""
+    claim = cache_folder(family) / f"compiling-{int(time.time() / _CLAIM_SECONDS)}"
+    try:
+        claim.touch(exist_ok=False)
+    except OSError:
+        return False
+    return True
+
+
+def _run_compiler(family: str) -> None:
+    subprocess.run(
+        [sys.executable, "-P", "-m", "foldwise.kernels", "--background", family],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        check=False,
+    )

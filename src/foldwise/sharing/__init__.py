@@ -1,0 +1,1 @@
+"""Which candidates share which work: one rule per estimator family."""

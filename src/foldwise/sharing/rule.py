@@ -1,0 +1,159 @@
+"""What a sharing rule is: the protocol between the engine and one estimator family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from foldwise.kernels.crew import Crew
+from foldwise.sharing.spec import Spec
+
+
+class StepAside(Exception):
+    """Raised by a rule that cannot promise scikit-learn's result; the message says why."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the whole run asks of a rule.
+
+    Attributes
+    ----------
+    needs_estimators : bool
+        Whether `Fitted.estimator` will be called: by a custom scorer, or for a refit.
+    methods : frozenset of str
+        The prediction methods that `Fitted.respond` may be asked for.
+    """
+
+    needs_estimators: bool = False
+    methods: frozenset[str] = frozenset({"predict"})
+
+
+@dataclass(frozen=True)
+class Training:
+    """One fold's training rows, as they reach the estimator. A rule must not modify them.
+
+    Attributes
+    ----------
+    X, y : object
+        Not yet validated: whatever the user, or the pipeline's previous step, handed over.
+    fit_params : mapping
+        Keywords for ``fit``, already cut to these rows.
+    seed : int
+        Stands in for ``random_state=None``. A rule never draws from NumPy's global generator.
+    terms : Terms
+        What the run asks for.
+    crew : Crew
+        Threads for loops that release the GIL, and the signal to stop.
+    """
+
+    X: Any
+    y: Any
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    terms: Terms = field(default_factory=Terms)
+    crew: Crew = field(default_factory=Crew)
+
+
+class Fitted(ABC):
+    """Fitted models, of one class, that make their predictions together.
+
+    Attributes
+    ----------
+    members : sequence of int
+        Which of the specs given to `Rule.fit` they are, by position.
+    """
+
+    members: Sequence[int]
+
+    @property
+    @abstractmethod
+    def classes(self) -> Any:
+        """The ``classes_`` that all members have. Asked of classifiers only."""
+
+    @abstractmethod
+    def respond(self, method: str, X: Any) -> Any:
+        """Return ``member.<method>(X)`` for each member: a list, or an array with one more axis.
+
+        `X` is not yet validated and must not be modified. After an exception the members are
+        asked again through `estimator`, so that users see scikit-learn's own error.
+        """
+
+    @abstractmethod
+    def estimator(self, position: int) -> Any:
+        """Return ``members[position]`` as the ordinary estimator that a plain fit would give."""
+
+
+class FittedEstimator(Fitted):
+    """One ordinary fitted estimator, which serves the spec at position `member`."""
+
+    def __init__(self, member: int, estimator: Any) -> None:
+        self.members = (member,)
+        self._estimator = estimator
+
+    @property
+    def classes(self) -> Any:
+        """The estimator's ``classes_``."""
+        return self._estimator.classes_
+
+    def respond(self, method: str, X: Any) -> Any:
+        """Call the estimator's own method."""
+        return [getattr(self._estimator, method)(X)]
+
+    def estimator(self, position: int) -> Any:
+        """Return the estimator."""
+        return self._estimator
+
+
+class Rule(ABC):
+    """Serves several candidates of one estimator family from less work than a fit each.
+
+    A rule sees only exact types, and only parameter values that scikit-learn's validation
+    accepts. It holds no state about a run, and travels to other processes by pickle.
+
+    Attributes
+    ----------
+    parameters : frozenset of str
+        Every parameter that the rule has been checked against. An estimator with any other gets
+        plain fits, so a new library release costs speed and never correctness.
+    """
+
+    parameters: ClassVar[frozenset[str]]
+
+    def inert(self, spec: Spec) -> Sequence[str]:
+        """Name the parameters that cannot affect this spec's predictions."""
+        return ()
+
+    @abstractmethod
+    def group(self, spec: Spec, terms: Terms) -> Hashable:
+        """Return a key; specs with equal keys go to `fit` together. Or raise `StepAside`."""
+
+    @abstractmethod
+    def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+        """Fit one group on one fold, and yield every spec exactly once.
+
+        Each batch is scored before the next is asked for, so yield as memory allows. After
+        `StepAside`, or any other exception, the specs not yet yielded get plain fits.
+        """
+
+    @abstractmethod
+    def describe(self, spec: Spec) -> str:
+        """Say in a few plain words what is shared, for `explain`."""
+
+    def count_fits(self, specs: Sequence[Spec]) -> int:
+        """Return at most how many models `fit` trains for this group."""
+        return 1
+
+    def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
+        """Guess how long scikit-learn takes to fit this spec alone on data of this shape.
+
+        It orders the tasks, and divides a shared fit's time among those that shared it.
+        """
+        return 1e-3 + 1e-8 * shape[0] * shape[1]
+
+    def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
+        """Get ready to fit this group on `n_folds` folds; called once in each process.
+
+        Return true if threads suit the work: it is safe in them and mostly releases the GIL.
+        """
+        return False

@@ -1,0 +1,103 @@
+"""An estimator described without building it, and when two such descriptions are equal."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+_ATOMS = frozenset({bool, int, str, bytes, type(None)})
+
+
+class Spec:
+    """A template and the parameters to set on a clone of it.
+
+    Cloning takes longer than reading a cell off a shared fit, so it is put off until `build`.
+
+    Parameters
+    ----------
+    template : estimator
+        Never fitted or changed.
+    overrides : mapping, optional
+        As for ``set_params``.
+    defaults : mapping, optional
+        ``template.get_params(deep=False)``, if already at hand.
+
+    Attributes
+    ----------
+    params : dict
+        The template's parameters with the overrides applied. Shared: do not modify its values.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> spec = Spec(SVC(kernel="linear"), {"C": 10})
+    >>> spec.params["C"], spec.build()
+    (10, SVC(C=10, kernel='linear'))
+    """
+
+    __slots__ = ("_frozen", "overrides", "params", "template")
+
+    def __init__(
+        self,
+        template: Any,
+        overrides: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.template = template
+        self.overrides = overrides or {}
+        defaults = template.get_params(deep=False) if defaults is None else defaults
+        self.params: dict[str, Any] = {**defaults, **self.overrides}
+        self._frozen: dict[str, Hashable] | None = None
+
+    def build(self, **changes: Any) -> Any:
+        """Return a new unfitted estimator, with `changes` set last."""
+        return configure(self.template, {**self.overrides, **changes})
+
+    def key(self, without: Collection[str] = ()) -> Hashable:
+        """Return a key that is equal for specs that differ at most in the named parameters."""
+        if self._frozen is None:
+            self._frozen = {name: freeze(value) for name, value in self.params.items()}
+        kept = [item for item in self._frozen.items() if item[0] not in without]
+        return _hidden_state(self.template), tuple(kept)
+
+
+def configure(template: Any, params: Mapping[str, Any]) -> Any:
+    """Return a clone of `template` with copies of `params` set on it."""
+    estimator = clone(template)
+    return estimator.set_params(**clone(dict(params), safe=False)) if params else estimator
+
+
+def freeze(value: Any) -> Hashable:
+    """Return a key that is equal only for values that no estimator could tell apart.
+
+    ``1``, ``1.0`` and ``True`` differ. An object of unknown kind equals only itself.
+    """
+    kind = type(value)
+    if kind in _ATOMS:
+        return kind, value
+    if kind is float:
+        return kind, value.hex()
+    if isinstance(value, np.generic):
+        return kind, value.tobytes()
+    if kind in (list, tuple):
+        return kind, tuple(map(freeze, value))
+    if kind is dict:
+        return kind, tuple((freeze(key), freeze(item)) for key, item in value.items())
+    if isinstance(value, BaseEstimator) and clones_by_parameters(value):
+        return _hidden_state(value), freeze(value.get_params(deep=False))
+    return id(value)
+
+
+def clones_by_parameters(estimator: Any) -> bool:
+    """Tell whether a clone is built from ``get_params``; a frozen estimator's is not."""
+    return getattr(type(estimator), "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__
+
+
+def _hidden_state(estimator: Any) -> Hashable:
+    """Identify what a clone inherits besides its parameters."""
+    if not clones_by_parameters(estimator):
+        return id(estimator)
+    state = vars(estimator)
+    output = state.get("_sklearn_output_config")
+    return type(estimator), output and freeze(output), id(state.get("_metadata_request"))
