@@ -23,10 +23,13 @@ class Terms:
         Whether `Fitted.estimator` will be called: by a custom scorer, or for a refit.
     methods : frozenset of str
         The prediction methods that `Fitted.respond` may be asked for.
+    exact : bool
+        If false, the same model may be reached by another route than scikit-learn's.
     """
 
     needs_estimators: bool = False
     methods: frozenset[str] = frozenset({"predict"})
+    exact: bool = True
 
 
 @dataclass(frozen=True)
