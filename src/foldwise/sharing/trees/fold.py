@@ -1,0 +1,104 @@
+"""One fold's training data, validated once for every tree that is grown on it."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import is_classifier
+from sklearn.utils import check_array, compute_sample_weight
+
+from foldwise import _sklearn
+from foldwise.sharing.rule import StepAside, Training
+from foldwise.sharing.spec import Spec
+from foldwise.sharing.trees.recipe import UNLIMITED
+from foldwise.sharing.trees.sampling import Sampling
+
+
+class Fold:
+    """The arrays that a tree builder needs.
+
+    Parameters
+    ----------
+    spec : Spec
+        Any spec of the group; they agree on whatever concerns the data.
+    training : Training
+        The rows as the user gave them.
+
+    Attributes
+    ----------
+    shell : estimator
+        An ordinary fit whose only tree is a bare root. It ran scikit-learn's own validation, and
+        holds the fitted attributes that do not depend on the trees.
+    X : ndarray or CSC matrix of float32
+    y : ndarray of float64, of shape (n_rows, n_outputs)
+        Targets, or encoded classes.
+    n_classes : ndarray or None
+        By output; None for regression.
+    missing : ndarray or None
+        Which columns have missing values, if any has.
+    monotonic : ndarray or None
+        Constraints, in the builder's form.
+    sampling : Sampling
+    """
+
+    def __init__(self, spec: Spec, training: Training) -> None:
+        if set(training.fit_params) - {"sample_weight"}:
+            raise StepAside("fit takes a keyword other than sample_weight")
+        X = training.X
+        if issparse(X) and not getattr(X, "has_sorted_indices", True):
+            X = X.copy()  # Fitting sorts the indices in place.
+        self.is_forest = "n_estimators" in spec.params
+        changes = {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0}
+        self.shell = spec.build(
+            min_samples_split=UNLIMITED, random_state=0, **(changes if self.is_forest else {})
+        ).fit(X, training.y, **training.fit_params)
+
+        self.X = check_array(X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False)
+        if issparse(self.X):
+            self.X.sort_indices()
+        self.missing = _columns_with_gaps(self.X)
+        labels = check_array(training.y, ensure_2d=False, dtype=None).reshape(self.X.shape[0], -1)
+        classifies = is_classifier(self.shell)
+        self.n_classes = np.array(self.shell.n_classes_, np.intp, ndmin=1) if classifies else None
+        self.y = np.ascontiguousarray(_encode(labels) if classifies else labels, dtype=np.float64)
+        self.monotonic = spec.params["monotonic_cst"]
+        if self.monotonic is not None:
+            # The builder constrains the first class, and users the second.
+            self.monotonic = np.asarray(self.monotonic, np.int8) * np.int8(-1 if classifies else 1)
+        self.sampling = self._sampling(labels, training.fit_params.get("sample_weight"))
+
+    def _sampling(self, labels: Any, sample_weight: Any) -> Sampling:
+        n_rows = len(labels)
+        class_weight = getattr(self.shell, "class_weight", None)
+        if not self.is_forest:
+            return Sampling(n_rows, self._weights(labels, sample_weight, class_weight))
+        n_draws, draws_by_weight, weights = _sklearn.forest_sampling(self.shell)
+        balance = None
+        if class_weight == "balanced_subsample":
+            balance = self.y.astype(np.intp) if n_draws else None
+            class_weight = None if n_draws else "balanced"
+        if not draws_by_weight:
+            weights = self._weights(labels, sample_weight, class_weight)
+        elif n_draws:
+            return Sampling(n_rows, None, n_draws, odds=weights, balance=balance)
+        return Sampling(n_rows, weights, n_draws, balance=balance)
+
+    def _weights(self, labels: Any, sample_weight: Any, class_weight: Any) -> Any:
+        weights = None
+        if sample_weight is not None:
+            dtype = None if self.is_forest else np.float64
+            weights = _sklearn.tree_row_weights(sample_weight, self.X, dtype)
+        if class_weight is None:
+            return weights
+        by_class = compute_sample_weight(class_weight, labels)
+        return by_class if weights is None else weights * by_class
+
+
+def _encode(labels: Any) -> Any:
+    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in labels.T])
+
+
+def _columns_with_gaps(X: Any) -> Any:
+    if issparse(X) or not np.isnan(X.min()):
+        return None
+    return np.isnan(X).any(axis=0)

@@ -1,0 +1,156 @@
+"""The sharing rules for decision trees and for forests of them."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from numbers import Integral
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from foldwise.kernels.crew import Crew
+from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
+from foldwise.sharing.spec import Spec
+from foldwise.sharing.trees.builders import Builder
+from foldwise.sharing.trees.fitted import FittedGroves
+from foldwise.sharing.trees.fold import Fold
+from foldwise.sharing.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
+from foldwise.sharing.trees.recipe import UNLIMITED, criterion_of, plain_seconds, resolve
+
+_TREE_PARAMETERS = frozenset(
+    {"ccp_alpha", "class_weight", "criterion", "max_depth", "max_features", "max_leaf_nodes"}
+    | {"min_impurity_decrease", "min_samples_leaf", "min_samples_split"}
+    | {"min_weight_fraction_leaf", "monotonic_cst", "random_state"}
+)
+_FOREST_PARAMETERS = frozenset(
+    {"bootstrap", "max_samples", "n_estimators", "n_jobs", "oob_score", "verbose", "warm_start"}
+)
+# What may vary within a group. Which `max_features` are equal shows only once the data is seen.
+_SHARED = frozenset(
+    {"ccp_alpha", "criterion", "max_depth", "max_features", "min_samples_split", "n_estimators"}
+)
+# What scikit-learn spends on each tree besides growing it.
+_SECONDS_AROUND_TREE = 6e-4
+# Small groves are scored together, so that the test rows are validated once for all of them.
+_NODES_PER_BATCH = 50_000
+
+
+class _TreesRule(Rule):
+    """What trees and forests have in common: a tree is a forest of one."""
+
+    def group(self, spec: Spec, terms: Terms) -> Hashable:
+        """Put together the specs whose trees may coincide."""
+        params = spec.params
+        if not isinstance(params["random_state"], Integral | None):
+            raise StepAside("random_state is a generator, which fitting advances")
+        if not isinstance(params["criterion"], str):
+            raise StepAside("the criterion is a custom object")
+        if getattr(params["monotonic_cst"], "dtype", None) == np.int8:
+            raise StepAside("scikit-learn modifies a monotonic_cst of type int8 as it fits")
+        return spec.key(without=_SHARED), criterion_of(params)
+
+    def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+        """Grow the group's distinct trees, and yield the specs as their trees are complete."""
+        fold = Fold(specs[0], training)
+        if specs[0].params.get("oob_score") and fold.y.shape[1] > 1:
+            raise StepAside("out-of-bag scores are asked for several outputs")
+        candidates = _candidates(specs, fold.X.shape)
+        seed = specs[0].params["random_state"]
+        exact = seed is not None and training.terms.exact
+        seeds = self._seeds(training.seed if seed is None else seed, candidates)
+        may_cut = not exact and self._cuts and specs[0].params["max_leaf_nodes"] is None
+        grow = grow_and_cut if may_cut else grow_exactly
+        with _crew_for(specs[0], training.crew) as crew:
+            builder = Builder(fold, crew)
+            groves = (g for family in families(candidates) for g in grow(family, seeds, builder))
+            for batch in _batches(groves):
+                yield FittedGroves(batch, specs, fold, seeds, training.crew)
+
+    def count_fits(self, specs: Sequence[Spec]) -> int:
+        """Count the specs that differ in more than their number of trees and their pruning."""
+        return len({spec.key(("n_estimators", "ccp_alpha", "criterion")) for spec in specs})
+
+    def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
+        """Guess the time of a plain fit."""
+        per_tree = _SECONDS_AROUND_TREE + plain_seconds(resolve(spec, shape), shape[0])
+        return float(spec.params.get("n_estimators", 1) * per_tree)
+
+    def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
+        """Load the kernel if the work repays it. Both builders release the GIL."""
+        return True
+
+    _cuts = True
+
+    def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
+        return [seed]
+
+
+class TreeRule(_TreesRule):
+    """Decision trees: limits that do not bind, equal spellings, and pruning share one tree."""
+
+    parameters = _TREE_PARAMETERS | {"splitter"}
+
+    def describe(self, spec: Spec) -> str:
+        """Say what is shared."""
+        return "one tree serves every ccp_alpha, and every limit that does not bind"
+
+
+class ForestRule(_TreesRule):
+    """Random forests and extra trees: as for single trees, and smaller forests are prefixes."""
+
+    parameters = _TREE_PARAMETERS | _FOREST_PARAMETERS
+
+    def inert(self, spec: Spec) -> Sequence[str]:
+        """Name the parameters that change only how a fit is carried out."""
+        return "n_jobs", "verbose", "warm_start"
+
+    def group(self, spec: Spec, terms: Terms) -> Hashable:
+        """Put together the specs whose trees may coincide."""
+        oob_score = spec.params["oob_score"]
+        if callable(oob_score):
+            raise StepAside("oob_score is a function")
+        if oob_score and not spec.params["bootstrap"]:
+            raise StepAside("oob_score needs bootstrap")
+        return super().group(spec, terms)
+
+    def describe(self, spec: Spec) -> str:
+        """Say what is shared."""
+        if spec.params["random_state"] is None and spec.params["max_leaf_nodes"] is None:
+            return "one forest serves every n_estimators, max_depth and min_samples_split"
+        return "one forest serves every n_estimators, and every limit that does not bind"
+
+    def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
+        n_trees = max(candidate.n_trees for candidate in candidates)
+        return list(np.random.RandomState(seed).randint(UNLIMITED, size=n_trees).tolist())
+
+
+def _candidates(specs: Sequence[Spec], shape: tuple[int, int]) -> list[Candidate]:
+    return [
+        Candidate(
+            position,
+            resolve(spec, shape),
+            int(spec.params.get("n_estimators", 1)),
+            spec.params["ccp_alpha"],
+        )
+        for position, spec in enumerate(specs)
+    ]
+
+
+def _crew_for(spec: Spec, crew: Crew) -> Crew | nullcontext[Crew]:
+    """Honour a forest's own ``n_jobs`` when the search itself runs on one thread."""
+    n_jobs = spec.params.get("n_jobs")
+    if crew.size == 1 and n_jobs not in (None, 1):
+        return Crew(effective_n_jobs(n_jobs))
+    return nullcontext(crew)
+
+
+def _batches(groves: Iterable[Grove]) -> Iterator[list[Grove]]:
+    batch, n_nodes = [], 0
+    for grove in groves:
+        batch.append(grove)
+        n_nodes += sum(tree.node_count for tree in grove.trees)
+        del grove
+        if n_nodes >= _NODES_PER_BATCH:
+            yield batch
+            batch, n_nodes = [], 0
+    if batch:
+        yield batch
