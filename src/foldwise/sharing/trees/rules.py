@@ -10,10 +10,11 @@ from joblib import effective_n_jobs
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.trees.builders import Builder
+from foldwise.sharing.trees.builders import kernel_follows
 from foldwise.sharing.trees.fitted import FittedGroves
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
+from foldwise.sharing.trees.nursery import KERNELS, Nursery
 from foldwise.sharing.trees.recipe import UNLIMITED, criterion_of, plain_seconds, resolve
 
 _TREE_PARAMETERS = frozenset(
@@ -57,11 +58,11 @@ class _TreesRule(Rule):
         seed = specs[0].params["random_state"]
         exact = seed is not None and training.terms.exact
         seeds = self._seeds(training.seed if seed is None else seed, candidates)
-        may_cut = not exact and self._cuts and specs[0].params["max_leaf_nodes"] is None
+        may_cut = not exact and specs[0].params["max_leaf_nodes"] is None
         grow = grow_and_cut if may_cut else grow_exactly
         with _crew_for(specs[0], training.crew) as crew:
-            builder = Builder(fold, crew)
-            groves = (g for family in families(candidates) for g in grow(family, seeds, builder))
+            nursery = Nursery(fold, crew, exact)
+            groves = (g for family in families(candidates) for g in grow(family, seeds, nursery))
             for batch in _batches(groves):
                 yield FittedGroves(batch, specs, fold, seeds, training.crew)
 
@@ -76,9 +77,9 @@ class _TreesRule(Rule):
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernel if the work repays it. Both builders release the GIL."""
+        followed = [spec for spec in specs if kernel_follows(resolve(spec, shape))]
+        KERNELS.ready(n_folds * sum(self.seconds(spec, shape) for spec in followed))
         return True
-
-    _cuts = True
 
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
         return [seed]

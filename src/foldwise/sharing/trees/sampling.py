@@ -46,6 +46,11 @@ class Sampling:
             weights *= np.prod([_balanced(labels, counts) for labels in self.balance.T], axis=0)
         return weights.astype(np.float64, copy=False)
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all rows are treated alike."""
+        return self.weights is None and self.odds is None and self.balance is None
+
     @cached_property
     def whole_total(self) -> float:
         """A bound on any tree's total weight if all weights are whole numbers, else infinity."""

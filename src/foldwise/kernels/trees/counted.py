@@ -1,0 +1,204 @@
+"""Splits for classes with whole weights, where the order of rows cannot matter.
+
+Every split first gets a quick score, at a cost that does not depend on the number of classes.
+It ranks splits as scikit-learn's merit does, up to rounding, so only those within rounding of the
+best are then worked out scikit-learn's way.
+"""
+
+from foldwise.kernels.jit import inlined
+from foldwise.kernels.trees.columns import separable
+from foldwise.kernels.trees.impurity import class_impurities, class_merit, heavy_enough
+from foldwise.kernels.trees.intrinsics import advance, bits_float, float_bits
+from foldwise.kernels.trees.layout import (
+    CLASS_SHIFT,
+    GINI,
+    KEY_SHIFT,
+    MAX_ROWS,
+    PAYLOAD,
+    WEIGHT,
+    Pointer,
+    State,
+    Work,
+)
+from foldwise.kernels.trees.sorting import sort_by_rank
+
+# A histogram cell holds a number of rows above a weight.
+_ROWS_SHIFT = 32
+_ONE_ROW = 1 << _ROWS_SHIFT
+
+
+@inlined
+def count_node(work: Work, state: State, members: Pointer) -> None:
+    """Add up the node's weight in each class."""
+    counts = work.counts
+    for label in range(state.n_values):
+        counts[label] = 0
+    for at in range(state.size):
+        label, weight = _unpack(members[at])
+        counts[label] += weight
+    total = squares = 0
+    for label in range(state.n_values):
+        work.sums[label] = counts[label]
+        total += counts[label]
+        squares += counts[label] * counts[label]
+    state.weight, state.squares = total, squares
+
+
+@inlined
+def search_counted(
+    work: Work, state: State, members: Pointer, feature: int, low: int, high: int
+) -> None:
+    """Look for a better split in a column whose ranks are in ``work.keys``."""
+    if state.merit >= 0.0:  # Both sides are pure.
+        return
+    # The splits worth scoring follow the entries from `first` up to `stop`.
+    if (high - low + 1) * state.n_present <= state.size:
+        first, stop = _tabulate(work, state, members, low, high)
+    else:
+        sort_by_rank(work, members, state.size, low, high)
+        first, stop = state.min_leaf - 1, state.size - state.min_leaf
+    _clear_left(work, state)
+    if state.criterion == GINI:
+        top = _score_gini(work, state, first, stop)
+    else:
+        top = _score_entropy(work, state, first, stop)
+    if bits_float(top | MAX_ROWS) >= state.floor and top > MAX_ROWS:
+        _settle(work, state, feature, top & MAX_ROWS, stop)
+
+
+@inlined
+def part_counted(work: Work, state: State, members: Pointer) -> int:
+    """Move the members of the best split's left side to the front, and return their number."""
+    ranks, below, spare = advance(work.ranks, state.feature * state.n_rows), state.below, work.spare
+    n_left = 0
+    for at in range(state.size):
+        # Writing to both sides spares a branch. Rows stay ascending, which the cache likes.
+        member = members[at]
+        members[n_left] = spare[at - n_left] = member
+        n_left += ranks[member >> KEY_SHIFT] <= below
+    for at in range(state.size - n_left):
+        members[n_left + at] = spare[at]
+    return n_left
+
+
+@inlined
+def _unpack(entry: int) -> tuple[int, int]:
+    return (entry & PAYLOAD) >> CLASS_SHIFT, entry & WEIGHT
+
+
+@inlined
+def _clear_left(work: Work, state: State) -> None:
+    for slot in range(state.n_present):
+        work.left_counts[work.present[slot]] = 0
+
+
+@inlined
+def _tabulate(work: Work, state: State, members: Pointer, low: int, high: int) -> tuple[int, int]:
+    """Make one entry for all the rows of each rank and class, instead of sorting them."""
+    cells, n_present, size = work.spare, state.n_present, state.size
+    for cell in range((high - low + 1) * n_present):
+        cells[cell] = 0
+    for at in range(size):
+        label, weight = _unpack(members[at])
+        cells[(work.keys[at] - low) * n_present + work.slots[label]] += _ONE_ROW + weight
+
+    min_leaf = state.min_leaf
+    n_entries = n_left = first = stop = 0
+    for rank in range(low, high + 1):
+        for slot in range(n_present):
+            cell = cells[(rank - low) * n_present + slot]
+            payload = work.present[slot] << CLASS_SHIFT | cell & WEIGHT
+            work.entries[n_entries] = rank << KEY_SHIFT | payload
+            n_left += cell >> _ROWS_SHIFT
+            used = cell != 0
+            n_entries += used
+            first += used & (n_left < min_leaf)
+            stop += used & (size - n_left >= min_leaf)
+    return first, stop
+
+
+@inlined
+def _score_gini(work: Work, state: State, first: int, stop: int) -> int:
+    """Score each split by the sum, over its sides, of squared class counts over weight."""
+    left, counts, weight = work.left_counts, work.counts, state.weight
+    left_squares, right_squares = 0, int(state.squares)
+    left_weight = top = 0
+    for at in range(stop):
+        label, moved = _unpack(work.entries[at])
+        before = left[label]
+        left[label] = before + moved
+        growth = moved * (2 * before + moved)
+        left_squares += growth
+        right_squares += growth - 2 * moved * counts[label]
+        left_weight += moved
+        rest = weight - left_weight
+        score = (left_squares * rest + right_squares * float(left_weight)) / (left_weight * rest)
+        top = max(top, _note(work, at, first, score))
+    return top
+
+
+@inlined
+def _score_entropy(work: Work, state: State, first: int, stop: int) -> int:
+    """Score each split by its gain in information, from a table of x log x."""
+    left, counts, table, weight = work.left_counts, work.counts, work.x_log_x, int(state.weight)
+    by_class = table[weight] + weight  # Any constant will do that keeps the scores positive.
+    left_weight = top = 0
+    for at in range(stop):
+        label, moved = _unpack(work.entries[at])
+        before, rest = left[label], counts[label] - left[label]
+        left[label] = before + moved
+        by_class += (table[before + moved] - table[before]) + (table[rest - moved] - table[rest])
+        left_weight += moved
+        score = by_class - (table[left_weight] + table[weight - left_weight])
+        top = max(top, _note(work, at, first, score))
+    return top
+
+
+@inlined
+def _note(work: Work, at: int, first: int, score: float) -> int:
+    """Store the score of the split after an entry, or zero if there is no such split.
+
+    Return it with `at` in place of its last digits, so that one maximum finds both.
+    """
+    exists = ((work.entries[at] ^ work.entries[at + 1]) > PAYLOAD) & (at >= first)
+    bits: int = float_bits(score) * exists
+    work.scores[at] = bits
+    return bits & ~MAX_ROWS | at
+
+
+@inlined
+def _settle(work: Work, state: State, feature: int, top_at: int, stop: int) -> None:
+    """Compare the splits that are within rounding of the best as scikit-learn does."""
+    # The quick score of entropy gathers rounding errors as it goes, each below 2e-14 * weight.
+    rounding = 1e-13 * state.weight * (state.size + 100)
+    if state.min_weight == 0.0 and _allowed(work, state, feature, top_at):
+        state.floor = max(state.floor, bits_float(work.scores[top_at]) - rounding)
+    _clear_left(work, state)
+    floor, left_weight = float_bits(state.floor), 0
+    for at in range(stop):
+        label, moved = _unpack(work.entries[at])
+        work.left_counts[label] += moved
+        left_weight += moved
+        if work.scores[at] >= floor and _weigh_up(work, state, feature, at, float(left_weight)):
+            state.floor = max(state.floor, bits_float(work.scores[at]) - rounding)
+            floor = float_bits(state.floor)
+
+
+@inlined
+def _allowed(work: Work, state: State, feature: int, at: int) -> bool:
+    below, above = work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
+    return separable(work, state, feature, below, above)
+
+
+@inlined
+def _weigh_up(work: Work, state: State, feature: int, at: int, left_weight: float) -> bool:
+    """Keep the split after an entry if it is the best so far; tell whether it is allowed."""
+    if not (_allowed(work, state, feature, at) and heavy_enough(state, left_weight)):
+        return False
+    sides = class_impurities(state, work.present, work.counts, work.left_counts, left_weight)
+    merit = class_merit(state, left_weight, sides[0], sides[1])
+    if merit > state.merit:
+        state.merit, state.feature, state.left_weight = merit, feature, left_weight
+        state.below, state.above = work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
+        state.left_impurity, state.right_impurity = sides
+    return True

@@ -1,0 +1,146 @@
+"""The Python side of the tree kernel: it owns the memory, and runs `grow` in slices."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from foldwise.kernels.trees.columns import Columns
+from foldwise.kernels.trees.growth import RESUME, grow
+from foldwise.kernels.trees.intrinsics import LANES
+from foldwise.kernels.trees.layout import (
+    DIGIT_BITS,
+    ENTROPY,
+    GINI,
+    MAX_COUNTED_CLASSES,
+    MAX_ROWS,
+    PENDING,
+    SQUARED_ERROR,
+    STATE,
+    Work,
+)
+from foldwise.kernels.trees.streams import TWISTER_WORDS
+
+CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}
+# The layout of scikit-learn's nodes. The caller checks that it still is.
+NODE = np.dtype(
+    [
+        ("left_child", np.intp),
+        ("right_child", np.intp),
+        ("feature", np.intp),
+        ("threshold", np.float64),
+        ("impurity", np.float64),
+        ("n_node_samples", np.intp),
+        ("weighted_n_node_samples", np.float64),
+        ("missing_go_to_left", np.uint8),
+    ],
+    align=True,
+)
+# About a tenth of a second of work.
+VALUES_PER_SLICE = 5_000_000
+
+
+class Problem:
+    """What all the trees of a fold share.
+
+    Parameters
+    ----------
+    columns : Columns
+        The ranked features.
+    y : ndarray of shape (n_rows,)
+        Targets, or classes numbered from zero.
+    n_classes : int or None
+        None for regression.
+    whole_total : float
+        A bound on a tree's total weight if all weights are whole numbers, else infinity.
+    """
+
+    def __init__(self, columns: Columns, y: Any, n_classes: int | None, whole_total: float) -> None:
+        self.columns = columns
+        self.n_values = n_classes or 1
+        self.targets = np.array(y, np.float64)
+        self.labels = (y if n_classes else np.zeros(len(y))).astype(np.int32)
+        # The bound on weight keeps the table of x log x in proportion to the data.
+        self.counted = (
+            n_classes is not None
+            and n_classes <= MAX_COUNTED_CLASSES
+            and whole_total <= min(MAX_ROWS, 100 * len(y))
+        )
+        counts = np.arange(whole_total + 1 if self.counted else 1)
+        self.x_log_x = counts * np.log2(np.maximum(counts, 1))
+
+
+class Grower:
+    """Grows trees one after another, in memory that it reuses. Each thread needs its own.
+
+    Parameters
+    ----------
+    problem : Problem
+        The fold.
+    criterion : str
+        A key of `CRITERIA`.
+    **settings : int or float
+        The other settings of `STATE`.
+    """
+
+    def __init__(self, problem: Problem, criterion: str, **settings: float) -> None:
+        n_features, n_rows = problem.columns.ranks.shape
+        self._states = np.zeros(1, STATE)
+        settings |= {"n_rows": n_rows, "n_features": n_features, "n_values": problem.n_values}
+        settings |= {"criterion": CRITERIA[criterion], "counted": problem.counted}
+        for name, value in settings.items():
+            self._states[name] = value
+        self._work = _allocate(problem)
+        # Room for the largest possible tree. Pages that are never touched cost nothing.
+        depth = int(min(settings["max_depth"], n_rows))
+        n_leaves = max(1, min(n_rows // int(settings["min_leaf"]), 2 ** min(depth, 30)))
+        self._pending = np.empty(depth + 2, PENDING)
+        self._nodes = np.zeros(2 * n_leaves, NODE)
+        self._values = np.empty((2 * n_leaves, 1, problem.n_values))
+
+    def grow(
+        self, seed: int, weights: Any, min_weight: float, check: Callable[[], None]
+    ) -> tuple[Any, Any, int]:
+        """Return a tree's nodes, values and depth; the arrays last until the next call.
+
+        `weights` is None if all are one, or if the kernel draws them. `check` is called between
+        slices of work, and may raise.
+        """
+        if weights is not None:
+            self._work.weights[: len(weights)] = weights
+        self._states["min_weight"] = min_weight
+        memory = self._work, self._states, self._pending, self._nodes, self._values
+        complete = False
+        while not complete:
+            check()
+            complete, n_nodes, depth = grow(*memory, seed, VALUES_PER_SLICE)
+            seed = RESUME
+        return self._nodes[:n_nodes], self._values[:n_nodes], depth
+
+
+def _allocate(problem: Problem) -> Work:
+    n_features, n_rows = problem.columns.ranks.shape
+    n_values = problem.n_values
+    room = n_rows + LANES  # Loops without branches read and write a little past the end.
+    return Work(
+        *problem.columns,
+        labels=problem.labels,
+        targets=problem.targets,
+        x_log_x=problem.x_log_x,
+        weights=np.ones(2 * n_rows),
+        members=np.empty(room, np.int64),
+        features=np.empty(n_features, np.int32),
+        constants=np.empty(n_features, np.int32),
+        twister=np.empty(TWISTER_WORDS, np.int64),
+        sums=np.empty(n_values),
+        left_sums=np.empty(n_values),
+        counts=np.empty(n_values, np.int64),
+        left_counts=np.empty(n_values, np.int64),
+        present=np.empty(n_values, np.int64),
+        slots=np.empty(n_values, np.int64),
+        keys=np.empty(room, np.int32),
+        entries=np.empty(room, np.int64),
+        spare=np.empty(room, np.int64),
+        buckets=np.empty(1 << DIGIT_BITS, np.int64),
+        scores=np.empty(room, np.int64),
+    )
