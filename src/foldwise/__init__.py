@@ -1,1 +1,59 @@
-"""Model selection with scikit-learn's scores, many times sooner."""
+"""Model selection with scikit-learn's scores, many times sooner.
+
+Every public name of `sklearn.model_selection` is here. Names load on first use, so importing
+the package itself costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "foldwise.engine.explain": "Plan",
+    "foldwise.engine.notices": "Notice",
+    "foldwise.runners.checkpoint": "CheckpointError",
+    "foldwise.search.curves": "learning_curve validation_curve",
+    "foldwise.search.grid": "GridSearchCV RandomizedSearchCV",
+    "foldwise.search.halving": "HalvingGridSearchCV HalvingRandomSearchCV",
+    "foldwise.search.permutation": "permutation_test_score",
+    "foldwise.search.predict": "cross_val_predict",
+    "foldwise.search.validate": "cross_val_score cross_validate",
+    "foldwise.sharing.registry": "register_rule",
+    "sklearn.model_selection": """
+        BaseCrossValidator BaseShuffleSplit FixedThresholdClassifier GroupKFold GroupShuffleSplit
+        KFold LearningCurveDisplay LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut
+        ParameterGrid ParameterSampler PredefinedSplit RepeatedKFold RepeatedStratifiedKFold
+        ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit
+        TunedThresholdClassifierCV ValidationCurveDisplay check_cv train_test_split
+        """,
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from foldwise.engine.explain import Plan as Plan
+    from foldwise.engine.notices import Notice as Notice
+    from foldwise.runners.checkpoint import CheckpointError as CheckpointError
+    from foldwise.search.curves import learning_curve as learning_curve
+    from foldwise.search.curves import validation_curve as validation_curve
+    from foldwise.search.grid import GridSearchCV as GridSearchCV
+    from foldwise.search.grid import RandomizedSearchCV as RandomizedSearchCV
+    from foldwise.search.halving import HalvingGridSearchCV as HalvingGridSearchCV
+    from foldwise.search.halving import HalvingRandomSearchCV as HalvingRandomSearchCV
+    from foldwise.search.permutation import permutation_test_score as permutation_test_score
+    from foldwise.search.predict import cross_val_predict as cross_val_predict
+    from foldwise.search.validate import cross_val_score as cross_val_score
+    from foldwise.search.validate import cross_validate as cross_validate
+    from foldwise.sharing.registry import register_rule as register_rule
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -29,9 +29,13 @@ from sklearn.model_selection._validation import _translate_train_sizes as transl
 from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures as report_fit_failures,
 )
-from sklearn.utils._array_api import get_namespace_and_device
+from sklearn.utils._array_api import get_namespace_and_device, move_to
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as openmp_threads
-from sklearn.utils._param_validation import validate_parameter_constraints, validate_params
+from sklearn.utils._param_validation import (
+    Interval,
+    validate_parameter_constraints,
+    validate_params,
+)
 from sklearn.utils.metaestimators import _safe_split as safe_split
 from sklearn.utils.validation import _check_method_params as cut_params
 from sklearn.utils.validation import _num_samples as count_rows
@@ -42,6 +46,7 @@ __all__ = [
     "BaseSearchCV",
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
+    "Interval",
     "MultimetricScorer",
     "PassthroughScorer",
     "Scorer",
@@ -54,6 +59,7 @@ __all__ = [
     "get_namespace_and_device",
     "insert_error_scores",
     "is_permutation",
+    "move_to",
     "openmp_threads",
     "report_fit_failures",
     "safe_split",

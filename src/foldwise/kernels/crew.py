@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
@@ -39,16 +38,14 @@ class Crew:
         self._cancelled = False
         self._changed = threading.Condition()
         self._loops: list[_Loop] = []
-        self._pool: ThreadPoolExecutor | None = None
+        self._hired = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # Not joined: a thread inside a library's native code must not hold up Ctrl-C.
         self._cancel()
-        if self._pool is not None:
-            # A thread inside a library's native code cannot be stopped; Ctrl-C must not wait.
-            self._pool.shutdown(wait=False)
 
     def check(self) -> None:
         """Raise `Cancelled` if the run was abandoned. Long work calls this between its slices."""
@@ -87,10 +84,14 @@ class Crew:
         with self._changed:
             self._loops.append(loop)
             self._changed.notify_all()
-            if self._pool is None:
-                self._pool = ThreadPoolExecutor(self.size - 1, "foldwise", self._initializer)
-                for _ in range(self.size - 1):
-                    self._pool.submit(self._help, lambda: False, None)
+            hire, self._hired = not self._hired, True
+        for _ in range(self.size - 1 if hire else 0):
+            threading.Thread(target=self._join, name="foldwise", daemon=True).start()
+
+    def _join(self) -> None:
+        if self._initializer is not None:
+            self._initializer()
+        self._help(until=lambda: False, newer_than=None)
 
     def _help(self, until: Callable[[], bool], newer_than: "_Loop | None") -> None:
         """Work on open loops, oldest first. A waiting caller takes only newer, smaller work."""

@@ -48,6 +48,8 @@ class Training:
         What the run asks for.
     crew : Crew
         Threads for loops that release the GIL, and the signal to stop.
+    memo : dict
+        Lasts for the whole run in this process, for work that all folds can share.
     """
 
     X: Any
@@ -56,6 +58,7 @@ class Training:
     seed: int = 0
     terms: Terms = field(default_factory=Terms)
     crew: Crew = field(default_factory=Crew)
+    memo: dict[Hashable, Any] = field(default_factory=dict)
 
 
 class Fitted(ABC):
@@ -86,13 +89,21 @@ class Fitted(ABC):
     def estimator(self, position: int) -> Any:
         """Return ``members[position]`` as the ordinary estimator that a plain fit would give."""
 
+    def transformed(self, position: int) -> Any:
+        """Return what ``fit_transform`` gives for ``members[position]``. Asked of transformers."""
+        raise StepAside("the rule does not serve transformers")
+
 
 class FittedEstimator(Fitted):
-    """One ordinary fitted estimator, which serves the spec at position `member`."""
+    """One ordinary fitted estimator, which serves the spec at position `member`.
 
-    def __init__(self, member: int, estimator: Any) -> None:
+    For a transformer, `transformed` is what its ``fit_transform`` returned.
+    """
+
+    def __init__(self, member: int, estimator: Any, transformed: Any = None) -> None:
         self.members = (member,)
         self._estimator = estimator
+        self._transformed = transformed
 
     @property
     def classes(self) -> Any:
@@ -107,6 +118,10 @@ class FittedEstimator(Fitted):
         """Return the estimator."""
         return self._estimator
 
+    def transformed(self, position: int) -> Any:
+        """Return the training rows as the estimator transformed them."""
+        return self._transformed
+
 
 class Rule(ABC):
     """Serves several candidates of one estimator family from less work than a fit each.
@@ -119,9 +134,16 @@ class Rule(ABC):
     parameters : frozenset of str
         Every parameter that the rule has been checked against. An estimator with any other gets
         plain fits, so a new library release costs speed and never correctness.
+    transforms : bool
+        Whether the rule serves a pipeline's earlier steps, not its last.
     """
 
     parameters: ClassVar[frozenset[str]]
+    transforms: ClassVar[bool] = False
+
+    def knows(self, name: str) -> bool:
+        """Tell whether the rule has been checked against this parameter."""
+        return name in self.parameters
 
     def inert(self, spec: Spec) -> Sequence[str]:
         """Name the parameters that cannot affect this spec's predictions."""
@@ -143,6 +165,14 @@ class Rule(ABC):
     def describe(self, spec: Spec) -> str:
         """Say in a few plain words what is shared, for `explain`."""
 
+    def inexact_gain(self, spec: Spec) -> str:
+        """Say what ``exact=False`` would add for this spec, for `explain`; empty if nothing."""
+        return ""
+
+    def refits(self, spec: Spec, terms: Terms) -> bool:
+        """Tell whether `fit`, not the estimator's own method, should make ``best_estimator_``."""
+        return True
+
     def count_fits(self, specs: Sequence[Spec]) -> int:
         """Return at most how many models `fit` trains for this group."""
         return 1
@@ -152,7 +182,7 @@ class Rule(ABC):
 
         It orders the tasks, and divides a shared fit's time among those that shared it.
         """
-        return 1e-3 + 1e-8 * shape[0] * shape[1]
+        return typical_seconds(spec, shape)
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Get ready to fit this group on `n_folds` folds; called once in each process.
@@ -160,3 +190,12 @@ class Rule(ABC):
         Return true if threads suit the work: it is safe in them and mostly releases the GIL.
         """
         return False
+
+
+def typical_seconds(spec: Spec, shape: tuple[int, int]) -> float:
+    """Guess the time of a fit about which nothing is known but the size of its ensemble."""
+    members = 1
+    for name, value in spec.params.items():
+        if type(value) is int and name.endswith("n_estimators"):
+            members *= value
+    return members * (1e-3 + 1e-8 * shape[0] * shape[1])

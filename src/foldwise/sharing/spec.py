@@ -1,12 +1,11 @@
 """An estimator described without building it, and when two such descriptions are equal."""
 
+import struct
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-
-_ATOMS = frozenset({bool, int, str, bytes, type(None)})
 
 
 class Spec:
@@ -20,8 +19,6 @@ class Spec:
         Never fitted or changed.
     overrides : mapping, optional
         As for ``set_params``.
-    defaults : mapping, optional
-        ``template.get_params(deep=False)``, if already at hand.
 
     Attributes
     ----------
@@ -36,19 +33,31 @@ class Spec:
     (10, SVC(C=10, kernel='linear'))
     """
 
-    __slots__ = ("_frozen", "overrides", "params", "template")
+    __slots__ = ("_frozen", "_state", "overrides", "params", "template")
 
-    def __init__(
-        self,
-        template: Any,
-        overrides: Mapping[str, Any] | None = None,
-        defaults: Mapping[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, template: Any, overrides: Mapping[str, Any] | None = None) -> None:
         self.template = template
         self.overrides = overrides or {}
-        defaults = template.get_params(deep=False) if defaults is None else defaults
-        self.params: dict[str, Any] = {**defaults, **self.overrides}
+        self.params: dict[str, Any] = {**template.get_params(deep=False), **self.overrides}
         self._frozen: dict[str, Hashable] | None = None
+        self._state: Hashable = None
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        # Frozen values hold object addresses, which mean nothing in another process.
+        kept = {name: getattr(self, name) for name in ("overrides", "params", "template")}
+        return None, {**kept, "_frozen": None, "_state": None}
+
+    def vary(self, overrides: Mapping[str, Any]) -> "Spec":
+        """Return this spec with further overrides: far quicker than making one anew."""
+        varied = Spec.__new__(Spec)
+        varied.template = self.template
+        varied.overrides = {**self.overrides, **overrides}
+        varied.params = {**self.params, **overrides}
+        varied._frozen = frozen = self._freeze().copy()
+        varied._state = self._state
+        for name, value in overrides.items():
+            frozen[name] = freeze(value)
+        return varied
 
     def build(self, **changes: Any) -> Any:
         """Return a new unfitted estimator, with `changes` set last."""
@@ -56,10 +65,18 @@ class Spec:
 
     def key(self, without: Collection[str] = ()) -> Hashable:
         """Return a key that is equal for specs that differ at most in the named parameters."""
+        frozen = self._freeze()
+        if without:
+            frozen = frozen.copy()
+            for name in without:
+                frozen.pop(name, None)
+        return self._state, *frozen, *frozen.values()
+
+    def _freeze(self) -> dict[str, Hashable]:
         if self._frozen is None:
+            self._state = _hidden_state(self.template)
             self._frozen = {name: freeze(value) for name, value in self.params.items()}
-        kept = [item for item in self._frozen.items() if item[0] not in without]
-        return _hidden_state(self.template), tuple(kept)
+        return self._frozen
 
 
 def configure(template: Any, params: Mapping[str, Any]) -> Any:
@@ -74,19 +91,26 @@ def freeze(value: Any) -> Hashable:
     ``1``, ``1.0`` and ``True`` differ. An object of unknown kind equals only itself.
     """
     kind = type(value)
-    if kind in _ATOMS:
-        return kind, value
+    if kind is str or kind is int or value is None:
+        return value
+    if kind is bool:
+        return b"true" if value else b"false"
     if kind is float:
-        return kind, value.hex()
+        return struct.pack("d", value)
     if isinstance(value, np.generic):
-        return kind, value.tobytes()
+        return value.dtype.str, value.tobytes()
     if kind in (list, tuple):
         return kind, tuple(map(freeze, value))
     if kind is dict:
         return kind, tuple((freeze(key), freeze(item)) for key, item in value.items())
     if isinstance(value, BaseEstimator) and clones_by_parameters(value):
         return _hidden_state(value), freeze(value.get_params(deep=False))
-    return id(value)
+    return kind, id(value)
+
+
+def library_name(kind: Any) -> tuple[str, str]:
+    """Return the top-level package of a class or function, and its own name."""
+    return (kind.__module__ or "").partition(".")[0], kind.__qualname__
 
 
 def clones_by_parameters(estimator: Any) -> bool:

@@ -1,0 +1,88 @@
+"""Random numbers for estimators that have no seed of their own.
+
+Each fit's seed comes from the run's seed, the split and the stage, and from nothing else, so
+results depend neither on ``n_jobs`` nor on the order in which tasks ran.
+"""
+
+import hashlib
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_local = threading.local()
+
+
+@dataclass(slots=True)
+class Dice:
+    """One fit's seed, and whether anything was drawn from it."""
+
+    seed: int
+    thrown: bool = False
+
+
+def derive_seed(*parts: object) -> int:
+    """Return a seed that is as good as independent of that from any other parts."""
+    return int.from_bytes(hashlib.blake2s(repr(parts).encode(), digest_size=4).digest()) >> 1
+
+
+def peek_seed() -> int:
+    """Return a seed that follows from NumPy's global state, which is left as it is."""
+    state: Any = np.random.get_bit_generator().state["state"]
+    return derive_seed(*(zlib.crc32(np.asarray(value).tobytes()) for value in state.values()))
+
+
+def move_on() -> None:
+    """Advance the global generator, so that the next run peeks at another seed."""
+    np.random.random()
+
+
+@contextmanager
+def global_seed(dice: Dice) -> Iterator[None]:
+    """Seed NumPy's global generator, which is where unknown code draws; then put it back."""
+    saved = np.random.get_state(legacy=False)
+    np.random.seed(dice.seed)
+    before = peek_seed()
+    try:
+        yield
+    finally:
+        dice.thrown |= peek_seed() != before
+        np.random.set_state(saved)
+
+
+@contextmanager
+def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
+    """Lend a generator to each ``random_state=None`` of a trusted estimator: safe in threads."""
+    holders = [part for part in _parts(estimator) if vars(part).get("random_state", 0) is None]
+    if not holders:
+        yield
+        return
+    if not hasattr(_local, "generator"):
+        _local.generator = np.random.RandomState()  # Slow to make, quick to seed.
+    generator = _local.generator
+    generator.seed(dice.seed)
+    first = generator.random()
+    generator.seed(dice.seed)
+    for holder in holders:
+        holder.random_state = generator
+    try:
+        yield
+    finally:
+        for holder in holders:
+            holder.random_state = None
+        # A composite fits clones, which draw from copies of the generator.
+        dice.thrown |= generator.random() != first or holders != [estimator]
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item)
+    elif hasattr(value, "get_params"):
+        yield value
+        for name in ("steps", "transformers", "transformer_list", "remainder"):
+            yield from _parts(vars(value).get(name))

@@ -1,0 +1,43 @@
+"""What a fit passes on to any search that runs inside it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from foldwise.engine.chance import Dice, derive_seed
+from foldwise.engine.request import Options
+from foldwise.kernels.crew import Crew
+
+_local = threading.local()
+
+
+@dataclass
+class Enclosing:
+    """The running fit: its seed, the threads at hand, and its run's options and width."""
+
+    dice: Dice
+    crew: Crew
+    options: Options
+    n_workers: int
+    _runs: int = 0
+
+    def next_seed(self) -> int:
+        """Return the seed for one more run inside this fit."""
+        self._runs += 1
+        return derive_seed(self.dice.seed, self._runs)
+
+
+def enclosing() -> Enclosing | None:
+    """Return the fit that this thread is inside, if any."""
+    return getattr(_local, "fit", None)
+
+
+@contextmanager
+def inside(fit: Enclosing) -> Iterator[None]:
+    """Mark this thread as being inside `fit`."""
+    outer, _local.fit = enclosing(), fit
+    try:
+        yield
+    finally:
+        _local.fit = outer

@@ -1,0 +1,81 @@
+"""Everything that a round's tasks have in common, sent to each worker once."""
+
+import warnings
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from sklearn import get_config
+
+from foldwise.engine.folds import Fold
+from foldwise.engine.plan import Node, Tree
+from foldwise.engine.request import Data, Measure, Options
+from foldwise.engine.scoring import Judge
+from foldwise.engine.supply import Cutter
+from foldwise.sharing.spec import configure
+
+# Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
+Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
+
+
+@dataclass
+class Job:
+    """A round's tree, how its cells are measured, and the caller's settings."""
+
+    tree: Tree
+    measure: Measure
+    options: Options
+    seed: int
+    n_splits: int
+    hooks: Hooks | None = None
+    n_workers: int = 1
+    config: dict[str, Any] = field(default_factory=get_config)
+    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def bench(self, data: Data) -> "Bench":
+        """Return this process's own state for the round."""
+        if "_bench" not in vars(self):
+            vars(self).setdefault("_bench", Bench(self, data))
+        bench: Bench = vars(self)["_bench"]
+        return bench
+
+
+class Bench:
+    """What one process works out once per round."""
+
+    def __init__(self, job: Job, data: Data) -> None:
+        self.judge = Judge(job.measure, data)
+        self.cutter = Cutter(data, job.measure.train_scores)
+        self.shape = data.shape
+        self.memo: dict[Hashable, Any] = {}
+        self._tree, self._n_splits = job.tree, job.n_splits
+        self._models: dict[int, Any] = {}
+        self._wholes: dict[int, Any] = {}
+        self._suits_threads: dict[int, bool] = {}
+
+    def model(self, node: Node) -> Any:
+        """Return an unfitted estimator of the node's kind, to be looked at only."""
+        if node.index not in self._models:
+            self._models[node.index] = node.specs[0].build()
+        return self._models[node.index]
+
+    def whole(self, node: Node) -> Any:
+        """Return one of the node's candidates, unfitted, to be looked at only."""
+        if not node.path:
+            return self.model(node)
+        if node.index not in self._wholes:
+            params = self._tree.candidates[node.served[0][0]]
+            self._wholes[node.index] = configure(self._tree.estimator, params)
+        return self._wholes[node.index]
+
+    def prepare(self, node: Node) -> bool:
+        """Get the node's rule ready, once. Tell whether threads suit its work."""
+        if node.rule is not None and node.index not in self._suits_threads:
+            self._suits_threads[node.index] = node.rule.prepare(
+                node.specs, self.shape, self._n_splits
+            )
+        return self._suits_threads.get(node.index, False)

@@ -1,0 +1,65 @@
+"""A round's table of cells as it fills, and all who are told of each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence, Set
+from typing import Any
+
+from foldwise.engine.job import Job
+from foldwise.engine.messages import Drew, SteppedAside
+from foldwise.engine.reading import Reader
+from foldwise.engine.request import Cell
+from foldwise.engine.scoring import Judge
+
+Listener = Callable[[Sequence[Cell]], None]
+
+
+class Ledger:
+    """The cells so far.
+
+    Attributes
+    ----------
+    n_splits : int
+        How many splits have been seen.
+    drew : bool
+        Whether some fit used unseeded random numbers.
+    stepped_aside : dict
+        The reasons, as keys, for which shared work got plain fits.
+    """
+
+    def __init__(self, job: Job, judge: Judge, listeners: Sequence[Listener]) -> None:
+        self.n_splits = 0
+        self.drew = False
+        self.stepped_aside: dict[str, None] = {}
+        self._job, self._judge, self._listeners = job, judge, listeners
+        self._cells: defaultdict[int, dict[int, Cell]] = defaultdict(dict)
+
+    def receive(self, event: Any) -> None:
+        """Take in a list of cells, or some other news."""
+        if isinstance(event, Drew):
+            self.drew = True
+        elif isinstance(event, SteppedAside):
+            self.stepped_aside[event.reason] = None
+        else:
+            for cell in event:
+                self._cells[cell.split][cell.candidate] = cell
+            for listener in self._listeners:
+                listener(event)
+
+    def fail(self, candidates: list[int], split: int, error: Exception) -> None:
+        """Record that these candidates' fit was lost on this split."""
+        params = dict(self._job.tree.candidates[candidates[0]])
+        error.args = (f"{error}\nIt was fitting {params or 'the estimator'} on split {split}.",)
+        if self._job.measure.error_score == "raise":
+            raise error
+        text = f"{type(error).__name__}: {error}\n"
+        self.receive(Reader(self._job, self._judge, split).failed(candidates, text, 0.0))
+
+    def finished(self, split: int) -> Set[int]:
+        """Return the candidates that have a cell on this split."""
+        return self._cells[split].keys()
+
+    def rows(self) -> list[list[Cell | None]]:
+        """Return the table, by candidate and split; None where a cell is missing."""
+        columns = [self._cells[split] for split in range(self.n_splits)]
+        candidates = range(len(self._job.tree.candidates))
+        return [[column.get(candidate) for column in columns] for candidate in candidates]

@@ -1,0 +1,49 @@
+"""The orders that the schedule gives, and the events that come back."""
+
+from typing import NamedTuple
+
+from foldwise.engine.request import Split
+from foldwise.runners.protocol import Shared
+
+# The candidates that are still to be computed; None for all.
+Wanted = frozenset[int] | None
+
+
+class Order(NamedTuple):
+    """Run these nodes of the tree, and what lies below them, on one split."""
+
+    number: int
+    split_index: int
+    split: Split
+    nodes: tuple[int, ...]
+    wanted: Wanted
+
+
+class Suspects(NamedTuple):
+    """Who is to blame if the running fit is lost.
+
+    Either `candidates`, all of which need that very fit, or some of the specs of a rule's `node`.
+    """
+
+    candidates: tuple[int, ...] = ()
+    node: int | None = None
+
+
+class Forked(NamedTuple):
+    """A step's output, which several nodes need: they become tasks of their own."""
+
+    order: int
+    node: int
+    slot: int
+    fold: Shared
+    nbytes: int
+
+
+class SteppedAside(NamedTuple):
+    """Work that was planned as shared got plain fits."""
+
+    reason: str
+
+
+class Drew:
+    """Some fit used random numbers that no seed of the user's fixes."""

@@ -1,0 +1,142 @@
+"""Catches the warnings of each fit, and sums up warnings and failures by cause."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.engine.request import Caught, Cell
+
+_local = threading.local()
+_NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
+
+
+@dataclass
+class Notice:
+    """One cause of failures or of warnings.
+
+    Attributes
+    ----------
+    category : type or None
+        The class of the warning; None for a failure.
+    message : str
+        The first such warning, or the first such failure's traceback.
+    count : int
+        How many cells, each a candidate on a split, met it.
+    example : dict
+        The parameters of the first candidate that did.
+
+    Examples
+    --------
+    >>> Notice(None, "ValueError: C must be positive", 5, {"C": -1}).count
+    5
+    """
+
+    category: type[Warning] | None
+    message: str
+    count: int
+    example: Mapping[str, Any]
+
+
+class _Net:
+    """Routes warnings to the thread that is catching. The filters are global, so users count."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._stack = ExitStack()
+
+    @contextmanager
+    def spread(self, filters: Sequence[Any]) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._install(filters)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._stack.close()
+
+    def _install(self, filters: Sequence[Any]) -> None:
+        # Errors and ignores hold as the user set them; a repeat, though, must still be counted.
+        kept = [(a if a in ("error", "ignore") else "always", *rest) for a, *rest in filters]
+        self._stack.enter_context(warnings.catch_warnings())
+        warnings.filters[:] = kept  # type: ignore[index]
+        warnings.simplefilter("always", append=True)
+        show = warnings.showwarning
+
+        def catch(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+            sink = getattr(_local, "sink", None)
+            if sink is None:
+                show(message, category, filename, lineno, *rest)
+            else:
+                sink.append(Caught(category, str(message), filename, lineno))
+
+        warnings.showwarning = catch  # type: ignore[assignment]
+
+
+spread_net = _Net().spread
+
+
+@contextmanager
+def catching() -> Iterator[list[Caught]]:
+    """Collect this thread's warnings, while the net is spread."""
+    outer = getattr(_local, "sink", None)
+    _local.sink = []
+    try:
+        yield _local.sink
+    finally:
+        _local.sink = outer
+
+
+def cause_of(message: str) -> str:
+    """Return what stays the same when one trouble recurs with other numbers."""
+    return _NUMBER.sub("#", message)
+
+
+class Digest:
+    """The failures and warnings of a run, by cause."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, Notice] = {}
+        self.warnings: dict[tuple[type, str], Notice] = {}
+        self._origins: dict[tuple[type, str], Caught] = {}
+
+    def add(self, cells: Iterable[Cell], candidates: Sequence[Mapping[str, Any]]) -> None:
+        """Count what these cells met."""
+        causes: dict[str, str] = {}
+        for cell in cells:
+            if error := cell.fit_error or cell.score_error:
+                notice = Notice(None, error, 0, candidates[cell.candidate])
+                self.failures.setdefault(cause_of(error), notice).count += 1
+            met = {}
+            for caught in cell.warnings:
+                if caught.message not in causes:
+                    causes[caught.message] = cause_of(caught.message)
+                met[caught.category, causes[caught.message]] = caught
+            for key, caught in met.items():
+                notice = Notice(caught.category, caught.message, 0, candidates[cell.candidate])
+                self.warnings.setdefault(key, notice).count += 1
+                self._origins.setdefault(key, caught)
+
+    def issue_warnings(self) -> None:
+        """Issue each warning that has not been yet, once, with its count and an example."""
+        while self._origins:
+            key = next(iter(self._origins))
+            caught, notice = self._origins.pop(key), self.warnings[key]
+            fits = f"{notice.count} fits" if notice.count > 1 else "1 fit"
+            example = f", for example with {dict(notice.example)}" if notice.example else ""
+            reissue(caught._replace(message=f"{caught.message}\n(In {fits}{example}.)"))
+
+
+def reissue(caught: Caught) -> None:
+    """Issue a warning as from where it was caught."""
+    warning = caught.category.__new__(caught.category)  # Its own __init__ may want more.
+    warning.args = (caught.message,)
+    warnings.warn_explicit(warning, caught.category, caught.filename, caught.lineno)

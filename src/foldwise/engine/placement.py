@@ -1,0 +1,155 @@
+"""Chooses where a round runs, from what its estimators are known to tolerate and to cost."""
+
+import os
+import time
+from enum import IntEnum
+
+import joblib
+
+from foldwise.engine.context import enclosing
+from foldwise.engine.job import Job
+from foldwise.engine.plan import Node
+from foldwise.engine.request import Data, Options
+from foldwise.engine.schedule import Schedule
+from foldwise.engine.walk import Walker
+from foldwise.runners import pool
+from foldwise.runners.backends import JoblibRunner
+from foldwise.runners.budget import count_cores, count_workers, threads_each
+from foldwise.runners.processes import ProcessRunner
+from foldwise.runners.protocol import Runner
+from foldwise.runners.threads import ThreadRunner
+from foldwise.sharing.trust import is_trusted
+
+# Trusted work on at most this many values begins here and now...
+_SMALL_DATA = 500_000
+# ...and workers are started only once such work has taken this long, over all runs.
+_PATIENCE_SECONDS = 0.3
+_WORTH_DETACHING_SECONDS = 0.2
+_seconds_unaided = 0.0
+
+
+class Temper(IntEnum):
+    """Where some work may run; the lowest of its parts decides."""
+
+    UNKNOWN = 0
+    TRUSTED = 1  # Safe in this process, but it holds the GIL too much to gain from threads.
+    THREADED = 2
+
+
+def assess(job: Job, data: Data) -> Temper:
+    """Mark the nodes that are trusted, get the rules ready, and return the round's temper."""
+    bench = job.bench(data)
+    tempers = [_assess_node(node, job, data) for node in job.tree.nodes]
+    if bench.judge.runs_foreign_code or job.hooks:
+        return Temper.UNKNOWN
+    return min(tempers, default=Temper.THREADED)
+
+
+def _assess_node(node: Node, job: Job, data: Data) -> Temper:
+    if hasattr(node.specs[0].template, "_temper") and node.rule is None:
+        temper: Temper = node.specs[0].build()._temper(data, job.n_splits)
+        node.trusted = temper > Temper.UNKNOWN
+        return temper
+    node.trusted = all(is_trusted(type(spec.template), spec.params) for spec in node.specs)
+    if not node.trusted:
+        return Temper.UNKNOWN
+    return Temper.THREADED if job.bench(data).prepare(node) or not node.final else Temper.TRUSTED
+
+
+def _is_long(job: Job) -> bool:
+    return max((root.seconds for root in job.tree.roots), default=0) > _WORTH_DETACHING_SECONDS
+
+
+class Placement:
+    """Runs a run's rounds, and keeps its workers from one to the next."""
+
+    def __init__(self, options: Options) -> None:
+        self._timeout, self._timed = options.fit_timeout, options.max_time is not None
+        self._backend, configured = joblib.parallel.get_active_backend()
+        self.size = count_workers(configured if options.n_jobs is None else options.n_jobs)
+        self._outer = enclosing()
+        self._remote: Runner | None = None
+
+    def run(self, job: Job, data: Data, schedule: Schedule, temper: Temper) -> None:
+        """Run the schedule to its end."""
+        job.n_workers = self.size
+        local = self._local_runner(job, temper)
+        if local is not None:
+            schedule.batch_seconds = 0.005
+            local.run(Walker(job), data, schedule)
+            return
+        if self._remote is None:
+            self._remote = self._remote_runner()
+        rows, columns = data.shape
+        if temper > Temper.UNKNOWN and rows * columns <= _SMALL_DATA:
+            self._begin_here(job, data, schedule)
+        if not isinstance(self._remote, ProcessRunner):
+            schedule.batch_seconds = 0.2
+        self._remote.run(Walker(job), data, schedule)
+
+    def run_here(self, job: Job, data: Data, schedule: Schedule, trusted: bool) -> None:
+        """Run one task in this process, with all the run's threads for the loops inside it."""
+        outer, detach = self._outer, trusted and _is_long(job)
+        if outer is not None and outer.n_workers > 1:
+            runner = ThreadRunner(outer.crew.size, crew=outer.crew)
+        else:
+            # On a cluster, `size` counts other machines' cores.
+            size = min(self.size, count_cores()) if trusted and self.size > 1 else 1
+            runner = ThreadRunner(size, detach=detach)
+        runner.run(Walker(job), data, schedule)
+
+    def close(self) -> None:
+        """Let the workers go."""
+        if self._remote is not None:
+            self._remote.close()
+
+    def _local_runner(self, job: Job, temper: Temper) -> ThreadRunner | None:
+        """Return the runner for work that stays in this process."""
+        if self._timeout is not None:
+            return None  # Only a process can be stopped.
+        outer = self._outer
+        if outer is not None and outer.n_workers > 1:
+            # The enclosing run has the cores; this one fills those that it leaves idle.
+            joins = temper > Temper.UNKNOWN and not self._timed
+            return ThreadRunner(outer.crew.size, crew=outer.crew) if joins else ThreadRunner()
+        detach = temper > Temper.UNKNOWN and (self._timed or _is_long(job))
+        if self.size == 1:
+            return ThreadRunner(detach=detach)
+        native = threads_each(self.size)
+        if self._backend.nesting_level and temper is Temper.UNKNOWN:
+            return ThreadRunner()  # In one of joblib's workers, which offers threads alone.
+        threads_suit = temper is Temper.THREADED and self._is_default_backend()
+        if threads_suit or getattr(self._backend, "uses_threads", False):
+            return ThreadRunner(self.size, native_threads=native, detach=detach)
+        return None
+
+    def _is_default_backend(self) -> bool:
+        return isinstance(self._backend, joblib.parallel.LokyBackend)
+
+    def _remote_runner(self) -> Runner:
+        if type(self._backend).__name__ == "DaskDistributedBackend":
+            from foldwise.runners.cluster import DaskRunner
+
+            return DaskRunner(self._backend.client, self._timeout)
+        if os.name == "posix" and (self._is_default_backend() or self._timeout is not None):
+            return ProcessRunner(self.size, self._timeout)
+        if self._timeout is not None:
+            raise ValueError("fit_timeout needs Linux or macOS. Leave it out, or use max_time.")
+        return JoblibRunner(self.size)
+
+    def _begin_here(self, job: Job, data: Data, schedule: Schedule) -> None:
+        """Work in this process until workers are worth starting, and then until they are up."""
+        global _seconds_unaided
+        remote, start = self._remote, time.monotonic()
+        if not isinstance(remote, ProcessRunner) or self._timeout is not None:
+            return
+
+        def workers_are_up() -> bool:
+            impatient = _seconds_unaided + time.monotonic() - start > _PATIENCE_SECONDS
+            return (impatient or pool.has_idle()) and remote.start()
+
+        if not (remote.started and remote.start()):
+            native = threads_each(self.size)
+            runner = ThreadRunner(native_threads=native, detach=True, until=workers_are_up)
+            runner.run(Walker(job), data, schedule)
+            _seconds_unaided += time.monotonic() - start

@@ -1,0 +1,81 @@
+"""Tells installed libraries' code from the user's own, and finds what the user's code reads."""
+
+import dis
+import hashlib
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
+_RECORDING_METHODS = ("append", "extend", "add")
+
+
+def library_stamp(code: Any) -> str:
+    """Return the name and version of an installed class, function or module; else nothing."""
+    if isinstance(code, types.ModuleType):
+        return _module_stamp(code.__name__)
+    module = code.__module__ or "builtins"
+    if isinstance(code, types.FunctionType):
+        # A wrapper takes its victim's name, and a closure holds more than a name tells.
+        module = code.__globals__.get("__name__", module)
+        if code.__closure__ and not (
+            _module_stamp(code.__module__ or "") and "<locals>" not in code.__qualname__
+        ):
+            return ""
+    stamp = _module_stamp(module)
+    line = getattr(getattr(code, "__code__", None), "co_firstlineno", "")  # Lambdas share a name.
+    return stamp and f"{stamp} {code.__module__}.{code.__qualname__} {line}"
+
+
+def version_of(package: str) -> str:
+    """Return the version that an imported package states."""
+    return str(getattr(sys.modules.get(package), "__version__", ""))
+
+
+@cache
+def _module_stamp(name: str) -> str:
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names or package == "foldwise":
+        return name
+    file = getattr(sys.modules.get(name), "__file__", None)
+    roots = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib"))
+    if name == "__main__" or not file or not any(map(Path(file).is_relative_to, roots)):
+        return ""
+    # A user's own package may be installed again, edited, under the same version.
+    source = Path(file).read_bytes() if file.endswith(".py") else b""
+    return f"{name} {version_of(package)} {hashlib.sha256(source).hexdigest()}"
+
+
+def names_in(code: types.CodeType) -> set[str]:
+    """Return every global, attribute and enclosing variable that the code names."""
+    return {name for each in _nested(code) for name in (*each.co_names, *each.co_freevars)}
+
+
+def tallies(*codes: types.CodeType) -> set[str]:
+    """Return the names that the code adds to and never reads, as in ``calls.append(x)``.
+
+    They differ after every run, yet cannot change a result.
+    """
+    added, read = set(), set()
+    for code in (each for outer in codes for each in _nested(outer)):
+        steps = list(dis.get_instructions(code))
+        for step, following, then in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):
+            if step.opname in _LOADS:
+                records = following.opname in _LOADS[3:] and following.argval in _RECORDING_METHODS
+                counts = (
+                    following.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and then.argrepr == "+="
+                )
+                (added if records or counts else read).add(step.argval)
+    return added - read
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)

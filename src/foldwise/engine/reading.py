@@ -1,0 +1,116 @@
+"""Reads cells off fitted models: scores, predictions and estimators."""
+
+import time
+from typing import Any, NamedTuple
+
+from sklearn.base import is_classifier
+
+from foldwise.engine.folds import Fold, Rows
+from foldwise.engine.job import Job
+from foldwise.engine.request import Cell
+from foldwise.engine.scoring import Answers, Judge, Outcome
+from foldwise.engine.stages import Path, assemble
+from foldwise.engine.supply import Supply
+from foldwise.sharing.rule import Fitted, FittedEstimator
+
+
+class Batch(NamedTuple):
+    """Models at `path` that were fitted on `fold`. For each: its candidates, and their fit time."""
+
+    fitted: Fitted
+    model: Any
+    path: Path
+    fold: Fold
+    candidates: list[list[int]]
+    fit_times: list[float]
+
+
+class Reader:
+    """Makes the cells of one split."""
+
+    def __init__(self, job: Job, judge: Judge, split_index: int) -> None:
+        self._tree, self._measure = job.tree, job.measure
+        self._judge, self._split = judge, split_index
+
+    def failed(self, candidates: list[int], error: str, fit_time: float) -> list[Cell]:
+        """Return the cells of candidates that could not be fitted."""
+        failed, trained = self._judge.failed, self._measure.train_scores
+        return [
+            Cell(
+                each,
+                self._split,
+                failed(),
+                failed() if trained else None,
+                fit_time,
+                fit_error=error,
+            )
+            for each in candidates
+        ]
+
+    def read(self, batch: Batch, raw: Supply | None) -> list[Cell]:
+        """Return a batch's cells. A scorer that takes whole estimators gets its rows from `raw`."""
+        spent = batch.fold.spent
+        cells = [
+            [
+                Cell(each, self._split, None, None, spent.fit_time + share, spent.score_time)
+                for each in served
+            ]
+            for served, share in zip(batch.candidates, batch.fit_times, strict=True)
+        ]
+        if self._judge.needs_whole:
+            for at, same in enumerate(cells):
+                whole = self._whole(batch, at)
+                fold = batch.fold if raw is None else raw.take(private=True)[0]
+                self._fill([same], FittedEstimator(0, whole), whole, fold, piped=False)
+        else:
+            self._fill(cells, batch.fitted, batch.model, batch.fold, piped=bool(batch.path))
+        for at, same in enumerate(cells if self._measure.estimators else ()):
+            for cell in same:
+                cell.estimator = self._whole(batch, at)
+        return [cell for same in cells for cell in same]
+
+    def _whole(self, batch: Batch, at: int) -> Any:
+        steps = [*batch.fold.steps, (batch.path, batch.fitted.estimator(at))]
+        return assemble(self._tree.estimator, self._tree.candidates[batch.candidates[at][0]], steps)
+
+    def _fill(
+        self, cells: list[list[Cell]], fitted: Fitted, model: Any, fold: Fold, piped: bool
+    ) -> None:
+        if fold.test is None:
+            return
+        start = time.perf_counter()
+        answers = Answers(fitted, model, fold.test.X)
+        tests = trains = self._score(answers, fold.test, piped)
+        share = (time.perf_counter() - start) / sum(map(len, cells))
+        if fold.train is not None:
+            trains = self._score(Answers(fitted, model, fold.train.X), fold.train, piped)
+        for at, (same, test, train) in enumerate(zip(cells, tests, trains, strict=True)):
+            for cell in same:
+                cell.test, cell.score_error = test
+                cell.score_time += share
+                if fold.train is not None:
+                    cell.train = train.score
+                if self._measure.predictions:
+                    cell.predictions = self._predict(answers, at)
+
+    def _score(self, answers: Answers, rows: Rows, piped: bool) -> list[Outcome]:
+        if self._measure.scorer is None:
+            return [Outcome(None)] * len(answers.fitted.members)
+        if self._judge.needs_whole:
+            return [self._judge.score_estimator(answers.model, rows)]
+        return self._judge.score_batch(answers, rows, piped)
+
+    def _predict(self, answers: Answers, at: int) -> dict[str, Any]:
+        first, *optional = self._measure.predictions
+        methods = [first, *(method for method in optional if hasattr(answers.model, method))]
+        try:
+            found = {method: answers.get(method)[at] for method in methods}
+        except Exception:
+            if isinstance(answers.fitted, FittedEstimator):
+                raise
+            found = {
+                name: getattr(answers.fitted.estimator(at), name)(answers.X) for name in methods
+            }
+        if methods != ["predict"] and (is_classifier(answers.model) or first != "predict"):
+            found["classes"] = getattr(answers.fitted, "classes", None)
+        return found

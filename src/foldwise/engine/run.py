@@ -1,0 +1,225 @@
+"""The engine's one question: these candidates on these splits."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn.base import clone
+
+from foldwise.engine import chance, progress
+from foldwise.engine.context import enclosing
+from foldwise.engine.explain import Plan, explain
+from foldwise.engine.job import Hooks, Job
+from foldwise.engine.ledger import Ledger, Listener
+from foldwise.engine.log import Log
+from foldwise.engine.memory import Memory
+from foldwise.engine.messages import Wanted
+from foldwise.engine.notices import Digest
+from foldwise.engine.placement import Placement, assess
+from foldwise.engine.plan import Tree, grow_tree
+from foldwise.engine.request import Cell, Data, Measure, Options, Split
+from foldwise.engine.schedule import Schedule
+from foldwise.engine.scoring import Judge
+from foldwise.engine.waves import waves
+
+Candidates = Sequence[Mapping[str, Any]]
+
+
+def plan_round(
+    estimator: Any,
+    candidates: Candidates,
+    data: Data,
+    measure: Measure,
+    exact: bool,
+    hooked: bool = False,
+) -> Tree:
+    """Plan one round without fitting anything."""
+    template, unshared = clone(estimator), ""
+    if (
+        hooked
+        or _has_callbacks(template)
+        or any(_has_callbacks(v) for each in candidates for v in each.values() if hasattr(v, "fit"))
+    ):
+        unshared = "callbacks expect to see every fit"
+    elif get_config()["array_api_dispatch"]:
+        unshared = "array API dispatch is on"
+    return grow_tree(template, candidates, data, Judge(measure, data).terms(exact), unshared)
+
+
+def _has_callbacks(estimator: Any) -> bool:
+    steps = getattr(estimator, "__dict__", {}).get("steps")
+    inner = (
+        [step[-1] for step in steps if isinstance(step, tuple)] if isinstance(steps, list) else []
+    )
+    return hasattr(estimator, "_skl_callbacks") or any(map(_has_callbacks, inner))
+
+
+class Run:
+    """One call's rounds on the same data, with one clock, checkpoint, progress bar and summary.
+
+    Use it as a context manager. `metric` names the score that the progress bar shows.
+
+    Attributes
+    ----------
+    plan : Plan or None
+        The rounds so far.
+    rows : list of list of Cell or None
+        The latest round's table by candidate and split, also after Ctrl-C.
+    digest : Digest
+        Failures and warnings by cause. The warnings are issued when the run ends.
+    """
+
+    def __init__(self, data: Data, measure: Measure, options: Options, metric: Any = None) -> None:
+        self._outer = enclosing()
+        if self._outer is not None:
+            around = self._outer.options
+            checkpoint = options.checkpoint or around.checkpoint
+            options = replace(options, checkpoint=checkpoint, exact=options.exact and around.exact)
+        self.data, self.measure, self.options = data, measure, options
+        self.plan: Plan | None = None
+        self.rows: list[list[Cell | None]] = []
+        self.digest = Digest()
+        self.memory = Memory()
+        self.deadline = None if options.max_time is None else time.monotonic() + options.max_time
+        self._metric = metric
+        self._drew = False
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            if self.options.checkpoint is not None:
+                from foldwise.engine.resume import remember
+
+                self.memory = stack.enter_context(remember(self.data, self.measure, self.options))
+            self.seed = self.memory.seed(
+                self._outer.next_seed() if self._outer else chance.peek_seed()
+            )
+            self.placement = Placement(self.options)
+            stack.callback(self.placement.close)
+            self._bar = None
+            if self.options.progress and self._outer is None and progress.is_interactive():
+                self._bar = progress.Progress(self._metric)
+                stack.callback(self._bar.close)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        if self._drew and self._outer is not None:
+            self._outer.dice.thrown = True
+        elif self._drew:
+            chance.move_on()
+
+    @property
+    def refit_seed(self) -> int:
+        """The seed for an unseeded estimator's fit on all the rows."""
+        return chance.derive_seed(self.seed, "refit")
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether ``max_time`` has passed."""
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def evaluate(
+        self,
+        estimator: Any,
+        candidates: Candidates,
+        splits: Iterable[Split],
+        n_splits: int,
+        hooks: Hooks | None = None,
+        numbered: bool = False,
+    ) -> list[list[Cell | None]]:
+        """Return a cell for each candidate and split; None where ``max_time`` left it out.
+
+        `splits` is read lazily, and `n_splits` need only be a guess. `numbered` is for the log.
+        """
+        tree = plan_round(
+            estimator, candidates, self.data, self.measure, self.options.exact, bool(hooks)
+        )
+        job = Job(tree, self.measure, self.options, self.seed, n_splits, hooks)
+        temper = assess(job, self.data)
+        self.memory.begin_round(tree)
+        ledger = Ledger(
+            job, job.bench(self.data).judge, self._listeners(candidates, n_splits, numbered)
+        )
+        passes: Iterable[Wanted] = [None]
+        if self.deadline is not None and len(candidates) > 1:
+            splits, passes = list(splits), waves(tree, self.data.shape, self.deadline)
+        try:
+            for wave in passes:
+                opened = self._open(splits, ledger, wave, len(candidates))
+                self.placement.run(
+                    job, self.data, Schedule(tree, opened, ledger, self.deadline), temper
+                )
+        finally:
+            if self.out_of_time:
+                ledger.n_splits = max(ledger.n_splits, n_splits)
+            self._sum_up(tree, ledger)
+        self.digest.issue_warnings()
+        return self.rows
+
+    def absorb(self, ledger: Ledger) -> None:
+        """Note what a finished pass drew and left to plain fits."""
+        self._drew |= ledger.drew
+        if self.plan is not None and ledger.stepped_aside:
+            reasons = dict.fromkeys([*self.plan.stepped_aside, *ledger.stepped_aside])
+            self.plan = replace(self.plan, stepped_aside=tuple(reasons))
+
+    def _listeners(self, candidates: Candidates, n_splits: int, numbered: bool) -> list[Listener]:
+        listeners: list[Listener] = [self.memory.store]
+        if self.options.verbose > 1:
+            listeners.append(Log(self.options.verbose, candidates, n_splits, numbered))
+        if self._bar is not None:
+            self._bar.begin_round(len(candidates) * n_splits)
+            listeners.append(self._bar.count)
+        return listeners
+
+    def _open(
+        self, splits: Iterable[Split], ledger: Ledger, wave: Wanted, n_candidates: int
+    ) -> Iterator[tuple[int, Split, Wanted]]:
+        """Yield each split with the candidates that it lacks, once stored cells are entered."""
+        for index, split in enumerate(splits):
+            if index >= ledger.n_splits:
+                ledger.n_splits = index + 1
+                if stored := self.memory.recall(index, split):
+                    ledger.receive(stored)
+            wanted = wave
+            if finished := ledger.finished(index):
+                wanted = frozenset(range(n_candidates) if wave is None else wave) - finished
+            yield index, split, wanted
+
+    def _sum_up(self, tree: Tree, ledger: Ledger) -> None:
+        self.rows = ledger.rows()
+        plan = explain(tree, ledger.n_splits)
+        earlier = self.plan
+        self.plan = (
+            plan
+            if earlier is None
+            else replace(earlier.then(plan), stepped_aside=earlier.stepped_aside)
+        )
+        self.absorb(ledger)
+        troubled = (
+            c
+            for row in self.rows
+            for c in row
+            if c and (c.warnings or c.fit_error or c.score_error)
+        )
+        self.digest.add(troubled, tree.candidates)
+
+
+def warn_left_out(n_left_out: int, n_all: int, what: str, max_time: float | None) -> None:
+    """Say how much ``max_time`` left out, or raise if that was everything."""
+    if n_left_out == n_all > 0:
+        raise TimeoutError(
+            f"None of the {n_all} {what} was fully evaluated within max_time={max_time} seconds. "
+            "Allow more time; with checkpoint=path, the next run goes on where this one stopped."
+        )
+    if n_left_out:
+        message = (
+            f"max_time={max_time} seconds ran out: {n_left_out} of {n_all} {what} were left out."
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)

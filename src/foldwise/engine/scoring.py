@@ -1,0 +1,235 @@
+"""Turns fitted models into scores, by the cheapest route that gives the scorer's own result."""
+
+import numbers
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import get_tags
+
+from foldwise._sklearn import MultimetricScorer, PassthroughScorer, Scorer
+from foldwise.engine.folds import Rows
+from foldwise.engine.metrics import Metric, Truth, find_metric
+from foldwise.engine.request import Data, Measure
+from foldwise.sharing.rule import Fitted, Terms
+from foldwise.sharing.spec import library_name
+
+METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
+
+
+class Outcome(NamedTuple):
+    """A score, or scores by metric, and why the error score stands in if it does."""
+
+    score: Any
+    error: str | None = None
+
+
+class Answers:
+    """A batch of models' responses on some rows, each computed once.
+
+    `model` is an estimator of their kind, fitted or not: it shows which methods they have.
+    """
+
+    def __init__(self, fitted: Fitted, model: Any, X: Any) -> None:
+        self.fitted, self.model, self.X = fitted, model, X
+        self._by_method: dict[str, Any] = {}
+
+    def get(self, method: str) -> Any:
+        """Return what `method` gives for every member."""
+        if method not in self._by_method:
+            self._by_method[method] = self.fitted.respond(method, self.X)
+        return self._by_method[method]
+
+
+class Judge:
+    """Applies a measure's scorer."""
+
+    def __init__(self, measure: Measure, data: Data) -> None:
+        self._scorer, self._error_score = measure.scorer, measure.error_score
+        self.several = isinstance(self._scorer, MultimetricScorer)
+        self.predicts_again = measure.train_scores or (
+            self.several and len(self._scorer._scorers) > 1
+        )
+        lone = {} if self._scorer is None else {"score": self._scorer}
+        self._parts: dict[str, Any] = self._scorer._scorers if self.several else lone
+        routed = bool(data.score_params) and get_config()["enable_metadata_routing"]
+        kinds = {type(part) for part in self._parts.values()}
+        # Routed metadata may be meant for a pipeline's steps, through its own score method.
+        self.needs_whole = bool(kinds - ({Scorer} if routed else {Scorer, PassthroughScorer}))
+        self._direct = not (self.needs_whole or routed) and set(data.score_params) <= {
+            "sample_weight"
+        }
+        methods = {name for part in self._parts.values() for name in _methods_of(part)}
+        self._terms = (
+            self.needs_whole or measure.estimators,
+            frozenset({*methods, *measure.predictions}),
+        )
+
+    def terms(self, exact: bool) -> Terms:
+        """Return what this asks of the rules."""
+        return Terms(*self._terms, exact=exact)
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        """Whether some scorer or metric is the user's own."""
+        functions = [getattr(part, "_score_func", accuracy_score) for part in self._parts.values()]
+        modules = [getattr(function, "__module__", None) or "" for function in functions]
+        return self.needs_whole or not all(module.startswith("sklearn.") for module in modules)
+
+    def failed(self) -> Any:
+        """Return the score of a model that could not be fitted."""
+        return dict.fromkeys(self._parts, self._error_score) if self.several else self._error_score
+
+    def score_batch(self, answers: Answers, rows: Rows, piped: bool) -> list[Outcome]:
+        """Score every member on rows that have passed the pipeline's steps, if `piped`."""
+        columns = self._vectorised(answers, rows) if self._direct else None
+        if columns is None:
+            return [
+                self._replay(answers, at, rows, piped) for at in range(len(answers.fitted.members))
+            ]
+        outcomes = [
+            Outcome(dict(zip(self._parts, scores, strict=True)) if self.several else scores[0])
+            for scores in columns.T.tolist()
+        ]
+        for at in np.flatnonzero(~np.isfinite(columns).all(axis=0)).tolist():
+            outcomes[at] = self._replay(answers, at, rows, piped)
+        return outcomes
+
+    def score_estimator(self, estimator: Any, rows: Rows, piped: bool = False) -> Outcome:
+        """Call the scorer on a real estimator, and deal with its failures."""
+        try:
+            scores = self._call(estimator, rows, piped)
+        except Exception:
+            if self.several or self._error_score == "raise":
+                raise
+            return Outcome(self._error_score, self._warn(traceback.format_exc()))
+        error = None
+        for name, score in scores.items() if self.several else ():
+            if isinstance(score, str):  # The traceback of a metric that failed.
+                scores[name], error = self._error_score, self._warn(score)
+        return Outcome(self._as_numbers(scores), error)
+
+    def _vectorised(self, answers: Answers, rows: Rows) -> Any:
+        """Return the scores by metric and member, or None unless all metrics have a shortcut."""
+        shortcuts = [_shortcut(part, answers.model) for part in self._parts.values()]
+        if rows.y is None or None in shortcuts:
+            return None
+        columns = np.empty((len(shortcuts), len(answers.fitted.members)))
+        try:
+            if "truth" not in rows.memo:
+                rows.memo["truth"] = Truth(rows.y, rows.score_params.get("sample_weight"))
+            truth = rows.memo["truth"]
+            for column, (metric, method, sign) in zip(
+                columns, filter(None, shortcuts), strict=True
+            ):
+                responses = np.ascontiguousarray(answers.get(method))
+                if not truth.usable or responses.shape[1] != len(truth.y):
+                    return None
+                ranks = method != "predict" and is_classifier(answers.model)
+                with np.errstate(all="ignore"):
+                    column[:] = sign * metric(
+                        truth, responses, answers.fitted.classes if ranks else None
+                    )
+        except Exception:
+            return None  # scikit-learn's scorer meets the same trouble and reports it.
+        return columns
+
+    def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
+        """Let scikit-learn's scorer read one member's responses."""
+        with suppress(Exception):
+            return Outcome(self._as_numbers(self._call(_StandIn(answers, at), rows, piped)))
+        return self.score_estimator(answers.fitted.estimator(at), rows, piped)
+
+    def _call(self, estimator: Any, rows: Rows, piped: bool) -> Any:
+        # A pipeline hands y to its last step even if it is None.
+        bare = rows.y is None and not (piped and type(self._scorer) is PassthroughScorer)
+        return self._scorer(estimator, rows.X, *(() if bare else (rows.y,)), **rows.score_params)
+
+    def _as_numbers(self, scores: Any) -> Any:
+        if isinstance(scores, dict):
+            return {name: _as_number(score, name) for name, score in scores.items()}
+        return _as_number(scores, self._scorer)
+
+    def _warn(self, details: str) -> str:
+        warnings.warn(
+            f"Scoring failed. The score on this train-test partition for these parameters will "
+            f"be set to {self._error_score}. Details: \n{details}",
+            UserWarning,
+            stacklevel=2,
+        )
+        return details
+
+
+class _StandIn:
+    """Plays one member of a batch before a scorer that wants nothing but its responses."""
+
+    def __init__(self, answers: Answers, at: int) -> None:
+        self._answers, self._at = answers, at
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self._answers.model)
+
+    @property
+    def classes_(self) -> Any:
+        return self._answers.fitted.classes
+
+    def score(self, X: Any, *y: Any, **params: Any) -> Any:
+        metric = _default_metric(self._answers.model)
+        if metric is None:
+            return self._answers.fitted.estimator(self._at).score(X, *y, **params)
+        return metric(*y, self.predict(X), **params)
+
+    def __getattr__(self, method: str) -> Callable[[Any], Any]:
+        if method not in METHODS or not hasattr(self._answers.model, method):
+            raise AttributeError(method)
+
+        def respond(X: Any) -> Any:
+            return self._answers.get(method)[self._at]
+
+        respond.__name__ = method
+        return respond
+
+
+def _methods_of(scorer: Any) -> tuple[str, ...]:
+    method = scorer._response_method if type(scorer) is Scorer else "predict"
+    return (method,) if isinstance(method, str) else tuple(method)
+
+
+def _shortcut(scorer: Any, model: Any) -> tuple[Metric, str, int] | None:
+    method = next((name for name in _methods_of(scorer) if hasattr(model, name)), None)
+    function, sign = _default_metric(model), 1
+    keywords: Mapping[str, Any] = {}
+    if type(scorer) is Scorer:
+        function, sign, keywords = scorer._score_func, scorer._sign, scorer._kwargs
+    if method is None or not str(getattr(function, "__module__", "")).startswith("sklearn."):
+        return None
+    metric = find_metric(function, keywords, method)
+    return None if metric is None else (metric, method, sign)
+
+
+def _default_metric(model: Any) -> Any:
+    """Return the metric behind the model's ``score`` method, if it is the usual one."""
+    score = getattr(type(model), "score", None)
+    if score is ClassifierMixin.score or library_name(type(model)) == _SCORES_AS_ITS_MIXIN:
+        return accuracy_score
+    return r2_score if score is RegressorMixin.score else None
+
+
+_SCORES_AS_ITS_MIXIN = ("sklearn", "KNeighborsClassifier")
+
+
+def _as_number(score: Any, source: Any) -> Any:
+    if hasattr(score, "item"):
+        with suppress(ValueError):
+            score = score.item()
+    if not isinstance(score, numbers.Number):
+        raise ValueError(
+            f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={source})"
+        )
+    return score

@@ -1,0 +1,159 @@
+"""Takes a candidate apart into the stages that a pipeline would fit, one after another."""
+
+import copy
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+
+from foldwise.sharing.rule import StepAside
+from foldwise.sharing.spec import Spec, configure, library_name
+
+Path = tuple[str, ...]
+# Which fit parameter goes where: (the step's method, its keyword, the caller's keyword).
+Routes = tuple[tuple[str, str, str], ...]
+
+_PIPELINES = {("sklearn", "Pipeline"), ("imblearn", "Pipeline")}
+
+
+class Stage(NamedTuple):
+    """One estimator in a candidate. The empty path is the candidate itself, whole."""
+
+    path: Path
+    spec: Spec
+    routes: Routes = ()
+
+
+def is_pipeline(estimator: Any) -> bool:
+    """Tell whether this is a pipeline whose every move is known, which no subclass's is."""
+    return library_name(type(estimator)) in _PIPELINES
+
+
+def assemble(estimator: Any, params: Mapping[str, Any], steps: Iterable[tuple[Path, Any]]) -> Any:
+    """Return the candidate with its stages replaced by fitted ones."""
+    whole = None
+    for path, fitted in steps:
+        if not path:
+            return fitted
+        holder = whole = configure(estimator, params) if whole is None else whole
+        for name in path[:-1]:
+            holder = holder.named_steps[name]
+        holder.steps = [(name, fitted if name == path[-1] else old) for name, old in holder.steps]
+    return whole
+
+
+class Stager:
+    """Finds the stages of each candidate of `estimator`, without cloning anything.
+
+    Candidates that set the very same objects on a step get the very same `Stage`.
+    """
+
+    def __init__(self, estimator: Any, fit_keywords: Iterable[str]) -> None:
+        self._estimator = estimator
+        self._keywords = {keyword: keyword for keyword in fit_keywords}
+        self._is_pipeline = is_pipeline(estimator)
+        self._bases: dict[int, Spec] = {}
+        self._stages: dict[Hashable, Stage] = {}
+        self._routes: dict[Hashable, dict[str, Routes]] = {}
+
+    def whole(self, params: Mapping[str, Any]) -> Stage:
+        """Return the candidate as one stage."""
+        return Stage((), self._spec(self._estimator, params))
+
+    def stages(self, params: Mapping[str, Any]) -> list[Stage]:
+        """Return the candidate's stages in order, or raise `StepAside`."""
+        if not self._is_pipeline:
+            return [self.whole(params)]
+        stages = self._walk(self._estimator, params, (), self._keywords)
+        if not stages or not self._ends_in_model(stages[-1].path, params):
+            raise StepAside("its last step is passthrough")
+        return stages
+
+    def _ends_in_model(self, path: Path, params: Mapping[str, Any]) -> bool:
+        holder = self._estimator
+        for depth, name in enumerate(path):
+            last_name, last = holder.steps[-1]
+            if name != last_name:
+                return False
+            holder = params.get("__".join(path[: depth + 1]), last)
+        return True
+
+    def _walk(
+        self, pipeline: Any, params: Mapping[str, Any], path: Path, keywords: dict[str, str]
+    ) -> list[Stage]:
+        steps, overrides = _apply(pipeline, params)
+        routes = self._check(pipeline, steps, keywords)
+        stages = []
+        for name, step in steps.items():
+            own = overrides.get(name, {})
+            if step is None or isinstance(step, str):
+                if own:
+                    raise StepAside("a parameter is set on a passthrough step")
+            elif type(step) is type(pipeline) and not routes[name]:
+                stages += self._walk(step, own, (*path, name), {})
+            else:
+                stages.append(self._stage((*path, name), step, own, routes[name]))
+        return stages
+
+    def _stage(self, path: Path, step: Any, overrides: dict[str, Any], routes: Routes) -> Stage:
+        key = (path, id(step), routes, *overrides, *map(id, overrides.values()))
+        if key not in self._stages:
+            self._stages[key] = Stage(path, self._spec(step, overrides), routes)
+        return self._stages[key]
+
+    def _spec(self, template: Any, overrides: Mapping[str, Any]) -> Spec:
+        if id(template) not in self._bases:
+            if not hasattr(template, "get_params"):
+                raise StepAside("a step has no get_params")
+            self._bases[id(template)] = Spec(template)
+        return self._bases[id(template)].vary(overrides)
+
+    def _check(
+        self, pipeline: Any, steps: dict[str, Any], keywords: dict[str, str]
+    ) -> dict[str, Routes]:
+        """Have the pipeline check these steps and route the fit parameters, by name."""
+        key = (id(pipeline), *map(id, steps.values()))
+        if key not in self._routes:
+            if pipeline.verbose or pipeline.transform_input is not None:
+                raise StepAside("the pipeline sets verbose or transform_input")
+            variant = copy.copy(pipeline)
+            variant.steps = list(steps.items())
+            try:
+                if not get_config()["skip_parameter_validation"]:
+                    pipeline._validate_params()
+                variant._validate_steps()
+                routed = variant._check_method_params(method="fit", props=keywords)
+            except Exception:
+                raise StepAside("the pipeline is invalid") from None
+            self._routes[key] = {name: _flatten(routed.get(name, {})) for name in steps}
+        return self._routes[key]
+
+
+def _apply(
+    pipeline: Any, params: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Sort parameters into the steps that result and the overrides for each."""
+    try:
+        steps = dict(pipeline.steps)
+    except (TypeError, ValueError):
+        raise StepAside("the pipeline is invalid") from None
+    if len(steps) != len(pipeline.steps):
+        raise StepAside("the pipeline is invalid")
+    overrides: dict[str, dict[str, Any]] = {}
+    for key, value in params.items():
+        name, nested, rest = key.partition("__")
+        if name not in steps:
+            raise StepAside(f"{name} is not a step of the pipeline")
+        if nested:
+            overrides.setdefault(name, {})[rest] = value
+        else:
+            steps[name] = value
+    return steps, overrides
+
+
+def _flatten(by_method: Mapping[str, Mapping[str, str]]) -> Routes:
+    return tuple(
+        (method, keyword, source)
+        for method, keywords in by_method.items()
+        for keyword, source in keywords.items()
+    )

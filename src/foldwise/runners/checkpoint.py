@@ -1,0 +1,176 @@
+"""The checkpoint file: an SQLite table of keys and texts, which outlives any crash."""
+
+import os
+import sqlite3
+import struct
+import threading
+import time
+import warnings
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"fold")
+_BUSY_SECONDS = 60.0
+_KEYS_PER_QUERY = 500
+_ELSEWHERE = "It was left untouched. Pass another path as checkpoint, or delete the file."
+
+
+class CheckpointError(ValueError):
+    """A checkpoint file is damaged, foreign or too new, or cannot be opened.
+
+    Examples
+    --------
+    >>> issubclass(CheckpointError, ValueError)
+    True
+    """
+
+
+class Store:
+    """An open checkpoint, from `open_store`. Any number of processes may share the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.users = 0
+        self._path = path
+        self._lock = threading.Lock()
+        self._unsaved: dict[bytes, bytes] = {}
+        self._warned = False
+        with self._explaining():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._check_header()
+            self._db = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
+            try:
+                self._set_up()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        """Return the values of those keys that are stored."""
+        found = {}
+        with self._lock, self._explaining():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                marks = ",".join("?" * len(some))
+                query = f"SELECT key, value, crc FROM entries WHERE key IN ({marks})"
+                for key, value, crc in self._db.execute(query, some):
+                    if not isinstance(value, bytes) or zlib.crc32(key + value) != crc:
+                        raise sqlite3.DatabaseError("an entry does not match its checksum")
+                    found[key] = value
+        return found
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        """Store entries, but never over earlier ones. If the disk is full, try again next time."""
+        with self._lock:
+            self._unsaved.update(entries)
+            rows = ((key, value, zlib.crc32(key + value)) for key, value in self._unsaved.items())
+            try:
+                with self._db:
+                    self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", rows)
+                self._unsaved.clear()
+            except sqlite3.OperationalError as error:
+                if not self._warned:
+                    self._warned = True
+                    warnings.warn(
+                        f"The checkpoint {self._path} cannot be written ({error}). What it holds "
+                        "is safe and the run goes on; new results are stored once there is room.",
+                        RuntimeWarning,
+                        stacklevel=2,
+                    )
+
+    def close(self) -> None:
+        """Close the file."""
+        if self._unsaved:
+            self.put({})
+        self._db.close()
+
+    def _check_header(self) -> None:
+        """Look before SQLite does, which may write to a database that it opens."""
+        if not self._path.exists() or not self._path.stat().st_size:
+            return
+        with self._path.open("rb") as file:
+            header = file.read(72).ljust(72)
+        version, _, application = struct.unpack(">3I", header[60:])
+        if not header.startswith(b"SQLite format 3\0") or application != _APPLICATION_ID:
+            raise CheckpointError(
+                f"{self._path} is not a foldwise checkpoint, or is damaged. {_ELSEWHERE}"
+            )
+        self._check_version(version)
+
+    def _check_version(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise CheckpointError(
+                f"The checkpoint {self._path} has format version {version}, newer than this "
+                f"release's {FORMAT_VERSION}. It was left untouched. Upgrade foldwise to read it."
+            )
+
+    def _set_up(self) -> None:
+        self._db.execute("PRAGMA trusted_schema = OFF")
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            self._check_version(version)
+            if not version:
+                self._db.execute(
+                    "CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB, crc INTEGER)"
+                )
+                self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        verdict = self._db.execute("PRAGMA quick_check(1)").fetchone()[0]
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict)
+        self._db.execute("SELECT key, value, crc FROM entries LIMIT 0")
+        self._log_ahead()
+
+    def _log_ahead(self) -> None:
+        """Switch to the write-ahead log, in which a commit needs no wait for the disk."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # This one statement does not wait for a lock by itself.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise CheckpointError(
+                f"The checkpoint {self._path} cannot be opened ({error}). "
+                "Pass the path of a file in a folder that you can write to and that has room."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise CheckpointError(
+                f"The checkpoint {self._path} is damaged ({error}). {_ELSEWHERE}"
+            ) from error
+
+
+_open: dict[tuple[int, Path], Store] = {}
+_opening = threading.Lock()
+
+
+@contextmanager
+def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
+    """Open or create a checkpoint, once per process.
+
+    Reading the header a second time would release, as it closed, the locks that SQLite holds.
+    """
+    key = os.getpid(), Path(path).expanduser().resolve()
+    with _opening:
+        store = _open[key] = _open.get(key) or Store(key[1])
+        store.users += 1
+    try:
+        yield store
+    finally:
+        with _opening:
+            store.users -= 1
+            if not store.users:
+                _open.pop(key).close()

@@ -1,0 +1,59 @@
+"""Moves a value between processes, with its arrays mapped from one file rather than copied."""
+
+import mmap
+import os
+import pickle
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+_INLINE_BYTES = 1 << 16
+_ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled value: `content` itself, or the name of a file with the parts at `spans`."""
+
+    content: bytes | str
+    spans: tuple[tuple[int, int], ...] = ()
+
+    def get(self) -> Any:
+        """Return a new copy of the value, whose arrays take memory only where written to."""
+        if isinstance(self.content, bytes):
+            return pickle.loads(self.content)
+        with open(self.content, "rb") as file:
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        head, *buffers = (mapped[start:stop] for start, stop in self.spans)
+        return pickle.loads(head, buffers=buffers)
+
+    def release(self) -> None:
+        """Delete the file."""
+        if isinstance(self.content, str):
+            Path(self.content).unlink(missing_ok=True)
+
+
+def pack(value: Any, folder: str) -> Parcel:
+    """Pickle `value`, into a new file in `folder` if it is large."""
+    buffers: list[memoryview] = []
+
+    def keep_inline(buffer: pickle.PickleBuffer) -> bool:
+        raw = buffer.raw()
+        if raw.nbytes >= _INLINE_BYTES:
+            buffers.append(raw)
+        return raw.nbytes < _INLINE_BYTES
+
+    head = cloudpickle.dumps(value, protocol=5, buffer_callback=keep_inline)
+    if not buffers and len(head) < _INLINE_BYTES:
+        return Parcel(head)
+    descriptor, name = tempfile.mkstemp(dir=folder)
+    spans = []
+    with os.fdopen(descriptor, "wb") as file:
+        for part in (head, *buffers):
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            spans.append((file.tell(), file.tell() + len(part)))
+            file.write(part)
+    return Parcel(name, tuple(spans))

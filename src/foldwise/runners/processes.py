@@ -1,0 +1,180 @@
+"""Runs tasks in worker processes, each of which can die or be stopped without the others."""
+
+import os
+import pickle
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
+from typing import Any
+
+import cloudpickle
+
+from foldwise.runners import pool
+from foldwise.runners.budget import worker_variables
+from foldwise.runners.parcel import Parcel, pack
+from foldwise.runners.protocol import Loss, Supervisor, Task, Work
+
+_POLL_SECONDS = 0.05
+
+
+class WorkerTraceback(Exception):
+    """The traceback of an error that was raised in another process."""
+
+
+@dataclass(eq=False)
+class _Seat:
+    """A worker, and what it is doing."""
+
+    process: pool.Process
+    holds: dict[str, Parcel] = field(default_factory=dict)
+    task: Any = None
+    suspects: Any = None
+    began: float = 0.0
+
+
+class ProcessRunner:
+    """Runs tasks in `size` processes, and stops any fit that lasts over `fit_timeout` seconds.
+
+    Unless it `shares`, tasks pass nothing on to others, as when those run on other machines.
+    """
+
+    def __init__(self, size: int, fit_timeout: float | None = None, shares: bool = True) -> None:
+        self.size = size
+        self._shares = shares
+        self._fit_timeout = fit_timeout
+        self._variables = worker_variables(size)
+        self._seats: list[_Seat] = []
+        self._folder: str | None = None
+        self._parcels: dict[str, Parcel] = {}
+
+    @property
+    def started(self) -> bool:
+        """Whether this runner has workers, ready or not."""
+        return bool(self._seats)
+
+    def start(self) -> bool:
+        """Start the workers, without waiting for them. Tell whether one is ready."""
+        if not self._seats:
+            self._seats = [_Seat(process) for process in pool.borrow(self.size, self._variables)]
+        return any(seat.process.ready or seat.process.connection.poll() for seat in self._seats)
+
+    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+        """Run one round."""
+        waiting = supervisor.take()
+        if waiting is None:
+            return
+        try:
+            self.start()
+            self._pack(work, data)
+            while not supervisor.out_of_time():
+                waiting = self._dispatch(waiting, supervisor)
+                if waiting is None and all(seat.task is None for seat in self._seats):
+                    return
+                self._listen(supervisor)
+                self._stop_overdue(supervisor)
+        except KeyboardInterrupt:
+            self._dismiss(self._seats)
+            raise
+        finally:
+            self._dismiss([seat for seat in self._seats if seat.task is not None])
+
+    def close(self) -> None:
+        """Hand the workers back, and delete the run's files."""
+        for seat in self._seats:
+            if seat.holds:
+                seat.process.send("close")
+        pool.give_back([seat.process for seat in self._seats])
+        self._seats = []
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _pack(self, work: Work, data: Any) -> None:
+        if self._folder is None:
+            parent = os.environ.get("JOBLIB_TEMP_FOLDER")
+            self._folder = tempfile.mkdtemp(prefix="foldwise-", dir=parent)
+            self._parcels["data"] = pack(data, self._folder)
+        self._parcels["work"] = pack(work, self._folder)
+
+    def _dispatch(self, waiting: Any, supervisor: Supervisor) -> Any:
+        """Give tasks to the idle workers. Return the task, if any, that waits for one to start."""
+        for seat in self._seats:
+            if seat.task is None:
+                waiting = supervisor.take() if waiting is None else waiting
+                if waiting is not None and seat.process.ready:
+                    self._assign(seat, waiting)
+                    waiting = None
+        return waiting
+
+    def _assign(self, seat: _Seat, task: Task) -> None:
+        if not seat.holds:
+            seat.process.send("open", self._folder, self._shares, os.getcwd(), sys.path)
+        for name, parcel in self._parcels.items():
+            if seat.holds.get(name) is not parcel:
+                seat.process.send("hold", name, parcel)
+                seat.holds[name] = parcel
+        seat.task, seat.suspects = task, None
+        seat.process.send("run", cloudpickle.dumps(task))
+
+    def _listen(self, supervisor: Supervisor) -> None:
+        talking = wait([seat.process.connection for seat in self._seats], _POLL_SECONDS)
+        for seat in [seat for seat in self._seats if seat.process.connection in talking]:
+            try:
+                received = seat.process.connection.recv_bytes()
+            except (EOFError, ConnectionError):
+                self._mourn(seat, supervisor)
+            else:
+                for kind, content in pickle.loads(received):
+                    self._handle(seat, kind, content, supervisor)
+
+    def _handle(self, seat: _Seat, kind: str, content: Any, supervisor: Supervisor) -> None:
+        if kind == "ready":
+            seat.process.ready = True
+        elif kind == "begin":
+            seat.suspects, spent = content
+            seat.began = time.monotonic() - spent
+        elif kind == "event":
+            supervisor.receive(content)
+        else:
+            task, seat.task, seat.suspects = seat.task, None, None
+            if kind == "error":
+                error, text = content
+                raise error from WorkerTraceback(text)
+            supervisor.settle(task)
+
+    def _mourn(self, seat: _Seat, supervisor: Supervisor) -> None:
+        code = seat.process.kill()
+        ending = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
+        if not seat.process.ready:
+            self._seats.remove(seat)
+            raise RuntimeError(
+                f"A worker process could not start ({ending}); its own error is printed above. "
+                "Pass n_jobs=None to run in this process."
+            )
+        killed = code == -signal.SIGKILL
+        hint = " The system does that when memory runs out: try a lower n_jobs." if killed else ""
+        error = RuntimeError(f"The worker process died ({ending}).{hint}")
+        self._replace(seat, Loss(seat.suspects, error, certain=not killed), supervisor)
+
+    def _stop_overdue(self, supervisor: Supervisor) -> None:
+        if self._fit_timeout is None:
+            return
+        for seat in list(self._seats):
+            overdue = time.monotonic() - seat.began > self._fit_timeout
+            if seat.suspects is not None and overdue and not seat.process.connection.poll():
+                seat.process.kill()
+                error = TimeoutError(f"The fit timed out at fit_timeout={self._fit_timeout} s.")
+                self._replace(seat, Loss(seat.suspects, error, certain=True), supervisor)
+
+    def _replace(self, seat: _Seat, loss: Loss, supervisor: Supervisor) -> None:
+        self._seats[self._seats.index(seat)] = _Seat(pool.Process(self._variables))
+        if seat.task is not None:
+            supervisor.settle(seat.task, loss)
+
+    def _dismiss(self, seats: list[_Seat]) -> None:
+        for seat in seats:
+            seat.process.kill()
+        self._seats = [seat for seat in self._seats if seat not in seats]

@@ -1,0 +1,139 @@
+"""The program that a worker process runs: ``python -m foldwise.runners.worker SOCKET``."""
+
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import joblib
+
+from foldwise.kernels.crew import Crew
+from foldwise.runners.parcel import Parcel, pack
+from foldwise.runners.protocol import Shared
+
+IDLE_SECONDS = 300.0
+
+
+class Worker:
+    """Obeys the parent's messages, each a method's name and its arguments. It is a `Port` too."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.crew = Crew()
+        self.alone = True
+        self.folder: str | None = None
+        self._connection = connection
+        self._shares = False
+        self._outbox: list[tuple[str, Any]] = []
+        self._parcels: dict[str, Parcel] = {}
+        self._values: dict[str, Any] = {}
+        self._source_times: dict[str, float] = {}
+
+    def serve(self) -> None:
+        """Work until the parent leaves, or has had no use for this process for a while."""
+        self._send("ready")
+        while self._connection.poll(None if self.folder else IDLE_SECONDS):
+            name, *arguments = pickle.loads(self._connection.recv_bytes())
+            getattr(self, name)(*arguments)
+
+    def open(self, folder: str, shares: bool, directory: str, path: list[str]) -> None:
+        """Join a run."""
+        if any(_modified(file) != seen for file, seen in self._source_times.items()):
+            sys.exit()  # The user edited code that is loaded here; a new worker takes over.
+        self.folder, self._shares = folder, shares
+        os.chdir(directory)
+        sys.path[:] = path
+
+    def hold(self, name: str, parcel: Parcel) -> None:
+        """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
+        self._parcels[name] = parcel
+
+    def run(self, pickled_task: bytes) -> None:
+        """Run one task."""
+        try:
+            while self._parcels:
+                name, parcel = self._parcels.popitem()
+                self._values[name] = parcel.get()
+            self._values["work"](self._values["data"], pickle.loads(pickled_task), self)
+            self._send("done")
+        except Exception as error:
+            self._outbox.clear()
+            self._send("error", (_portable(error), traceback.format_exc()))
+
+    def close(self) -> None:
+        """Leave a run."""
+        self.folder = None
+        self._values.clear()
+        for module in list(sys.modules.values()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if file and not file.startswith((sys.prefix, sys.base_prefix)):
+                self._source_times.setdefault(file, _modified(file))
+
+    def begin(self, suspects: Any, spent: float) -> None:
+        """Announce a fit, along with the results so far, which a crash would otherwise lose."""
+        self._send("begin", (suspects, spent))
+
+    def emit(self, event: Any) -> None:
+        """Queue an event for the next message."""
+        self._outbox.append(("event", event))
+
+    def share(self, value: Any) -> Shared | None:
+        """Put `value` where the other workers can map it."""
+        try:
+            return pack(value, self.folder) if self.folder and self._shares else None
+        except Exception:
+            return None
+
+    def _send(self, kind: str, content: Any = None) -> None:
+        messages, self._outbox = [*self._outbox, (kind, content)], []
+        self._connection.send_bytes(cloudpickle.dumps(messages))
+
+
+def _modified(file: str) -> float:
+    return os.path.getmtime(file) if os.path.exists(file) else 0.0
+
+
+def _portable(error: Exception) -> Exception:
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return error
+
+
+def _leave(worker: Worker) -> None:
+    """Do the clearing up that a killed parent cannot, and take any child processes along."""
+    if worker.folder:
+        shutil.rmtree(worker.folder, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _follow_parent(worker: Worker, parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    _leave(worker)
+
+
+def main() -> None:
+    """Serve the process that started this one."""
+    worker = Worker(Connection(int(sys.argv[1])))
+    threading.Thread(target=_follow_parent, args=(worker, os.getppid()), daemon=True).start()
+    # Every task needs it, and the parent may use its own thread until this process is ready.
+    import sklearn.model_selection  # noqa: F401
+
+    try:
+        # An estimator's own n_jobs gets threads, as in scikit-learn's workers.
+        with joblib.parallel_config(joblib.parallel.ThreadingBackend(nesting_level=1)):
+            worker.serve()
+    except (EOFError, ConnectionError):
+        _leave(worker)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""Evaluates the rounds that a search's strategy proposes, and keeps the results so far."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any
+
+from foldwise.engine.request import Cell, Split
+from foldwise.engine.run import Run
+from foldwise.search.callbacks import CellHooks
+from foldwise.search.choice import demote_failures
+from foldwise.search.outcomes import as_outcomes, report_failures
+
+# Each cell takes about half a kilobyte until the search ends.
+MAX_CANDIDATES = 1_000_000
+MAX_CELLS = 20_000_000
+
+
+class OutOfTime(Exception):
+    """Ends a strategy when ``max_time`` has passed."""
+
+
+class Rounds:
+    """The ``evaluate_candidates`` that a search's ``_run_search`` is handed.
+
+    Attributes
+    ----------
+    results : dict
+        ``cv_results_`` so far, of fully evaluated candidates only.
+    rows, splits : list
+        The cells and the splits of the last round that had any such candidate.
+    n_left_out : int
+        How many candidates were proposed but not fully evaluated.
+    """
+
+    def __init__(
+        self, search: Any, estimator: Any, run: Run, split_params: Mapping[str, Any]
+    ) -> None:
+        self.results: dict[str, Any] = {}
+        self.rows: list[list[Cell]] = []
+        self.splits: list[Split] = []
+        self.n_left_out = 0
+        self._search, self._estimator, self._run, self._split_params = (
+            search,
+            estimator,
+            run,
+            split_params,
+        )
+        self._candidates: list[Mapping[str, Any]] = []
+        self._outcomes: list[dict[str, Any]] = []
+        self._columns: defaultdict[str, list[Any]] = defaultdict(list)
+
+    @property
+    def several_metrics(self) -> bool:
+        """Whether the scorer turned out to return several."""
+        return isinstance(self._outcomes[0]["test_scores"], dict)
+
+    def __call__(
+        self,
+        candidate_params: Iterable[Mapping[str, Any]],
+        cv: Any = None,
+        more_results: Mapping[str, Sequence[Any]] | None = None,
+        callback_ctx: Any = None,
+    ) -> Mapping[str, Any]:
+        """Evaluate one round, and return all the results so far."""
+        search, run = self._search, self._run
+        check_size(candidate_params, search.n_splits_)
+        candidates = list(run.memory.draw("candidates", candidate_params))
+        splits = self._split(cv or search._checked_cv_orig)
+        if search.verbose:
+            n_fits = len(candidates) * len(splits)
+            print(
+                f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, "
+                f"totalling {n_fits} fits"
+            )
+        if not candidates or not splits:
+            raise ValueError(
+                "No fits were performed. Was the CV iterator empty? Were there no candidates?"
+            )
+        hooks = CellHooks.under(callback_ctx, search, len(candidates))
+        run.rows = []
+        try:
+            run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
+        except KeyboardInterrupt:
+            self._record(candidates, splits, more_results or {}, report=False)
+            raise
+        self._record(candidates, splits, more_results or {}, report=True)
+        if self.n_left_out:
+            raise OutOfTime
+        return (
+            self.results
+            if self.several_metrics
+            else demote_failures(self.results, self.rows, "score")
+        )
+
+    def _split(self, cv: Any) -> list[Split]:
+        data, expected = self._run.data, self._search.n_splits_
+        pairs = self._run.memory.draw("splits", cv.split(data.X, data.y, **self._split_params))
+        splits = [Split(train, test) for train, test in pairs]
+        if len(splits) != expected and (splits or not expected):
+            raise ValueError(
+                "cv.split and cv.get_n_splits return inconsistent results. "
+                f"Expected {expected} splits, got {len(splits)}"
+            )
+        return splits
+
+    def _record(
+        self,
+        candidates: list[Mapping[str, Any]],
+        splits: list[Split],
+        columns: Mapping[str, Sequence[Any]],
+        report: bool,
+    ) -> None:
+        present = ([cell for cell in row if cell is not None] for row in self._run.rows)
+        rows = [row for row in present if len(row) == len(splits)]
+        self.n_left_out += len(candidates) - len(rows)
+        if not rows:
+            return
+        cells, kept = [cell for row in rows for cell in row], [row[0].candidate for row in rows]
+        if report:
+            report_failures(cells, candidates, self._run.measure.error_score)
+        self.rows, self.splits = rows, splits
+        self._candidates += [candidates[at] for at in kept]
+        self._outcomes += as_outcomes(cells, self._run.measure)
+        for name, values in columns.items():
+            self._columns[name] += [values[at] for at in kept]
+        self.results = self._search._format_results(
+            self._candidates, len(splits), self._outcomes, self._columns
+        )
+
+
+def check_size(candidates: Any, n_splits: int) -> None:
+    """Refuse, before listing it, a round that is too large to hold."""
+    if not isinstance(candidates, Sized):
+        return
+    count = candidates.__len__()  # len() itself overflows on a vast grid.
+    if count > MAX_CANDIDATES or count * n_splits > MAX_CELLS:
+        raise ValueError(
+            f"{count:,} candidates on {n_splits:,} folds are too many: the limit is "
+            f"{MAX_CANDIDATES:,} candidates and {MAX_CELLS:,} fits. A random search of a few "
+            "hundred usually does as well: use RandomizedSearchCV, with n_iter within the limit."
+        )

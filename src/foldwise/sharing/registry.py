@@ -1,0 +1,97 @@
+"""Which rule serves which estimator, and whether it may serve a given spec."""
+
+import importlib
+from collections.abc import Hashable
+from functools import cache
+from typing import Any
+
+from foldwise._sklearn import validate_parameter_constraints
+from foldwise.sharing.rule import Rule, StepAside
+from foldwise.sharing.spec import Spec, freeze, library_name
+from foldwise.sharing.trust import overwrites_input
+
+# Names only: neither a rule nor its library is imported before a user's estimator calls for it.
+BUILT_IN = {
+    "neighbors.NeighborsRule": "sklearn: KNeighborsClassifier KNeighborsRegressor",
+    "svm.SVMRule": "sklearn: SVC SVR",
+    "trees.ForestRule": "sklearn: RandomForestClassifier RandomForestRegressor"
+    " ExtraTreesClassifier ExtraTreesRegressor",
+    "trees.TreeRule": "sklearn: DecisionTreeClassifier DecisionTreeRegressor",
+}
+
+_registered: dict[type, Rule] = {}
+
+
+def register_rule(estimator_type: type, rule: Rule) -> None:
+    """Serve estimators of exactly this type with `rule`, in place of any built-in one.
+
+    Parameters
+    ----------
+    estimator_type : type
+        Subclasses are not matched: one may override ``fit`` or ``predict``.
+    rule : Rule
+        Check it with `foldwise.testing.check_rule` first.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from foldwise.sharing.neighbors import NeighborsRule
+    >>> class RenamedNeighbors(KNeighborsClassifier): ...
+    >>> register_rule(RenamedNeighbors, NeighborsRule())
+    """
+    if not isinstance(estimator_type, type) or not isinstance(rule, Rule):
+        raise TypeError(
+            "register_rule takes an estimator class and an instance of a Rule subclass, as in "
+            f"register_rule(MyModel, MyRule()). Got {estimator_type!r} and {rule!r}."
+        )
+    _registered[estimator_type] = rule
+
+
+def rule_for(estimator_type: type) -> Rule | None:
+    """Return the rule for exactly this type, if there is one."""
+    return _registered.get(estimator_type) or _built_in_rule(estimator_type)
+
+
+@cache
+def _built_in_rule(estimator_type: type) -> Rule | None:
+    library, name = library_name(estimator_type)
+    for location, served in BUILT_IN.items():
+        if served.startswith(f"{library}:") and name in served.split():
+            module, _, rule_name = location.rpartition(".")
+            rule: Rule = getattr(importlib.import_module(f"foldwise.sharing.{module}"), rule_name)()
+            return rule
+    return None
+
+
+class Vetting:
+    """Keeps from rules whatever they do not understand, remembering each value that passed.
+
+    An invalid candidate thus gets a plain fit and fails alone, with scikit-learn's error.
+    """
+
+    def __init__(self) -> None:
+        self._passed: set[Hashable] = set()
+
+    def check(self, rule: Rule, spec: Spec) -> None:
+        """Raise `StepAside` unless `rule` knows all of the spec's parameters, and all are valid."""
+        kind = type(spec.template)
+        # Once a template has passed, only what candidates change needs a look.
+        seen = (id(spec.template), *spec.overrides)
+        for name, value in (spec.overrides if seen in self._passed else spec.params).items():
+            key = (kind, name, freeze(value))
+            if key not in self._passed:
+                _check_parameter(rule, kind, name, value)
+                self._passed.add(key)
+        self._passed.add(seen)
+        if overwrites_input(spec.params):
+            raise StepAside("it is set to overwrite its input")
+
+
+def _check_parameter(rule: Rule, kind: type, name: str, value: Any) -> None:
+    if not rule.knows(name):
+        raise StepAside(f"its parameter {name} is unknown to the rule")
+    try:
+        constraints = getattr(kind, "_parameter_constraints", {})
+        validate_parameter_constraints(constraints, {name: value}, kind.__name__)
+    except ValueError:
+        raise StepAside(f"a value of {name} is invalid") from None
