@@ -45,7 +45,7 @@ class Plan:
     shared: tuple[str, ...] = ()
     not_shared: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
-    n_rounds: int = 1
+    n_rounds: int = field(default=1, compare=False)
     stepped_aside: tuple[str, ...] = field(default=(), compare=False)
 
     @property

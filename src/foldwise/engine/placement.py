@@ -75,7 +75,6 @@ class Placement:
         job.n_workers = self.size
         local = self._local_runner(job, temper)
         if local is not None:
-            schedule.batch_seconds = 0.005
             local.run(Walker(job), data, schedule)
             return
         if self._remote is None:
@@ -83,8 +82,7 @@ class Placement:
         rows, columns = data.shape
         if temper > Temper.UNKNOWN and rows * columns <= _SMALL_DATA:
             self._begin_here(job, data, schedule)
-        if not isinstance(self._remote, ProcessRunner):
-            schedule.batch_seconds = 0.2
+        schedule.batch_seconds = 0.02 if isinstance(self._remote, ProcessRunner) else 0.2
         self._remote.run(Walker(job), data, schedule)
 
     def run_here(self, job: Job, data: Data, schedule: Schedule, trusted: bool) -> None:

@@ -60,7 +60,7 @@ class Schedule:
         ledger: Ledger,
         deadline: float | None = None,
     ) -> None:
-        self.batch_seconds = 0.02
+        self.batch_seconds = 0.0
         self._tree, self._splits, self._ledger, self._deadline = tree, splits, ledger, deadline
         self._branches: list[_Branch] = []
         self._running: dict[int, _Running] = {}

@@ -23,7 +23,7 @@ from foldwise.engine.reading import Batch, Reader
 from foldwise.engine.request import Caught, Cell, Data
 from foldwise.engine.supply import Raw, Supply, Transformed
 from foldwise.runners.protocol import Port, Task
-from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Training
+from foldwise.sharing.rule import Fitted, FittedEstimator, Origin, StepAside, Training
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trust import shares_generator
 
@@ -48,7 +48,7 @@ class Walk:
     """One task. Whatever goes wrong on a shared path, the plain path has the last word."""
 
     def __init__(self, job: Job, data: Data, order: Order, port: Port) -> None:
-        self._job, self._order, self._port = job, order, port
+        self._job, self._data, self._order, self._port = job, data, order, port
         self._bench = job.bench(data)
         self._reader = Reader(job, self._bench.judge, order.split_index)
         self._forked_bytes = 0
@@ -119,8 +119,11 @@ class Walk:
         if any(spec.params.get("random_state", 0) is None for spec in specs):
             self._port.emit(Drew())
         terms, crew, memo = self._job.tree.terms, self._port.crew, self._bench.memo
+        train, test, y_order = self._order.split
+        untouched = self._job.tree.root_of(node) is node and train is not None and y_order is None
+        origin = Origin(self._data.X, self._data.y, train, test) if untouched else None
         yield from node.rule.fit(
-            specs, Training(fold.X, fold.y, params, self._seed(node), terms, crew, memo)
+            specs, Training(fold.X, fold.y, params, self._seed(node), terms, crew, memo, origin)
         )
 
     def _pass_on(

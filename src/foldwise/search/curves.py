@@ -148,11 +148,14 @@ def learning_curve(
             print(f"[learning_curve] Training set sizes: {sizes}")
         if shuffle:
             folds = list(run.memory.draw("shuffles", _shuffled(folds, random_state)))
-        # The largest first: they take longest.
-        splits = [Split(fold.train[:size], fold.test) for size in sizes[::-1] for fold in folds]
+        # One quick fit first, to fail early; then the longest first.
+        order = [(size, fold) for size in range(len(sizes))[::-1] for fold in range(len(folds))]
+        order.insert(0, order.pop(-len(folds)))
+        splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
         (cells,) = problem.solve(run, splits, len(splits))
     report_failures(cells, [{}], error_score)
-    rows = [cells[start : start + len(folds)] for start in range(0, len(cells), len(folds))][::-1]
+    placed = dict(zip(order, cells, strict=True))
+    rows = [[placed[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]
     fields = ("train", "test", "fit_time", "score_time") if return_times else ("train", "test")
     return sizes, *(_table(rows, field) for field in fields)
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
+import sklearn
+
 from foldwise.engine.request import Cell, Split
 from foldwise.engine.run import Run
 from foldwise.search.callbacks import CellHooks
@@ -13,6 +15,8 @@ from foldwise.search.outcomes import as_outcomes, report_failures
 # Each cell takes about half a kilobyte until the search ends.
 MAX_CANDIDATES = 1_000_000
 MAX_CELLS = 20_000_000
+# Each release of scikit-learn gets its own wording, which callers may match.
+_RETURN = "returned" if sklearn.__version__.startswith("1.8.") else "return"
 
 
 class OutOfTime(Exception):
@@ -98,7 +102,7 @@ class Rounds:
         splits = [Split(train, test) for train, test in pairs]
         if len(splits) != expected and (splits or not expected):
             raise ValueError(
-                "cv.split and cv.get_n_splits return inconsistent results. "
+                f"cv.split and cv.get_n_splits {_RETURN} inconsistent results. "
                 f"Expected {expected} splits, got {len(splits)}"
             )
         return splits

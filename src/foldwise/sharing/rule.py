@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.spec import Spec
@@ -32,6 +32,15 @@ class Terms:
     exact: bool = True
 
 
+class Origin(NamedTuple):
+    """All the rows, and the positions among them of a fold's training and test rows."""
+
+    X: Any
+    y: Any
+    train: Any
+    test: Any
+
+
 @dataclass(frozen=True)
 class Training:
     """One fold's training rows, as they reach the estimator. A rule must not modify them.
@@ -49,7 +58,11 @@ class Training:
     crew : Crew
         Threads for loops that release the GIL, and the signal to stop.
     memo : dict
-        Lasts for the whole run in this process, for work that all folds can share.
+        Lasts for the whole round in this process, for work that all folds can share. Several
+        threads may use it at once.
+    origin : Origin or None
+        Where the rows were cut from, unless a step or a shuffle has changed them, or this is
+        the refit.
     """
 
     X: Any
@@ -59,6 +72,7 @@ class Training:
     terms: Terms = field(default_factory=Terms)
     crew: Crew = field(default_factory=Crew)
     memo: dict[Hashable, Any] = field(default_factory=dict)
+    origin: Origin | None = None
 
 
 class Fitted(ABC):
