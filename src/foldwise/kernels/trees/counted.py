@@ -19,8 +19,10 @@ from foldwise.kernels.trees.layout import (
     Pointer,
     State,
     Work,
+    unpack,
 )
 from foldwise.kernels.trees.sorting import sort_by_rank
+from foldwise.kernels.trees.unusual import least_on_each_side
 
 # A histogram cell holds a number of rows above a weight.
 _ROWS_SHIFT = 32
@@ -34,7 +36,7 @@ def count_node(work: Work, state: State, members: Pointer) -> None:
     for label in range(state.n_values):
         counts[label] = 0
     for at in range(state.size):
-        label, weight = _unpack(members[at])
+        label, weight = unpack(members[at])
         counts[label] += weight
     total = squares = 0
     for label in range(state.n_values):
@@ -46,17 +48,18 @@ def count_node(work: Work, state: State, members: Pointer) -> None:
 
 @inlined
 def search_counted(
-    work: Work, state: State, members: Pointer, feature: int, low: int, high: int
+    work: Work, state: State, members: Pointer, size: int, feature: int, low: int, high: int
 ) -> None:
-    """Look for a better split in a column whose ranks are in ``work.keys``."""
+    """Look for a better split in a column, given `size` members with ranks in ``work.keys``."""
     if state.merit >= 0.0:  # Both sides are pure.
         return
+    least = least_on_each_side(work, state, feature, size)
     # The splits worth scoring follow the entries from `first` up to `stop`.
-    if (high - low + 1) * state.n_present <= state.size:
-        first, stop = _tabulate(work, state, members, low, high)
+    if (high - low + 1) * state.n_present <= size:
+        first, stop = _tabulate(work, state, members, size, low, high, least)
     else:
-        sort_by_rank(work, members, state.size, low, high)
-        first, stop = state.min_leaf - 1, state.size - state.min_leaf
+        sort_by_rank(work, members, size, low, high)
+        first, stop = least[0] - 1, size - least[1]
     _clear_left(work, state)
     if state.criterion == GINI:
         top = _score_gini(work, state, first, stop)
@@ -82,27 +85,29 @@ def part_counted(work: Work, state: State, members: Pointer) -> int:
 
 
 @inlined
-def _unpack(entry: int) -> tuple[int, int]:
-    return (entry & PAYLOAD) >> CLASS_SHIFT, entry & WEIGHT
-
-
-@inlined
 def _clear_left(work: Work, state: State) -> None:
     for slot in range(state.n_present):
         work.left_counts[work.present[slot]] = 0
 
 
 @inlined
-def _tabulate(work: Work, state: State, members: Pointer, low: int, high: int) -> tuple[int, int]:
+def _tabulate(
+    work: Work,
+    state: State,
+    members: Pointer,
+    size: int,
+    low: int,
+    high: int,
+    least: tuple[int, int],
+) -> tuple[int, int]:
     """Make one entry for all the rows of each rank and class, instead of sorting them."""
-    cells, n_present, size = work.spare, state.n_present, state.size
+    cells, n_present = work.spare, state.n_present
     for cell in range((high - low + 1) * n_present):
         cells[cell] = 0
     for at in range(size):
-        label, weight = _unpack(members[at])
+        label, weight = unpack(members[at])
         cells[(work.keys[at] - low) * n_present + work.slots[label]] += _ONE_ROW + weight
 
-    min_leaf = state.min_leaf
     n_entries = n_left = first = stop = 0
     for rank in range(low, high + 1):
         for slot in range(n_present):
@@ -112,8 +117,8 @@ def _tabulate(work: Work, state: State, members: Pointer, low: int, high: int) -
             n_left += cell >> _ROWS_SHIFT
             used = cell != 0
             n_entries += used
-            first += used & (n_left < min_leaf)
-            stop += used & (size - n_left >= min_leaf)
+            first += used & (n_left < least[0])
+            stop += used & (size - n_left >= least[1])
     return first, stop
 
 
@@ -124,7 +129,7 @@ def _score_gini(work: Work, state: State, first: int, stop: int) -> int:
     left_squares, right_squares = 0, int(state.squares)
     left_weight = top = 0
     for at in range(stop):
-        label, moved = _unpack(work.entries[at])
+        label, moved = unpack(work.entries[at])
         before = left[label]
         left[label] = before + moved
         growth = moved * (2 * before + moved)
@@ -144,7 +149,7 @@ def _score_entropy(work: Work, state: State, first: int, stop: int) -> int:
     by_class = table[weight] + weight  # Any constant will do that keeps the scores positive.
     left_weight = top = 0
     for at in range(stop):
-        label, moved = _unpack(work.entries[at])
+        label, moved = unpack(work.entries[at])
         before, rest = left[label], counts[label] - left[label]
         left[label] = before + moved
         by_class += (table[before + moved] - table[before]) + (table[rest - moved] - table[rest])
@@ -176,7 +181,7 @@ def _settle(work: Work, state: State, feature: int, top_at: int, stop: int) -> N
     _clear_left(work, state)
     floor, left_weight = float_bits(state.floor), 0
     for at in range(stop):
-        label, moved = _unpack(work.entries[at])
+        label, moved = unpack(work.entries[at])
         work.left_counts[label] += moved
         left_weight += moved
         if work.scores[at] >= floor and _weigh_up(work, state, feature, at, float(left_weight)):

@@ -38,6 +38,7 @@ NODE = np.dtype(
 )
 # About a tenth of a second of work.
 VALUES_PER_SLICE = 5_000_000
+_FIRST_NODES = 256
 
 
 class Problem:
@@ -71,32 +72,22 @@ class Problem:
 
 
 class Grower:
-    """Grows trees one after another, in memory that it reuses. Each thread needs its own.
+    """Grows trees one after another, in memory that it reuses. One thread may use it at a time."""
 
-    Parameters
-    ----------
-    problem : Problem
-        The fold.
-    criterion : str
-        A key of `CRITERIA`.
-    **settings : int or float
-        The other settings of `STATE`.
-    """
-
-    def __init__(self, problem: Problem, criterion: str, **settings: float) -> None:
+    def __init__(self, problem: Problem) -> None:
         n_features, n_rows = problem.columns.ranks.shape
         self._states = np.zeros(1, STATE)
-        settings |= {"n_rows": n_rows, "n_features": n_features, "n_values": problem.n_values}
-        settings |= {"criterion": CRITERIA[criterion], "counted": problem.counted}
-        for name, value in settings.items():
-            self._states[name] = value
+        self._states[["n_rows", "n_features"]] = n_rows, n_features
+        self._states[["n_values", "counted"]] = problem.n_values, problem.counted
         self._work = _allocate(problem)
-        # Room for the largest possible tree. Pages that are never touched cost nothing.
-        depth = int(min(settings["max_depth"], n_rows))
-        n_leaves = max(1, min(n_rows // int(settings["min_leaf"]), 2 ** min(depth, 30)))
-        self._pending = np.empty(depth + 2, PENDING)
-        self._nodes = np.zeros(2 * n_leaves, NODE)
-        self._values = np.empty((2 * n_leaves, 1, problem.n_values))
+        self._pending = np.empty(n_rows + 1, PENDING)
+        self._nodes = np.zeros(_FIRST_NODES, NODE)
+        self._values = np.empty((_FIRST_NODES, 1, problem.n_values))
+
+    def configure(self, criterion: str, **settings: float) -> None:
+        """Set the criterion, a key of `CRITERIA`, and the other settings of `STATE`."""
+        for name, value in {"criterion": CRITERIA[criterion], **settings}.items():
+            self._states[name] = value
 
     def grow(
         self, seed: int, weights: Any, min_weight: float, check: Callable[[], None]
@@ -109,13 +100,21 @@ class Grower:
         if weights is not None:
             self._work.weights[: len(weights)] = weights
         self._states["min_weight"] = min_weight
-        memory = self._work, self._states, self._pending, self._nodes, self._values
-        complete = False
-        while not complete:
+        while True:
             check()
+            memory = self._work, self._states, self._pending, self._nodes, self._values
             complete, n_nodes, depth = grow(*memory, seed, VALUES_PER_SLICE)
+            if complete:
+                return self._nodes[:n_nodes], self._values[:n_nodes], depth
             seed = RESUME
-        return self._nodes[:n_nodes], self._values[:n_nodes], depth
+            if n_nodes == len(self._nodes):
+                self._nodes, self._values = _doubled(self._nodes), _doubled(self._values)
+
+
+def _doubled(array: Any) -> Any:
+    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 def _allocate(problem: Problem) -> Work:
@@ -129,8 +128,8 @@ def _allocate(problem: Problem) -> Work:
         x_log_x=problem.x_log_x,
         weights=np.ones(2 * n_rows),
         members=np.empty(room, np.int64),
-        features=np.empty(n_features, np.int32),
-        constants=np.empty(n_features, np.int32),
+        features=np.empty(n_features, np.int64),
+        constants=np.empty(n_features, np.int64),
         twister=np.empty(TWISTER_WORDS, np.int64),
         sums=np.empty(n_values),
         left_sums=np.empty(n_values),
@@ -138,6 +137,7 @@ def _allocate(problem: Problem) -> Work:
         left_counts=np.empty(n_values, np.int64),
         present=np.empty(n_values, np.int64),
         slots=np.empty(n_values, np.int64),
+        picked=np.empty(room, np.int64),
         keys=np.empty(room, np.int32),
         entries=np.empty(room, np.int64),
         spare=np.empty(room, np.int64),

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from foldwise.kernels.jit import entry, helper, inlined
-from foldwise.kernels.trees.columns import gather_ranks, separable
+from foldwise.kernels.trees.columns import NO_USUAL, gather_ranks, separable
 from foldwise.kernels.trees.counted import count_node, part_counted, search_counted
 from foldwise.kernels.trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels.trees.intrinsics import advance, as_pointers
@@ -13,11 +13,13 @@ from foldwise.kernels.trees.layout import (
     EPSILON,
     KEY_SHIFT,
     SQUARED_ERROR,
+    Pointer,
     State,
     Work,
 )
 from foldwise.kernels.trees.streams import start_streams
 from foldwise.kernels.trees.summed import part_summed, search_summed, sort_members, sum_node
+from foldwise.kernels.trees.unusual import pick_unusual, summarize_usual
 from foldwise.kernels.trees.urn import close_urn, draw_place, open_urn, set_aside
 
 RESUME = -1
@@ -28,15 +30,18 @@ _NO_CHILD, _UNDEFINED = -1, -2
 def grow(
     arrays: Work, states: Any, pending: Any, nodes: Any, values: Any, seed: int, budget: int
 ) -> tuple[bool, int, int]:
-    """Start a tree from `seed`, or `RESUME` one, and pause after examining `budget` values.
+    """Start a tree from `seed`, or `RESUME` one, for at most about `budget` values.
 
-    Return whether the tree is complete, its number of nodes and its depth.
+    It also pauses when `nodes` is full. Return whether the tree is complete, its number of nodes
+    and its depth.
     """
     work, state = as_pointers(arrays), states[0]
     if seed != RESUME:
         _plant(work, state, pending[0], seed)
     while budget > 0 and (state.searching or state.n_pending):
         if not state.searching:
+            if state.n_nodes == len(nodes):
+                break
             state.n_pending -= 1
             waiting, number = pending[state.n_pending], state.n_nodes
             _open(work, state, waiting, nodes[number])
@@ -131,19 +136,33 @@ def _search(work: Work, state: State, budget: int) -> int:
             close_urn(work, state)
             state.searching = False
             break
-        feature = int(work.features[place])
-        low, high = gather_ranks(work, state, members, feature)
-        varies = separable(work, state, feature, low, high)
-        set_aside(work, state, place, varies)
-        if state.counted:
-            if varies:
-                search_counted(work, state, members, feature, low, high)
-        elif low < high:  # Even a column too narrow to split leaves its order behind.
-            sort_members(work, state, members, feature, low, high)
-            if varies:
-                search_summed(work, state, feature)
+        set_aside(work, state, place, _examine(work, state, members, work.features[place]))
         budget -= state.size
     return budget
+
+
+@inlined
+def _examine(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Search a column for a better split, and tell whether it varies within the node."""
+    size = n_picked = state.size
+    if work.usual[feature] != NO_USUAL:
+        n_picked = pick_unusual(work, state, members, feature)
+        if not n_picked:
+            return False
+    if state.counted and n_picked < size:
+        members = work.picked
+        size, low, high = summarize_usual(work, state, feature, n_picked)
+    else:
+        low, high = gather_ranks(work, state, members, size, feature)
+    varies = separable(work, state, feature, low, high)
+    if state.counted:
+        if varies:
+            search_counted(work, state, members, size, feature, low, high)
+    elif low < high:  # Even a column too narrow to split leaves its order behind.
+        sort_members(work, state, members, feature, low, high)
+        if varies:
+            search_summed(work, state, feature)
+    return varies
 
 
 @helper

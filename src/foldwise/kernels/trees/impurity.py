@@ -1,4 +1,4 @@
-"""Impurities, with scikit-learn's order of operations: the last bit decides between equal splits."""
+"""Impurities in scikit-learn's order of operations: the last bit decides between equal splits."""
 
 import math
 

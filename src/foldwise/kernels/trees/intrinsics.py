@@ -10,9 +10,12 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 LANES = 16
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_INT32, LANES)
 
 
 def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,7 +49,7 @@ def float_bits(_: Any, value: Any) -> Any:
     """Return a float's bits as an integer; positive floats keep their order."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], ir.IntType(64))
+        return builder.bitcast(args[0], _INT64)
 
     return types.int64(types.float64), emit
 
@@ -66,7 +69,7 @@ def bit_length(_: Any, value: Any) -> Any:
     """Return ``int.bit_length`` of a non-negative integer."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.sub(ir.IntType(64)(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+        return builder.sub(_INT64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
 
     return types.int64(types.int64), emit
 
@@ -76,11 +79,41 @@ def count_below(_: Any, keys: Any, bound: Any) -> Any:
     """Count how many of the `LANES` 32-bit integers at `keys` are below `bound`, in one compare."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(32), LANES)
-        lanes = builder.load(builder.bitcast(args[0], vector.as_pointer()), align=4)
-        first = builder.insert_element(vector(ir.Undefined), args[1], ir.IntType(32)(0))
-        bounds = builder.shuffle_vector(first, first, vector([0] * LANES))
-        below = builder.bitcast(builder.icmp_signed("<", lanes, bounds), ir.IntType(LANES))
-        return builder.zext(builder.ctpop(below), ir.IntType(64))
+        below = builder.icmp_signed("<", _load_lanes(builder, args[0]), _spread(builder, args[1]))
+        below = builder.bitcast(below, ir.IntType(LANES))
+        return builder.zext(builder.ctpop(below), _INT64)
 
     return types.int64(keys, types.int32), emit
+
+
+@_operation
+def extremes(_: Any, keys: Any, count: Any) -> Any:
+    """Return the least and greatest of the first `count`, at most `LANES`, 32-bit integers.
+
+    LLVM turns a running minimum into branches, which shuffled data defeats.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _load_lanes(builder, args[0])
+        limit = _spread(builder, builder.trunc(args[1], _INT32))
+        wanted = builder.icmp_signed("<", _VECTOR(list(range(LANES))), limit)
+        lanes = builder.select(wanted, lanes, _spread(builder, builder.load(args[0])))
+        results = []
+        for operation in ("smin", "smax"):
+            name = f"llvm.vector.reduce.{operation}.v{LANES}i32"
+            reduce = get_or_insert_function(
+                builder.module, ir.FunctionType(_INT32, [_VECTOR]), name
+            )
+            results.append(builder.sext(builder.call(reduce, [lanes]), _INT64))
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(types.int64, 2)(keys, types.int64), emit
+
+
+def _load_lanes(builder: Any, pointer: Any) -> Any:
+    return builder.load(builder.bitcast(pointer, _VECTOR.as_pointer()), align=4)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, _VECTOR([0] * LANES))

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from foldwise.kernels.jit import inlined
+
 Pointer: TypeAlias = Any
 State: TypeAlias = Any
 
@@ -28,6 +30,12 @@ GINI, ENTROPY, SQUARED_ERROR = range(3)
 EPSILON = float(np.finfo(np.float64).eps)
 
 
+@inlined
+def unpack(entry: int) -> tuple[int, int]:
+    """Return the class and the weight of a counted entry."""
+    return (entry & PAYLOAD) >> CLASS_SHIFT, entry & WEIGHT
+
+
 class Work(NamedTuple):
     """Arrays in Python, pointers inside kernels."""
 
@@ -36,6 +44,8 @@ class Work(NamedTuple):
     levels: Pointer
     n_levels: Pointer
     crowded: Pointer
+    usual: Pointer
+    unusual: Pointer
     labels: Pointer
     targets: Pointer
     x_log_x: Pointer
@@ -53,6 +63,7 @@ class Work(NamedTuple):
     present: Pointer  # The classes that have weight, in order.
     slots: Pointer  # Each class's place in `present`.
     # The column being searched.
+    picked: Pointer  # A shorter list that stands for the members. See `unusual`.
     keys: Pointer  # Each member's rank.
     entries: Pointer  # The members, keyed and sorted by rank.
     spare: Pointer

@@ -66,7 +66,7 @@ def radix_sort(
     n_bits: int,
     n_passes: int,
 ) -> None:
-    """Sort by ``(item >> shift) - low``. After an odd number of passes the result is in `target`."""
+    """Sort by ``(item >> shift) - low``. An odd number of passes ends in `target`."""
     width = (n_bits + n_passes - 1) // n_passes
     mask, base = (1 << width) - 1, low << shift
     for _ in range(n_passes):

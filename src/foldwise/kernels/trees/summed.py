@@ -32,7 +32,7 @@ def sort_members(
         sort_by_rank(work, members, size, low, high)
         done = size <= state.short_run or not _has_ties(entries, size)
         if not done:
-            gather_ranks(work, state, members, feature)
+            gather_ranks(work, state, members, size, feature)
     if not done:
         key_by_rank(work.keys, members, entries, size)
         introsort(entries, size, state.short_run, work.keys, work.spare, work.buckets)
@@ -45,23 +45,22 @@ def sort_members(
 def search_summed(work: Work, state: State, feature: int) -> None:
     """Look for a better split among the sorted ``work.entries``."""
     entries, size, min_leaf = work.entries, state.size, state.min_leaf
-    regression = state.criterion == SQUARED_ERROR
     for label in range(state.n_values):
         work.left_sums[label] = 0.0
     weight = total = 0.0
     best, best_at, previous = state.merit, 0, 0
-    for n_left in range(1, size - min_leaf + 1):
-        row = entries[n_left - 1] & PAYLOAD
-        weight += work.weights[row]
-        if regression:
-            total += work.weights[row] * work.targets[row]
-        else:
-            work.left_sums[work.labels[row]] += work.weights[row]
+    crowded = work.crowded[feature]
+    for n_left in range(min_leaf, size - min_leaf + 1):
         below, above = entries[n_left - 1] >> KEY_SHIFT, entries[n_left] >> KEY_SHIFT
-        if n_left < min_leaf or not separable(work, state, feature, below, above):
+        if below == above or (crowded and not separable(work, state, feature, below, above)):
             continue
         if _nearer_the_end(previous, n_left, size):
             weight, total = _take_away(work, state, entries, n_left)
+        else:
+            while previous < n_left:
+                row = entries[previous] & PAYLOAD
+                weight, total = _move(work, state, row, work.weights[row], weight, total)
+                previous += 1
         previous = n_left
         merit = _merit(work, state, weight, total)
         if merit > best and heavy_enough(state, weight):
@@ -146,18 +145,24 @@ def _nearer_the_end(previous: int, n_left: int, size: int) -> bool:
 @inlined
 def _take_away(work: Work, state: State, members: Pointer, n_left: int) -> tuple[float, float]:
     """Return the left weight and total, and fill ``work.left_sums``, by subtraction."""
-    regression = state.criterion == SQUARED_ERROR
     for label in range(state.n_values):
         work.left_sums[label] = work.sums[label]
     weight, total = state.weight, state.total
     for at in range(state.size - 1, n_left - 1, -1):
         row = members[at] & PAYLOAD
-        weight -= work.weights[row]
-        if regression:
-            total -= work.weights[row] * work.targets[row]
-        else:
-            work.left_sums[work.labels[row]] -= work.weights[row]
+        weight, total = _move(work, state, row, -work.weights[row], weight, total)
     return weight, total
+
+
+@inlined
+def _move(
+    work: Work, state: State, row: int, moved: float, weight: float, total: float
+) -> tuple[float, float]:
+    """Add a row to the left side's weight and its total or class sums, with the weight `moved`."""
+    if state.criterion == SQUARED_ERROR:
+        return weight + moved, total + moved * work.targets[row]
+    work.left_sums[work.labels[row]] += moved
+    return weight + moved, total
 
 
 @inlined

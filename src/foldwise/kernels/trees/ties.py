@@ -51,6 +51,10 @@ def _partition(run: Pointer, size: int, pivot: int) -> tuple[int, int]:
     n_less, at, greater_from = 0, 0, size
     item = run[0]
     for _ in range(size):
+        if item >> KEY_SHIFT == pivot:  # Either rare or the rule, so this branch is predictable.
+            at += 1
+            item = run[at]
+            continue
         # One swap, perhaps of an entry with itself, and masks instead of unpredictable branches.
         less, greater = (item - least) >> 63, (most - item) >> 63
         ahead, behind = run[at + 1], run[greater_from - 1]

@@ -84,6 +84,7 @@ class RankedFold:
         from foldwise.kernels import trees as kernel
 
         self._fold, self._kernel = fold, kernel
+        self._idle: list[kernel.Grower] = []
         self._sums_are_exact = sums_are_exact(fold)
         self._problem = kernel.Problem(
             kernel.rank_columns(fold.X, crew),
@@ -101,8 +102,11 @@ class RankedFold:
         then choose another of several equally good splits than scikit-learn does.
         """
         fold, sampling = self._fold, self._fold.sampling
-        grower = self._kernel.Grower(
-            self._problem,
+        try:
+            grower = self._idle.pop()
+        except IndexError:
+            grower = self._kernel.Grower(self._problem)
+        grower.configure(
             recipe.criterion,
             short_run=UNLIMITED if any_order or self._sums_are_exact else _SHORT_RUN,
             n_draws=(sampling.is_uniform and sampling.n_draws) or 0,
@@ -119,6 +123,7 @@ class RankedFold:
             weights = None if generator is None else sampling.draw(generator, seed)
             arrays = grower.grow(seed, weights, _min_weight(fold, recipe, weights), crew.check)
             trees.append(_sklearn.tree_from_arrays(fold.X.shape[1], n_values, *arrays))
+        self._idle.append(grower)
         return trees
 
 

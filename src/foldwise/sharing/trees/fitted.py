@@ -1,7 +1,7 @@
 """Predictions of many trees and forests from one pass over their trees."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from foldwise.sharing.trees.estimators import assemble
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.groves import Grove
 from foldwise.sharing.trees.limits import cut_tree, stand_ins
+from foldwise.sharing.trees.nursery import KERNELS
 
 # With fewer rows than this, a thread spends its time waiting for the GIL.
 _ROWS_PER_THREAD = 2000
+_WHOLE = np.empty((0, 0), np.intp)
 
 
 class FittedGroves(Fitted):
@@ -100,13 +102,28 @@ def _running_means(grove: Grove, rows: Any, crew: Crew) -> list[Any]:
         cut = cuts.index(candidate.recipe.limits) if grove.uncut else 0
         complete_at[candidate.n_trees].append((place, cut))
 
+    trees = grove.trees[: max(complete_at)]
     means: list[Any] = [None] * len(grove.candidates)
-    sums: Any = 0.0
-    for count, tree in enumerate(grove.trees[: max(complete_at)], start=1):
+    sums = np.zeros((len(cuts) if grove.uncut else 1, rows.shape[0], *trees[0].value.shape[1:]))
+    add_leaf_values = _adder(rows, trees[0].n_outputs)
+    for count, tree in enumerate(trees, start=1):
         crew.check()
-        leaves = tree.apply(rows)
-        leaves = stand_ins(tree, cuts).take(leaves, axis=1) if grove.uncut else leaves[None]
-        sums += tree.value.take(leaves, axis=0)
+        add_leaf_values(tree, stand_ins(tree, cuts) if grove.uncut else _WHOLE, sums)
         for place, cut in complete_at.get(count, ()):
             means[place] = sums[cut] / count
     return means
+
+
+def _adder(rows: Any, n_outputs: int) -> Callable[[Any, Any, Any], None]:
+    """Return a function that adds a tree's values for these rows to the sums of each cut."""
+
+    def add_plainly(tree: Any, stand_ins: Any, sums: Any) -> None:
+        leaves = tree.apply(rows)
+        sums += tree.value.take(stand_ins.take(leaves, axis=1) if len(stand_ins) else leaves, 0)
+
+    if issparse(rows) or n_outputs > 1 or not KERNELS.ready() or np.isnan(rows.min()):
+        return add_plainly
+    from foldwise.kernels.trees import add_leaf_values
+
+    X = np.require(rows, requirements="CAW")  # Any other layout would be compiled anew.
+    return lambda tree, cuts, sums: add_leaf_values(*_sklearn.tree_arrays(tree), cuts, X, sums)

@@ -1,0 +1,60 @@
+"""Shortcuts for columns in which most rows have one value, such as one-hot columns and counts.
+
+One bit per row says whether it has another value, and only those rows are looked at.
+"""
+
+from foldwise.kernels.jit import inlined
+from foldwise.kernels.trees.columns import gather_ranks, words_per_column
+from foldwise.kernels.trees.intrinsics import advance
+from foldwise.kernels.trees.layout import CLASS_SHIFT, KEY_SHIFT, Pointer, State, Work, unpack
+
+
+@inlined
+def pick_unusual(work: Work, state: State, members: Pointer, feature: int) -> int:
+    """Copy the members without the column's usual value to ``work.picked``; return how many."""
+    bits = advance(work.unusual, feature * words_per_column(state.n_rows))
+    n_picked = 0
+    for at in range(state.size):
+        member = work.picked[n_picked] = members[at]
+        row = member >> KEY_SHIFT
+        n_picked += bits[row >> 6] >> (row & 63) & 1
+    return n_picked
+
+
+@inlined
+def summarize_usual(work: Work, state: State, feature: int, n_picked: int) -> tuple[int, int, int]:
+    """Extend the picked members by one for each class, standing for all its usual rows.
+
+    Fill ``work.keys``, and return the length of the list with its least and greatest rank.
+    """
+    low, high = gather_ranks(work, state, work.picked, n_picked, feature)
+    usual, rest = work.usual[feature], work.left_counts
+    for slot in range(state.n_present):
+        rest[work.present[slot]] = work.counts[work.present[slot]]
+    for at in range(n_picked):
+        label, weight = unpack(work.picked[at])
+        rest[label] -= weight
+    size = n_picked
+    for slot in range(state.n_present):
+        label = work.present[slot]
+        work.picked[size], work.keys[size] = label << CLASS_SHIFT | rest[label], usual
+        size += rest[label] > 0
+    return size, min(low, usual), max(high, usual)
+
+
+@inlined
+def least_on_each_side(work: Work, state: State, feature: int, size: int) -> tuple[int, int]:
+    """Return how many of the `size` listed members each side needs to have ``min_leaf`` rows."""
+    n_hidden = state.size - size
+    if state.min_leaf == 1 or not n_hidden:
+        return state.min_leaf, state.min_leaf
+    n_below = n_above = 0
+    for at in range(size):
+        n_below += work.keys[at] < work.usual[feature]
+        n_above += work.keys[at] > work.usual[feature]
+    # A side that reaches the usual value gets the hidden rows too.
+    with_hidden = state.min_leaf - n_hidden
+    return (
+        min(state.min_leaf, max(n_below + 1, with_hidden)),
+        min(state.min_leaf, max(n_above + 1, with_hidden)),
+    )
