@@ -148,9 +148,9 @@ def learning_curve(
             print(f"[learning_curve] Training set sizes: {sizes}")
         if shuffle:
             folds = list(run.memory.draw("shuffles", _shuffled(folds, random_state)))
-        # One quick fit first, to fail early; then the longest first.
-        order = [(size, fold) for size in range(len(sizes))[::-1] for fold in range(len(folds))]
-        order.insert(0, order.pop(-len(folds)))
+        # The first fold from small to large, to fail early; then the longest first.
+        order = [(size, 0) for size in range(len(sizes))]
+        order += [(size, fold) for size in range(len(sizes))[::-1] for fold in range(1, len(folds))]
         splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
         (cells,) = problem.solve(run, splits, len(splits))
     report_failures(cells, [{}], error_score)
