@@ -143,6 +143,19 @@ def gather_ranks(
 
 
 @inlined
-def words_per_column(n_rows: int) -> int:
-    """Return the length of a row of `Columns.unusual`."""
-    return (n_rows >> 6) + 1
+def unusual_bits(work: Work, state: State, feature: int) -> Pointer:
+    """Return a column's row of `Columns.unusual`."""
+    return advance(work.unusual, feature * ((state.n_rows >> 6) + 1))
+
+
+@inlined
+def is_unusual(bits: Pointer, member: int) -> int:
+    """Return a member's bit."""
+    row = member >> KEY_SHIFT
+    return int(bits[row >> 6] >> (row & 63) & 1)
+
+
+@inlined
+def is_indicator(work: Work, feature: int) -> bool:
+    """Tell whether a column has two values, mostly the lower, so that its bits are its ranks."""
+    return bool((work.n_levels[feature] == 2) & (work.usual[feature] == 0))

@@ -6,7 +6,7 @@ best are then worked out scikit-learn's way.
 """
 
 from foldwise.kernels.jit import inlined
-from foldwise.kernels.trees.columns import separable
+from foldwise.kernels.trees.columns import is_indicator, is_unusual, separable, unusual_bits
 from foldwise.kernels.trees.impurity import class_impurities, class_merit, heavy_enough
 from foldwise.kernels.trees.intrinsics import advance, bits_float, float_bits
 from foldwise.kernels.trees.layout import (
@@ -30,17 +30,23 @@ _ONE_ROW = 1 << _ROWS_SHIFT
 
 
 @inlined
-def count_node(work: Work, state: State, members: Pointer) -> None:
-    """Add up the node's weight in each class."""
-    counts = work.counts
+def count_root(work: Work, state: State, size: int) -> None:
+    """Add up the weight of each class; other nodes get theirs from the split that made them."""
     for label in range(state.n_values):
-        counts[label] = 0
-    for at in range(state.size):
-        label, weight = unpack(members[at])
-        counts[label] += weight
+        work.pending_counts[label] = 0
+    for at in range(size):
+        label, weight = unpack(work.members[at])
+        work.pending_counts[label] += weight
+
+
+@inlined
+def count_node(work: Work, state: State) -> None:
+    """Take up the class counts of the node that has just left the stack."""
+    counts, waiting = work.counts, advance(work.pending_counts, state.n_pending * state.n_values)
     total = squares = 0
     for label in range(state.n_values):
-        work.sums[label] = counts[label]
+        work.sums[label] = counts[label] = waiting[label]
+        work.best_counts[label] = 0
         total += counts[label]
         squares += counts[label] * counts[label]
     state.weight, state.squares = total, squares
@@ -71,14 +77,23 @@ def search_counted(
 
 @inlined
 def part_counted(work: Work, state: State, members: Pointer) -> int:
-    """Move the members of the best split's left side to the front, and return their number."""
+    """Divide the members and counts by the best split, and return the size of its left side."""
+    for label in range(state.n_values):
+        right = state.n_pending * state.n_values + label
+        work.pending_counts[right] = work.counts[label] - work.best_counts[label]
+        work.pending_counts[right + state.n_values] = work.best_counts[label]
+
     ranks, below, spare = advance(work.ranks, state.feature * state.n_rows), state.below, work.spare
+    bits, by_bits = unusual_bits(work, state, state.feature), is_indicator(work, state.feature)
     n_left = 0
     for at in range(state.size):
         # Writing to both sides spares a branch. Rows stay ascending, which the cache likes.
         member = members[at]
         members[n_left] = spare[at - n_left] = member
-        n_left += ranks[member >> KEY_SHIFT] <= below
+        if by_bits:
+            n_left += 1 - is_unusual(bits, member)
+        else:
+            n_left += ranks[member >> KEY_SHIFT] <= below
     for at in range(state.size - n_left):
         members[n_left + at] = spare[at]
     return n_left
@@ -206,4 +221,6 @@ def _weigh_up(work: Work, state: State, feature: int, at: int, left_weight: floa
         state.merit, state.feature, state.left_weight = merit, feature, left_weight
         state.below, state.above = work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
         state.left_impurity, state.right_impurity = sides
+        for slot in range(state.n_present):
+            work.best_counts[work.present[slot]] = work.left_counts[work.present[slot]]
     return True

@@ -131,10 +131,13 @@ def _allocate(problem: Problem) -> Work:
         features=np.empty(n_features, np.int64),
         constants=np.empty(n_features, np.int64),
         twister=np.empty(TWISTER_WORDS, np.int64),
+        # Room for the deepest possible tree. Pages that are never touched cost nothing.
+        pending_counts=np.empty((n_rows + 1 if problem.counted else 1, n_values), np.int64),
         sums=np.empty(n_values),
         left_sums=np.empty(n_values),
         counts=np.empty(n_values, np.int64),
         left_counts=np.empty(n_values, np.int64),
+        best_counts=np.empty(n_values, np.int64),
         present=np.empty(n_values, np.int64),
         slots=np.empty(n_values, np.int64),
         picked=np.empty(room, np.int64),

@@ -5,7 +5,7 @@ from typing import Any
 
 from foldwise.kernels.jit import entry, helper, inlined
 from foldwise.kernels.trees.columns import NO_USUAL, gather_ranks, separable
-from foldwise.kernels.trees.counted import count_node, part_counted, search_counted
+from foldwise.kernels.trees.counted import count_node, count_root, part_counted, search_counted
 from foldwise.kernels.trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels.trees.intrinsics import advance, as_pointers
 from foldwise.kernels.trees.layout import (
@@ -18,7 +18,14 @@ from foldwise.kernels.trees.layout import (
     Work,
 )
 from foldwise.kernels.trees.streams import start_streams
-from foldwise.kernels.trees.summed import part_summed, search_summed, sort_members, sum_node
+from foldwise.kernels.trees.summed import (
+    part_summed,
+    search_indicator,
+    search_summed,
+    sort_members,
+    sorts_in_one_pass,
+    sum_node,
+)
 from foldwise.kernels.trees.unusual import pick_unusual, summarize_usual
 from foldwise.kernels.trees.urn import close_urn, draw_place, open_urn, set_aside
 
@@ -70,6 +77,8 @@ def _plant(work: Work, state: State, root: Any, seed: int) -> None:
         tree_weight += weight
     for feature in range(state.n_features):
         work.features[feature] = feature
+    if state.counted:
+        count_root(work, state, size)
     state.tree_weight, state.n_pending = tree_weight, 1
     state.n_nodes = state.deepest = state.searching = 0
     root.start = root.depth = root.parent = root.n_constant = 0
@@ -81,7 +90,7 @@ def _open(work: Work, state: State, waiting: Any, node: Any) -> None:
     """Record a node as a leaf, and begin its search unless a limit forbids that."""
     state.start, state.size, state.depth = waiting.start, waiting.size, waiting.depth
     if state.counted:
-        count_node(work, state, advance(work.members, state.start))
+        count_node(work, state)
     else:
         sum_node(work, state, advance(work.members, state.start))
     n_present = 0
@@ -144,6 +153,8 @@ def _search(work: Work, state: State, budget: int) -> int:
 @inlined
 def _examine(work: Work, state: State, members: Pointer, feature: int) -> bool:
     """Search a column for a better split, and tell whether it varies within the node."""
+    if not state.counted and sorts_in_one_pass(work, state, members, feature):
+        return search_indicator(work, state, members, feature)
     size = n_picked = state.size
     if work.usual[feature] != NO_USUAL:
         n_picked = pick_unusual(work, state, members, feature)

@@ -55,11 +55,13 @@ class Work(NamedTuple):
     features: Pointer  # The urn that columns are drawn from.
     constants: Pointer  # Columns found constant on the way down from the root.
     twister: Pointer
+    pending_counts: Pointer  # The class counts of each node that is waiting to be opened.
     # The node, by class.
     sums: Pointer
     left_sums: Pointer
     counts: Pointer
     left_counts: Pointer
+    best_counts: Pointer  # On the left of the best split.
     present: Pointer  # The classes that have weight, in order.
     slots: Pointer  # Each class's place in `present`.
     # The column being searched.
@@ -88,7 +90,8 @@ STATE = _record(
     n_values=int,  # Classes, or one for regression.
     criterion=int,
     counted=int,  # Whether classes have whole weights, so that no sum is ever rounded.
-    short_run=int,  # Ties among up to this many rows may stay in the order they come in.
+    any_order=int,  # Whether tied rows may be summed in any order, instead of scikit-learn's.
+    short_run=int,  # The most rows that scikit-learn sorts stably.
     n_draws=int,  # If not zero, the kernel draws a bootstrap sample of this size.
     max_features=int,
     max_depth=int,

@@ -5,7 +5,13 @@ them.
 """
 
 from foldwise.kernels.jit import helper, inlined
-from foldwise.kernels.trees.columns import gather_ranks, separable
+from foldwise.kernels.trees.columns import (
+    gather_ranks,
+    is_indicator,
+    is_unusual,
+    separable,
+    unusual_bits,
+)
 from foldwise.kernels.trees.impurity import class_impurities, class_merit, heavy_enough, variance
 from foldwise.kernels.trees.intrinsics import advance
 from foldwise.kernels.trees.layout import KEY_SHIFT, PAYLOAD, SQUARED_ERROR, Pointer, State, Work
@@ -27,10 +33,10 @@ def sort_members(
 ) -> None:
     """Order the members, and ``work.entries``, by the ranks in ``work.keys``."""
     size, entries = state.size, work.entries
-    done = False
-    if size <= state.short_run or _ties_unlikely(work, state, feature, high - low + 1):
+    done = state.any_order != 0 or size <= state.short_run
+    if done or _ties_unlikely(work, state, feature, high - low + 1):
         sort_by_rank(work, members, size, low, high)
-        done = size <= state.short_run or not _has_ties(entries, size)
+        done = done or not _has_ties(entries, size)
         if not done:
             gather_ranks(work, state, members, size, feature)
     if not done:
@@ -68,6 +74,43 @@ def search_summed(work: Work, state: State, feature: int) -> None:
     if best_at:
         state.merit, state.feature = best, feature
         state.below, state.above = entries[best_at - 1] >> KEY_SHIFT, entries[best_at] >> KEY_SHIFT
+
+
+@inlined
+def sorts_in_one_pass(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Tell whether sorting by this column only swaps its few high rows to the end.
+
+    So it is for an indicator, if scikit-learn's first pivot is the low value.
+    """
+    if not is_indicator(work, feature) or work.crowded[feature]:
+        return False
+    if state.any_order:
+        return True
+    bits, size = unusual_bits(work, state, feature), state.size
+    n_high = is_unusual(bits, members[0]) + is_unusual(bits, members[size >> 1])
+    return bool(size > state.short_run and n_high + is_unusual(bits, members[size - 1]) < 2)
+
+
+@helper
+def search_indicator(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Sort by a column that `sorts_in_one_pass`, try its one split, and tell whether it varies."""
+    bits, size = unusual_bits(work, state, feature), state.size
+    n_left, right_from = 0, size
+    while n_left < right_from:
+        if is_unusual(bits, members[n_left]):
+            right_from -= 1
+            members[n_left], members[right_from] = members[right_from], members[n_left]
+        else:
+            n_left += 1
+    if min(n_left, size - n_left) >= state.min_leaf:
+        if _nearer_the_end(0, n_left, size):
+            weight, total = _take_away(work, state, members, n_left)
+        else:
+            weight, total, _ = _add_up(work, state, members, n_left, work.left_sums)
+        merit = _merit(work, state, weight, total)
+        if merit > state.merit and heavy_enough(state, weight):
+            state.merit, state.feature, state.below, state.above = merit, feature, 0, 1
+    return bool(0 < n_left < size)
 
 
 @helper

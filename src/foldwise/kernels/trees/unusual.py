@@ -4,20 +4,18 @@ One bit per row says whether it has another value, and only those rows are looke
 """
 
 from foldwise.kernels.jit import inlined
-from foldwise.kernels.trees.columns import gather_ranks, words_per_column
-from foldwise.kernels.trees.intrinsics import advance
-from foldwise.kernels.trees.layout import CLASS_SHIFT, KEY_SHIFT, Pointer, State, Work, unpack
+from foldwise.kernels.trees.columns import gather_ranks, is_indicator, is_unusual, unusual_bits
+from foldwise.kernels.trees.layout import CLASS_SHIFT, Pointer, State, Work, unpack
 
 
 @inlined
 def pick_unusual(work: Work, state: State, members: Pointer, feature: int) -> int:
     """Copy the members without the column's usual value to ``work.picked``; return how many."""
-    bits = advance(work.unusual, feature * words_per_column(state.n_rows))
+    bits = unusual_bits(work, state, feature)
     n_picked = 0
     for at in range(state.size):
         member = work.picked[n_picked] = members[at]
-        row = member >> KEY_SHIFT
-        n_picked += bits[row >> 6] >> (row & 63) & 1
+        n_picked += is_unusual(bits, member)
     return n_picked
 
 
@@ -27,13 +25,18 @@ def summarize_usual(work: Work, state: State, feature: int, n_picked: int) -> tu
 
     Fill ``work.keys``, and return the length of the list with its least and greatest rank.
     """
-    low, high = gather_ranks(work, state, work.picked, n_picked, feature)
+    low = high = 1
+    if not is_indicator(work, feature):
+        low, high = gather_ranks(work, state, work.picked, n_picked, feature)
+    uniform = low == high
     usual, rest = work.usual[feature], work.left_counts
     for slot in range(state.n_present):
         rest[work.present[slot]] = work.counts[work.present[slot]]
     for at in range(n_picked):
         label, weight = unpack(work.picked[at])
         rest[label] -= weight
+        if uniform:
+            work.keys[at] = low
     size = n_picked
     for slot in range(state.n_present):
         label = work.present[slot]

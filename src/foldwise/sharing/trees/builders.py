@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from foldwise import _sklearn
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.trees.fold import Fold
-from foldwise.sharing.trees.recipe import UNLIMITED, Recipe
+from foldwise.sharing.trees.recipe import Recipe
 
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
 _SHORT_RUN = 1 if sklearn.__version__.startswith("1.8") else 15
@@ -108,7 +108,8 @@ class RankedFold:
             grower = self._kernel.Grower(self._problem)
         grower.configure(
             recipe.criterion,
-            short_run=UNLIMITED if any_order or self._sums_are_exact else _SHORT_RUN,
+            any_order=any_order or self._sums_are_exact,
+            short_run=_SHORT_RUN,
             n_draws=(sampling.is_uniform and sampling.n_draws) or 0,
             max_features=recipe.max_features,
             max_depth=recipe.max_depth,
