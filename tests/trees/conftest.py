@@ -16,9 +16,9 @@ def grown(monkeypatch):
         counts["plain"] += len(seeds)
         return plainly(fold, recipe, seeds)
 
-    def count_kernel(self, recipe, seeds, crew, any_order=False):
+    def count_kernel(self, recipe, seeds, check, any_order=False):
         counts["any order" if any_order else "kernel"] += len(seeds)
-        return in_kernel(self, recipe, seeds, crew, any_order)
+        return in_kernel(self, recipe, seeds, check, any_order)
 
     monkeypatch.setattr(nursery, "grow_plainly", count_plain)
     monkeypatch.setattr(builders.RankedFold, "grow", count_kernel)

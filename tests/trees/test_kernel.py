@@ -137,14 +137,14 @@ def test_one_tree_can_be_stopped_part_way(grown, monkeypatch):
 
 
 def test_no_input_needs_another_compilation(grown):
-    from foldwise.kernels.trees import columns, growth, walk
+    from foldwise.kernels.trees import growth, ranking, walk
 
     X, y = make_data(0)
     frozen = X.astype(np.float32)
     frozen.flags.writeable = False
     for rows in (frozen, np.asfortranarray(X), np.float32(X)[:, ::2], X[:, :1], pd.DataFrame(X)):
         assert_matches_plain_fits(RandomForestClassifier(2, random_state=0), {}, rows, y)
-    for function in (columns._rank, growth.grow, walk.add_leaf_values):
+    for function in (ranking._rank, growth.grow, walk.add_leaf_values):
         assert len(function.signatures) == 1
 
 

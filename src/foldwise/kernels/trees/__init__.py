@@ -3,8 +3,8 @@
 import numpy as np
 
 from foldwise.kernels.crew import Crew
-from foldwise.kernels.trees.columns import rank_columns
 from foldwise.kernels.trees.grower import NODE, Grower, Problem
+from foldwise.kernels.trees.ranking import rank_columns
 from foldwise.kernels.trees.walk import add_leaf_values
 
 __all__ = ["NODE", "Grower", "Problem", "add_leaf_values", "rank_columns", "warm_up"]

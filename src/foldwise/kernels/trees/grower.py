@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.kernels.trees.columns import Columns
 from foldwise.kernels.trees.growth import RESUME, grow
 from foldwise.kernels.trees.intrinsics import LANES
 from foldwise.kernels.trees.layout import (
@@ -19,6 +18,7 @@ from foldwise.kernels.trees.layout import (
     STATE,
     Work,
 )
+from foldwise.kernels.trees.ranking import Columns
 from foldwise.kernels.trees.streams import TWISTER_WORDS
 
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}
@@ -128,6 +128,7 @@ def _allocate(problem: Problem) -> Work:
         x_log_x=problem.x_log_x,
         weights=np.ones(2 * n_rows),
         members=np.empty(room, np.int64),
+        seats=np.zeros(n_rows, np.int32),
         features=np.empty(n_features, np.int64),
         constants=np.empty(n_features, np.int64),
         twister=np.empty(TWISTER_WORDS, np.int64),

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from foldwise.kernels.jit import entry, helper, inlined
-from foldwise.kernels.trees.columns import NO_USUAL, gather_ranks, separable
+from foldwise.kernels.trees.columns import gather_ranks, separable
 from foldwise.kernels.trees.counted import count_node, count_root, part_counted, search_counted
 from foldwise.kernels.trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels.trees.intrinsics import advance, as_pointers
@@ -12,6 +12,7 @@ from foldwise.kernels.trees.layout import (
     CLASS_SHIFT,
     EPSILON,
     KEY_SHIFT,
+    NO_USUAL,
     SQUARED_ERROR,
     Pointer,
     State,
@@ -97,7 +98,7 @@ def _open(work: Work, state: State, waiting: Any, node: Any) -> None:
     for label in range(state.n_values):
         work.present[n_present], work.slots[label] = label, n_present
         n_present += work.sums[label] != 0.0
-    state.n_present = n_present
+    state.n_present, state.seated = n_present, False
     state.impurity = waiting.impurity if state.depth else _root_impurity(work, state)
 
     node.left_child = node.right_child = _NO_CHILD
@@ -158,7 +159,7 @@ def _examine(work: Work, state: State, members: Pointer, feature: int) -> bool:
     size = n_picked = state.size
     if work.usual[feature] != NO_USUAL:
         n_picked = pick_unusual(work, state, members, feature)
-        if not n_picked:
+        if not n_picked or (n_picked == size and work.n_levels[feature] == 2):
             return False
     if state.counted and n_picked < size:
         members = work.picked
@@ -186,7 +187,7 @@ def _split(work: Work, state: State, node: Any, left: Any, right: Any) -> None:
         n_left = part_summed(work, state, members)
     if decrease(state) + EPSILON < state.min_decrease:
         return
-    levels = advance(work.levels, state.feature * state.n_rows)
+    levels = advance(work.levels, work.first_level[state.feature])
     node.feature = state.feature
     node.threshold = levels[state.below] / 2.0 + levels[state.above] / 2.0
     node.missing_go_to_left = n_left > state.size - n_left

@@ -25,8 +25,13 @@ WEIGHT = (1 << CLASS_SHIFT) - 1
 MAX_ROWS = 2**23 - 1
 MAX_COUNTED_CLASSES = 1 << (KEY_SHIFT - CLASS_SHIFT)
 DIGIT_BITS = 11
+# A column's unusual rows are listed if they are at most one in this many.
+RARE = 16
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
+NO_USUAL = -1
+# scikit-learn never splits between values that are this close, in single precision.
+TOO_CLOSE = np.float32(1e-7)
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -41,17 +46,21 @@ class Work(NamedTuple):
 
     # The fold, shared by all threads. See `Columns`.
     ranks: Pointer
-    levels: Pointer
     n_levels: Pointer
     crowded: Pointer
     usual: Pointer
     unusual: Pointer
+    n_unusual: Pointer
+    rare_rows: Pointer
+    levels: Pointer
+    first_level: Pointer
     labels: Pointer
     targets: Pointer
     x_log_x: Pointer
     # The tree.
     weights: Pointer
     members: Pointer  # Entries keyed by row; each node owns a stretch of them.
+    seats: Pointer  # By row: its place among the node's members, if it is one.
     features: Pointer  # The urn that columns are drawn from.
     constants: Pointer  # Columns found constant on the way down from the root.
     twister: Pointer
@@ -111,6 +120,7 @@ STATE = _record(
     size=int,
     depth=int,
     n_present=int,
+    seated=int,  # Whether `seats` is up to date.
     weight=float,
     impurity=float,
     total=float,  # The weighted sum of the targets.

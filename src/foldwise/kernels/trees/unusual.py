@@ -4,13 +4,17 @@ One bit per row says whether it has another value, and only those rows are looke
 """
 
 from foldwise.kernels.jit import inlined
-from foldwise.kernels.trees.columns import gather_ranks, is_indicator, is_unusual, unusual_bits
-from foldwise.kernels.trees.layout import CLASS_SHIFT, Pointer, State, Work, unpack
+from foldwise.kernels.trees.columns import gather_ranks, is_unusual, unusual_bits
+from foldwise.kernels.trees.intrinsics import advance
+from foldwise.kernels.trees.layout import CLASS_SHIFT, KEY_SHIFT, RARE, Pointer, State, Work, unpack
 
 
 @inlined
 def pick_unusual(work: Work, state: State, members: Pointer, feature: int) -> int:
     """Copy the members without the column's usual value to ``work.picked``; return how many."""
+    n_unusual = work.n_unusual[feature]
+    if state.counted and n_unusual <= state.n_rows // RARE and 2 * n_unusual < state.size:
+        return _pick_from_list(work, state, members, feature)
     bits = unusual_bits(work, state, feature)
     n_picked = 0
     for at in range(state.size):
@@ -20,16 +24,33 @@ def pick_unusual(work: Work, state: State, members: Pointer, feature: int) -> in
 
 
 @inlined
+def _pick_from_list(work: Work, state: State, members: Pointer, feature: int) -> int:
+    """Go through the column's few unusual rows, instead of the node's many members."""
+    if not state.seated:
+        for at in range(state.size):
+            work.seats[members[at] >> KEY_SHIFT] = at
+        state.seated = True
+    rows, size = advance(work.rare_rows, feature * (state.n_rows // RARE)), state.size
+    n_picked = 0
+    for at in range(work.n_unusual[feature]):
+        # Other rows have stale seats, where some member of this node now sits.
+        seat = work.seats[rows[at]]
+        member = work.picked[n_picked] = members[seat & (seat - size) >> 63]
+        n_picked += member >> KEY_SHIFT == rows[at]
+    return n_picked
+
+
+@inlined
 def summarize_usual(work: Work, state: State, feature: int, n_picked: int) -> tuple[int, int, int]:
     """Extend the picked members by one for each class, standing for all its usual rows.
 
     Fill ``work.keys``, and return the length of the list with its least and greatest rank.
     """
-    low = high = 1
-    if not is_indicator(work, feature):
+    usual, rest = work.usual[feature], work.left_counts
+    low = high = 1 - usual
+    if work.n_levels[feature] > 2:
         low, high = gather_ranks(work, state, work.picked, n_picked, feature)
     uniform = low == high
-    usual, rest = work.usual[feature], work.left_counts
     for slot in range(state.n_present):
         rest[work.present[slot]] = work.counts[work.present[slot]]
     for at in range(n_picked):

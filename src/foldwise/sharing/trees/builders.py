@@ -1,6 +1,6 @@
 """The two ways to grow a tree from a seed: scikit-learn's builder, and the compiled kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,9 +94,13 @@ class RankedFold:
         )
 
     def grow(
-        self, recipe: Recipe, seeds: Sequence[int], crew: Crew, any_order: bool = False
+        self,
+        recipe: Recipe,
+        seeds: Sequence[int],
+        check: Callable[[], None],
+        any_order: bool = False,
     ) -> list[Any]:
-        """Grow one tree for each seed.
+        """Grow one tree for each seed, calling `check` between slices of work.
 
         With `any_order`, tied rows are added up as they come. That is quicker, but rounding may
         then choose another of several equally good splits than scikit-learn does.
@@ -122,8 +126,8 @@ class RankedFold:
         trees = []
         for seed in seeds:
             weights = None if generator is None else sampling.draw(generator, seed)
-            arrays = grower.grow(seed, weights, _min_weight(fold, recipe, weights), crew.check)
-            trees.append(_sklearn.tree_from_arrays(fold.X.shape[1], n_values, *arrays))
+            arrays = grower.grow(seed, weights, _min_weight(fold, recipe, weights), check)
+            trees.append(_sklearn.tree_from_arrays(fold.shape[1], n_values, *arrays))
         self._idle.append(grower)
         return trees
 

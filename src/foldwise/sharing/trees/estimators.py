@@ -16,7 +16,7 @@ def assemble(spec: Spec, fold: Fold, trees: Sequence[Any], seeds: Sequence[int])
     for name, value in vars(fold.shell).items():
         if name not in vars(estimator):
             setattr(estimator, name, copy.copy(value) if name != "tree_" else None)
-    max_features = features_per_split(estimator.max_features, fold.X.shape[1])
+    max_features = features_per_split(estimator.max_features, fold.shape[1])
     if not fold.is_forest:
         estimator.max_features_, estimator.tree_ = max_features, trees[0]
         return estimator

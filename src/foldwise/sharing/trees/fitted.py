@@ -125,5 +125,5 @@ def _adder(rows: Any, n_outputs: int) -> Callable[[Any, Any, Any], None]:
         return add_plainly
     from foldwise.kernels.trees import add_leaf_values
 
-    X = np.require(rows, requirements="CAW")  # Any other layout would be compiled anew.
+    X = np.require(rows, requirements=["C", "A", "W"])  # Other layouts would compile anew.
     return lambda tree, cuts, sums: add_leaf_values(*_sklearn.tree_arrays(tree), cuts, X, sums)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.utils import check_array, compute_sample_weight
+from sklearn.utils.validation import validate_data
 
 from foldwise import _sklearn
 from foldwise.sharing.rule import StepAside, Training
@@ -30,6 +31,8 @@ class Fold:
         An ordinary fit whose only tree is a bare root. It ran scikit-learn's own validation, and
         holds the fitted attributes that do not depend on the trees.
     X : ndarray or CSC matrix of float32
+    shape : tuple of int
+        That of `X`.
     y : ndarray of float64, of shape (n_rows, n_outputs)
         Targets, or encoded classes.
     n_classes : ndarray or None
@@ -44,28 +47,44 @@ class Fold:
     def __init__(self, spec: Spec, training: Training) -> None:
         if set(training.fit_params) - {"sample_weight"}:
             raise StepAside("fit takes a keyword other than sample_weight")
-        X = training.X
-        if issparse(X) and not getattr(X, "has_sorted_indices", True):
-            X = X.copy()  # Fitting sorts the indices in place.
         self.is_forest = "n_estimators" in spec.params
+        self._scores_out_of_bag = spec.params.get("oob_score")
         changes = {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0}
         self.shell = spec.build(
             min_samples_split=UNLIMITED, random_state=0, **(changes if self.is_forest else {})
-        ).fit(X, training.y, **training.fit_params)
+        )
+        self.X = validate_data(
+            self.shell, training.X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False
+        )
+        if issparse(self.X) and not self.X.has_sorted_indices:
+            self.X = self.X.sorted_indices()  # Fitting would sort the user's matrix in place.
+        self.shape: tuple[int, int] = self.X.shape
+        names = getattr(self.shell, "feature_names_in_", None)
+        self.shell.fit(self.X, training.y, **training.fit_params)
+        if names is not None:
+            self.shell.feature_names_in_ = names
 
-        self.X = check_array(X, dtype=np.float32, accept_sparse="csc", ensure_all_finite=False)
-        if issparse(self.X):
-            self.X.sort_indices()
         self.missing = _columns_with_gaps(self.X)
-        labels = check_array(training.y, ensure_2d=False, dtype=None).reshape(self.X.shape[0], -1)
+        labels = check_array(training.y, ensure_2d=False, dtype=None).reshape(self.shape[0], -1)
         classifies = is_classifier(self.shell)
         self.n_classes = np.array(self.shell.n_classes_, np.intp, ndmin=1) if classifies else None
-        self.y = np.ascontiguousarray(_encode(labels) if classifies else labels, dtype=np.float64)
+        self.y = np.ascontiguousarray(
+            self._encode(labels) if classifies else labels, dtype=np.float64
+        )
         self.monotonic = spec.params["monotonic_cst"]
         if self.monotonic is not None:
             # The builder constrains the first class, and users the second.
             self.monotonic = np.asarray(self.monotonic, np.int8) * np.int8(-1 if classifies else 1)
         self.sampling = self._sampling(labels, training.fit_params.get("sample_weight"))
+
+    def release_features(self) -> None:
+        """Free `X` once the kernel has its own form of it, unless out-of-bag scores need it."""
+        if not self._scores_out_of_bag:
+            self.X = None
+
+    def _encode(self, labels: Any) -> Any:
+        classes = self.shell.classes_ if labels.shape[1] > 1 else [self.shell.classes_]
+        return np.column_stack(list(map(np.searchsorted, classes, labels.T)))
 
     def _sampling(self, labels: Any, sample_weight: Any) -> Sampling:
         n_rows = len(labels)
@@ -92,10 +111,6 @@ class Fold:
             return weights
         by_class = compute_sample_weight(class_weight, labels)
         return by_class if weights is None else weights * by_class
-
-
-def _encode(labels: Any) -> Any:
-    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in labels.T])
 
 
 def _columns_with_gaps(X: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,13 +36,15 @@ class Nursery:
         The data.
     crew : Crew
         The threads.
+    check : callable
+        Raises if the run has been abandoned.
     exact : bool
         Whether each seed must give scikit-learn's tree, and not just one that is as likely.
     """
 
-    def __init__(self, fold: Fold, crew: Crew, exact: bool) -> None:
+    def __init__(self, fold: Fold, crew: Crew, check: Callable[[], None], exact: bool) -> None:
         self.crew = crew
-        self._fold = fold
+        self._fold, self._check = fold, check
         self._readable = kernel_reads(fold)
         self._may_reorder = not exact and self._readable and not sums_are_exact(fold)
         self._ranked: RankedFold | None = None
@@ -56,7 +58,8 @@ class Nursery:
         # This changes the trees, so it hangs on the size of the job alone, never on `ready`.
         any_order = self._may_reorder and seconds >= WORTH_ANY_ORDER and kernel_follows(recipe)
         any_order = any_order and KERNELS.load()
-        self._rank_if_ready(recipe, self.crew)
+        if self._rank_if_ready(recipe, self.crew):
+            self._fold.release_features()  # The kernel follows all of a group's recipes, or none.
 
         n_pieces = max(seconds / _SECONDS_PER_PIECE, 4 * self.crew.size - 3)
         step = math.ceil(len(seeds) / n_pieces)
@@ -65,9 +68,10 @@ class Nursery:
         return [tree for piece in grown for tree in piece]
 
     def _grow_piece(self, recipe: Recipe, any_order: bool, seeds: Sequence[int]) -> list[Any]:
+        self._check()
         # A thread that holds the lock must not lend itself to the crew's other pieces.
         if ranked := self._rank_if_ready(recipe, None):
-            return ranked.grow(recipe, seeds, self.crew, any_order)
+            return ranked.grow(recipe, seeds, self._check, any_order)
         return grow_plainly(self._fold, recipe, seeds)
 
     def _rank_if_ready(self, recipe: Recipe, crew: Crew | None) -> RankedFold | None:

@@ -37,5 +37,5 @@ def _grows_alike(forest: Any, X: Any, y: Any) -> bool:
     spec = Spec(forest)
     theirs = spec.build().fit(X, y).estimators_[0]
     ranked = RankedFold(Fold(spec, Training(X, y)), Crew())
-    (ours,) = ranked.grow(resolve(spec, X.shape), [theirs.random_state], Crew())
+    (ours,) = ranked.grow(resolve(spec, X.shape), [theirs.random_state], lambda: None)
     return all(map(np.array_equal, _sklearn.tree_arrays(ours), _sklearn.tree_arrays(theirs.tree_)))

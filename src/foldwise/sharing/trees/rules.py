@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from itertools import chain
 from numbers import Integral
 
 import numpy as np
@@ -54,21 +55,31 @@ class _TreesRule(Rule):
         fold = Fold(specs[0], training)
         if specs[0].params.get("oob_score") and fold.y.shape[1] > 1:
             raise StepAside("out-of-bag scores are asked for several outputs")
-        candidates = _candidates(specs, fold.X.shape)
+        candidates = _candidates(specs, fold.shape)
         seed = specs[0].params["random_state"]
         exact = seed is not None and training.terms.exact
         seeds = self._seeds(training.seed if seed is None else seed, candidates)
-        may_cut = not exact and specs[0].params["max_leaf_nodes"] is None
+        may_cut = not exact and _can_be_cut(specs[0])
         grow = grow_and_cut if may_cut else grow_exactly
         with _crew_for(specs[0], training.crew) as crew:
-            nursery = Nursery(fold, crew, exact)
-            groves = (g for family in families(candidates) for g in grow(family, seeds, nursery))
+            nursery = Nursery(fold, crew, training.crew.check, exact)
+            groves = chain.from_iterable(
+                grow(each, seeds, nursery) for each in families(candidates)
+            )
             for batch in _batches(groves):
                 yield FittedGroves(batch, specs, fold, seeds, training.crew)
+                del batch  # Free these trees before the next are grown.
 
     def count_fits(self, specs: Sequence[Spec]) -> int:
         """Count the specs that differ in more than their number of trees and their pruning."""
         return len({spec.key(("n_estimators", "ccp_alpha", "criterion")) for spec in specs})
+
+    def inexact_gain(self, spec: Spec) -> str:
+        """Say what ``exact=False`` would add."""
+        varies = not {"max_depth", "min_samples_split"}.isdisjoint(spec.overrides)
+        if varies and spec.params["random_state"] is not None and _can_be_cut(spec):
+            return "the deepest trees would be cut for every max_depth and min_samples_split"
+        return ""
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time of a plain fit."""
@@ -115,7 +126,7 @@ class ForestRule(_TreesRule):
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
-        if spec.params["random_state"] is None and spec.params["max_leaf_nodes"] is None:
+        if spec.params["random_state"] is None and _can_be_cut(spec):
             return "one forest serves every n_estimators, max_depth and min_samples_split"
         return "one forest serves every n_estimators, and every limit that does not bind"
 
@@ -134,6 +145,11 @@ def _candidates(specs: Sequence[Spec], shape: tuple[int, int]) -> list[Candidate
         )
         for position, spec in enumerate(specs)
     ]
+
+
+def _can_be_cut(spec: Spec) -> bool:
+    """Under a limit on leaves, a shallower tree would spend its leaves elsewhere."""
+    return spec.params["max_leaf_nodes"] is None
 
 
 def _crew_for(spec: Spec, crew: Crew) -> Crew | nullcontext[Crew]:
