@@ -86,7 +86,8 @@ class Reader:
             trains = self._score(Answers(fitted, model, fold.train.X), fold.train, piped)
         for at, (same, test, train) in enumerate(zip(cells, tests, trains, strict=True)):
             for cell in same:
-                cell.test, cell.score_error = test
+                cell.test, cell.unscored = test.score, test.unscored
+                cell.score_error = test.error or train.error
                 cell.score_time += share
                 if fold.train is not None:
                     cell.train = train.score

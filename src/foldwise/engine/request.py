@@ -102,6 +102,8 @@ class Cell:
         Seconds; shared work is divided among those that shared it.
     fit_error, score_error : str or None
         Why the error score stands in for a real one.
+    unscored : tuple of str
+        The metrics that failed on the test rows; a lone one is called ``"score"``.
     predictions : dict or None
         By method; ``"classes"`` holds the model's ``classes_``.
     """
@@ -114,6 +116,7 @@ class Cell:
     score_time: float = 0.0
     fit_error: str | None = None
     score_error: str | None = None
+    unscored: tuple[str, ...] = ()
     warnings: tuple[Caught, ...] = ()
     predictions: dict[str, Any] | None = None
     estimator: Any = None

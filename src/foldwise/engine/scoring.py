@@ -24,10 +24,11 @@ METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
 
 
 class Outcome(NamedTuple):
-    """A score, or scores by metric, and why the error score stands in if it does."""
+    """A score, or scores by metric; and why, and for which metrics, the error score stands in."""
 
     score: Any
     error: str | None = None
+    unscored: tuple[str, ...] = ()
 
 
 class Answers:
@@ -60,11 +61,15 @@ class Judge:
         self._parts: dict[str, Any] = self._scorer._scorers if self.several else lone
         routed = bool(data.score_params) and get_config()["enable_metadata_routing"]
         kinds = {type(part) for part in self._parts.values()}
+        self._only_default = kinds == {PassthroughScorer}
         # Routed metadata may be meant for a pipeline's steps, through its own score method.
         self.needs_whole = bool(kinds - ({Scorer} if routed else {Scorer, PassthroughScorer}))
         self._direct = not (self.needs_whole or routed) and set(data.score_params) <= {
             "sample_weight"
         }
+        self._positives = {
+            part._get_pos_label() for part in self._parts.values() if type(part) is Scorer
+        } - {None}
         methods = {name for part in self._parts.values() for name in _methods_of(part)}
         self._terms = (
             self.needs_whole or measure.estimators,
@@ -108,12 +113,13 @@ class Judge:
         except Exception:
             if self.several or self._error_score == "raise":
                 raise
-            return Outcome(self._error_score, self._warn(traceback.format_exc()))
-        error = None
+            return Outcome(self._error_score, self._warn(traceback.format_exc()), ("score",))
+        error, unscored = None, []
         for name, score in scores.items() if self.several else ():
             if isinstance(score, str):  # The traceback of a metric that failed.
                 scores[name], error = self._error_score, self._warn(score)
-        return Outcome(self._as_numbers(scores), error)
+                unscored.append(name)
+        return Outcome(self._as_numbers(scores), error, tuple(unscored))
 
     def _vectorised(self, answers: Answers, rows: Rows) -> Any:
         """Return the scores by metric and member, or None unless all metrics have a shortcut."""
@@ -125,20 +131,25 @@ class Judge:
             if "truth" not in rows.memo:
                 rows.memo["truth"] = Truth(rows.y, rows.score_params.get("sample_weight"))
             truth = rows.memo["truth"]
-            for column, (metric, method, sign) in zip(
-                columns, filter(None, shortcuts), strict=True
-            ):
-                responses = np.ascontiguousarray(answers.get(method))
-                if not truth.usable or responses.shape[1] != len(truth.y):
+            classes = self._classes(answers)
+            for at, (metric, method, sign) in enumerate(filter(None, shortcuts)):
+                responses = np.ascontiguousarray(answers.get(method)) if truth.usable else None
+                if responses is None or responses.shape[1] != len(truth.y):
                     return None
-                ranks = method != "predict" and is_classifier(answers.model)
                 with np.errstate(all="ignore"):
-                    column[:] = sign * metric(
-                        truth, responses, answers.fitted.classes if ranks else None
-                    )
+                    columns[at] = sign * metric(truth, responses, classes)
         except Exception:
             return None  # scikit-learn's scorer meets the same trouble and reports it.
         return columns
+
+    def _classes(self, answers: Answers) -> Any:
+        """Return the classes if a scorer looks at them; raise if it would find fault."""
+        if self._only_default or not is_classifier(answers.model):
+            return None
+        classes = answers.fitted.classes
+        if self._positives and not self._positives <= set(classes.tolist()):
+            raise ValueError("pos_label is not a class")
+        return classes
 
     def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
         """Let scikit-learn's scorer read one member's responses."""

@@ -32,7 +32,7 @@ def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapp
         return results
     flattered = np.array([_is_flattered(row, metric) for row in rows])
     if (flattered | np.isnan(latest)).all():  # Then at least one that was ever fitted must win.
-        flattered = np.array([all(_failed(cell) for cell in row) for row in rows])
+        flattered = np.array([all(_failed(cell, metric) for cell in row) for row in rows])
     means = means.copy()
     means[len(means) - len(rows) :][flattered] = np.nan
     ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.int32)
@@ -44,7 +44,10 @@ def require_finite(means: NDArray[Any], rows: Rows, splits: Sequence[Split], met
     if np.isfinite(means[len(means) - len(rows) :]).any():
         return
     bad = np.array(
-        [[_failed(cell) or not np.isfinite(_score(cell, metric)) for cell in row] for row in rows]
+        [
+            [_failed(cell, metric) or not np.isfinite(_score(cell, metric)) for cell in row]
+            for row in rows
+        ]
     )
     split = int(bad.sum(axis=0).argmax())
     cell = rows[int(bad[:, split].argmax())][split]
@@ -70,8 +73,8 @@ def _cause(cell: Cell, n_test_rows: int) -> str:
     )
 
 
-def _failed(cell: Cell) -> bool:
-    return bool(cell.fit_error or cell.score_error)
+def _failed(cell: Cell, metric: str) -> bool:
+    return bool(cell.fit_error) or metric in cell.unscored
 
 
 def _score(cell: Cell, metric: str) -> Any:
@@ -80,6 +83,6 @@ def _score(cell: Cell, metric: str) -> Any:
 
 def _is_flattered(row: Sequence[Cell], metric: str) -> bool:
     """Tell whether the error score lifts this candidate's mean, or is all that it has."""
-    real = [_score(cell, metric) for cell in row if not _failed(cell)]
-    stand_ins = [_score(cell, metric) for cell in row if _failed(cell)]
+    real = [_score(cell, metric) for cell in row if not _failed(cell, metric)]
+    stand_ins = [_score(cell, metric) for cell in row if _failed(cell, metric)]
     return bool(stand_ins) and (not real or np.mean(stand_ins) > np.mean(real))

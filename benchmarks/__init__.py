@@ -1,0 +1,1 @@
+"""Side-by-side timings. Run a module with ``python -m benchmarks.<name>``."""

@@ -1,0 +1,86 @@
+import os
+import threading
+import weakref
+
+import numpy as np
+import pytest
+import threadpoolctl
+from sklearn.base import BaseEstimator
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from foldwise import GridSearchCV, LeaveOneOut, cross_val_score, cross_validate
+from foldwise.engine import schedule
+from foldwise.kernels.crew import Crew
+from foldwise.runners import budget
+from foldwise.sharing.neighbors import NeighborsRule
+from tests.estimators import Logged, Threshold, notes, rows
+
+
+def test_unknown_estimators_run_in_other_processes(tmp_path):
+    cross_val_score(Threshold(log=tmp_path / "log"), *rows(), n_jobs=2)
+    assert str(os.getpid()) not in {line.split()[-1] for line in notes(tmp_path / "log")}
+
+
+def test_known_ones_run_on_threads(monkeypatch):
+    together, fit = threading.Barrier(2, timeout=60), NeighborsRule.fit
+
+    def meet_then_fit(self, specs, training):
+        together.wait()
+        return fit(self, specs, training)
+
+    monkeypatch.setattr(NeighborsRule, "fit", meet_then_fit)
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=2, n_jobs=2)
+    assert not search.fit(*rows(6000)).plan_.stepped_aside
+
+
+class Spy(BaseEstimator):
+    def fit(self, X, y):
+        self.threads_ = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+        return self
+
+    def score(self, X, y):
+        return 0.0
+
+
+def test_workers_share_the_cores(monkeypatch):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(budget, "count_cores", lambda: 2)
+    spies = cross_validate(Spy(), *rows(), n_jobs=2, return_estimator=True)["estimator"]
+    assert {count for spy in spies for count in spy.threads_} == {1}
+
+
+def test_large_outputs_are_used_up_before_others_are_made(monkeypatch):
+    monkeypatch.setattr(schedule, "_OPEN_BYTES", 1000)
+    alive, most = [], []
+
+    class Watched(Logged):
+        def transform(self, X):
+            output = super().transform(X)
+            alive.append(weakref.ref(output))
+            most.append(sum(each() is not None for each in alive))
+            return output
+
+    grid = {"watched__factor": range(1, 6), "threshold__cut": [0, 1]}
+    GridSearchCV(make_pipeline(Watched(), Threshold()), grid, refit=False).fit(*rows())
+    assert (len(most), max(most)) == (2 * 5 * 5, 2)
+
+
+def test_one_candidates_splits_are_read_as_they_are_needed(tmp_path):
+    class Watched(LeaveOneOut):
+        def split(self, *arguments, **keywords):
+            for made, split in enumerate(super().split(*arguments, **keywords)):
+                assert len(notes(tmp_path / "log")) >= made - 1
+                yield split
+
+    assert len(cross_val_score(Threshold(log=tmp_path / "log"), *rows(), cv=Watched())) == 60
+
+
+def test_a_crews_loops_nest_and_pass_on_errors():
+    with Crew(3) as crew:
+        table = crew.map(lambda a: crew.map(lambda b: a * b, range(20)), range(20))
+        np.testing.assert_array_equal(table, np.outer(range(20), range(20)))
+        with pytest.raises(ZeroDivisionError):
+            crew.map(lambda a: crew.map(lambda b: a / b, range(-3, 3)), range(4))
+        assert crew.map(abs, [-1]) == [1]

@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import SVC
+
+from foldwise import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV, register_rule
+from foldwise.engine.request import Data, Measure
+from foldwise.engine.run import plan_round
+from foldwise.sharing import FittedEstimator, Rule, registry
+from foldwise.sharing.neighbors import NeighborsRule
+from foldwise.testing import check_rule
+from tests.compare import assert_same_search, counting
+from tests.estimators import Logged, Threshold, notes, rows
+
+X, y = load_iris(return_X_y=True)
+
+
+def test_a_pipelines_candidates_form_a_tree_by_prefix():
+    pipeline = Pipeline(
+        [("a", Logged()), ("b", make_pipeline(Logged(), Logged())), ("c", Threshold())]
+    )
+    candidates = [
+        {"b__logged-2__factor": factor, "c__cut": cut} for factor in (1, 2) for cut in (0, 1)
+    ]
+    tree = plan_round(pipeline, candidates, Data(X, y), Measure(), exact=True)
+    assert [("/".join(node.path), node.candidates) for node in tree.nodes] == [
+        ("a", [0, 1, 2, 3]),
+        ("b/logged-1", [0, 1, 2, 3]),
+        ("b/logged-2", [0, 1]), ("c", [0]), ("c", [1]),
+        ("b/logged-2", [2, 3]), ("c", [2]), ("c", [3]),
+    ]  # fmt: skip
+
+
+def test_the_longest_work_comes_first():
+    grids = [{"n_estimators": 10, "bootstrap": True}, {"n_estimators": 900, "bootstrap": False}]
+    tree = plan_round(
+        RandomForestClassifier(random_state=0), grids, Data(X, y), Measure(), exact=True
+    )
+    assert [node.candidates for node in tree.roots] == [[1], [0]]
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_each_prefix_is_fitted_once_per_fold(n_jobs, tmp_path):
+    log = tmp_path / "log"
+    pipeline = Pipeline([("a", Logged(7, log)), ("b", Logged(log=log)), ("c", Threshold())])
+    GridSearchCV(
+        pipeline, {"b__factor": [1, 2], "c__cut": range(4)}, cv=3, n_jobs=n_jobs, refit=False
+    ).fit(*rows())
+    assert sorted(notes(log)) == ["1"] * 3 + ["2"] * 3 + ["7"] * 3
+
+
+def test_explain_fits_nothing_and_foretells_the_plan():
+    pipeline = make_pipeline(Logged(), SVC())
+    search = GridSearchCV(pipeline, {"svc__kernel": ["linear", "rbf"], "svc__gamma": [0.1, 1, 2]})
+    with counting(Logged, SVC) as fits:
+        plan = search.explain(X, y)
+    assert not fits
+    assert not hasattr(search, "n_splits_")
+    assert str(plan).startswith("6 candidates on 5 folds: 20 fits in place of 30.")
+    assert "differ only in svc__gamma" in str(plan)
+    assert "step 'logged': 1 fit per fold in place of 6" in str(plan)
+    assert search.fit(X, y).plan_ == plan
+
+
+def test_explain_leaves_the_draws_to_fit():
+    search = RandomizedSearchCV(
+        SVC(), {"C": range(1, 999)}, n_iter=3, random_state=np.random.RandomState(0)
+    )
+    expected = RandomizedSearchCV(SVC(), {"C": range(1, 999)}, n_iter=3, random_state=0).fit(X, y)
+    search.explain(X, y)
+    assert search.fit(X, y).cv_results_["params"] == expected.cv_results_["params"]
+
+
+def test_a_halving_searchs_plan_covers_its_rounds():
+    search = HalvingGridSearchCV(
+        KNeighborsClassifier(), {"n_neighbors": range(1, 10)}, random_state=0
+    )
+    assert search.explain(X, y).n_fits == 5
+    plan = search.fit(X, y).plan_
+    assert (plan.n_rounds, plan.n_candidates) == (search.n_iterations_, sum(search.n_candidates_))
+
+
+def test_a_parameter_that_a_rule_does_not_know_costs_speed_only(monkeypatch):
+    monkeypatch.setattr(NeighborsRule, "parameters", NeighborsRule.parameters - {"leaf_size"})
+    plan = assert_same_search(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, X, y).plan_
+    assert plan.n_fits == 10
+    assert "leaf_size is unknown" in plan.not_shared[0]
+
+
+def test_shared_time_is_divided(monkeypatch):
+    clock = iter(range(10**6))
+    monkeypatch.setattr("time.perf_counter", lambda: float(next(clock)))
+    times = [
+        GridSearchCV(KNeighborsClassifier(), {"n_neighbors": ks})
+        .fit(X, y)
+        .cv_results_["mean_fit_time"]
+        for ks in ([1, 2], [1, 2, 3, 4])
+    ]
+    np.testing.assert_allclose(times[0].sum(), times[1].sum())
+    np.testing.assert_allclose(times[1], times[1].sum() / 4)
+
+
+class OneMiddle(Rule):
+    """Fits once, and changes the cut afterwards."""
+
+    parameters = frozenset(Threshold().get_params())
+
+    def __init__(self, error=0.0, stop_after=99):
+        self.error, self.stop_after = error, stop_after
+
+    def group(self, spec, terms):
+        return spec.key(without=["cut"])
+
+    def describe(self, spec):
+        return "one middle serves every cut"
+
+    def fit(self, specs, training):
+        first = specs[0].build().fit(training.X, training.y)
+        for member, spec in enumerate(specs):
+            if member == self.stop_after:
+                raise KeyError("a bug in the rule")
+            model = spec.build()
+            model.classes_, model.middle_ = first.classes_, first.middle_ + self.error
+            yield FittedEstimator(member, model)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize(("rule", "n_fits"), [(OneMiddle(), 3), (OneMiddle(stop_after=2), 9)])
+def test_a_users_rule_serves_and_plain_fits_cover_for_it(
+    rule, n_fits, n_jobs, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(registry, "_registered", {})
+    register_rule(Threshold, rule)
+    grid = {"cut": [0, 2, 5, 9]}
+    assert_same_search(Threshold(), grid, *rows(), cv=3, n_jobs=n_jobs)
+    GridSearchCV(Threshold(log=tmp_path / "log"), grid, cv=3, n_jobs=n_jobs, refit=False).fit(
+        *rows()
+    )
+    assert len(notes(tmp_path / "log")) == n_fits
+
+
+def test_check_rule_passes_a_sound_rule_and_catches_a_wrong_one():
+    class Careless(OneMiddle):
+        def inert(self, spec):
+            return ["cut"]
+
+    check_rule(OneMiddle(), Threshold(), {"cut": [0, 5]}, *rows())
+    with pytest.raises(AssertionError, match="predict differs"):
+        check_rule(OneMiddle(error=0.5), Threshold(), {"cut": [0, 5]}, *rows())
+    with pytest.raises(AssertionError, match="inert"):
+        check_rule(Careless(), Threshold(), {"cut": [0, 5]}, *rows())
