@@ -55,6 +55,7 @@ def random_case(seed):
     return template, X, y, {} if weights is None else {"sample_weight": weights}
 
 
+@pytest.mark.filterwarnings("ignore:Using the fractional value")
 @pytest.mark.parametrize("seed", range(400))
 def test_random_parameters_on_awkward_data(seed, grown):
     template, X, y, fit_params = random_case(seed)
@@ -65,7 +66,7 @@ def test_random_parameters_on_awkward_data(seed, grown):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_parameters_without_the_kernel(seed, grown, monkeypatch):
-    monkeypatch.setattr("foldwise.sharing.trees.nursery.KERNELS.ready", lambda: False)
+    monkeypatch.setattr("foldwise.sharing.trees.nursery.KERNELS.ready", lambda seconds=0.0: False)
     template, X, y, fit_params = random_case(seed)
     assert_matches_plain_fits(template, {}, X, y, fit_params=fit_params)
     assert set(grown) == {"plain"}

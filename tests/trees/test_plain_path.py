@@ -107,7 +107,7 @@ def test_a_failed_proof_steps_aside(grown, monkeypatch):
 
 def test_a_fit_switches_to_the_kernel_once_it_is_compiled(grown, monkeypatch):
     monkeypatch.setattr(nursery, "_SECONDS_PER_PIECE", 1e-9)
-    monkeypatch.setattr(nursery.KERNELS, "ready", lambda: grown["plain"] >= 2)
+    monkeypatch.setattr(nursery.KERNELS, "ready", lambda seconds=0.0: grown["plain"] >= 2)
     assert_matches_plain_fits(RandomForestClassifier(5, random_state=0), {}, X, LABELS)
     assert grown == {"plain": 2, "kernel": 3}
 

@@ -128,6 +128,7 @@ def test_a_cut_tree_is_the_one_grown_when_chance_plays_no_part(grown):
 
 def test_seeded_forests_are_never_cut(grown):
     assert_matches_plain_fits(RandomForestClassifier(3, random_state=0), LIMITS, *make_data(0))
+    assert grown["kernel"] > 3
 
 
 @pytest.mark.parametrize(

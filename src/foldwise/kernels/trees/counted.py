@@ -22,7 +22,7 @@ from foldwise.kernels.trees.layout import (
     unpack,
 )
 from foldwise.kernels.trees.sorting import sort_by_rank
-from foldwise.kernels.trees.unusual import least_on_each_side
+from foldwise.kernels.trees.unusual import least_on_each_side, pick_unusual
 
 # A histogram cell holds a number of rows above a weight.
 _ROWS_SHIFT = 32
@@ -73,6 +73,27 @@ def search_counted(
         top = _score_entropy(work, state, first, stop)
     if bits_float(top | MAX_ROWS) >= state.floor and top > MAX_ROWS:
         _settle(work, state, feature, top & MAX_ROWS, stop)
+
+
+@inlined
+def search_only_split(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Try the one split of a column with two values, and tell whether both occur."""
+    n_picked = pick_unusual(work, state, members, feature)
+    n_fewer = min(n_picked, state.size - n_picked)
+    if n_fewer < state.min_leaf or state.merit >= 0.0:
+        return bool(n_fewer > 0)
+    _clear_left(work, state)
+    for at in range(n_picked):
+        label, weight = unpack(work.picked[at])
+        work.left_counts[label] += weight
+    left_weight = 0
+    for slot in range(state.n_present):
+        label = work.present[slot]
+        if work.usual[feature] == 0:  # The picked rows are on the right.
+            work.left_counts[label] = work.counts[label] - work.left_counts[label]
+        left_weight += work.left_counts[label]
+    _weigh_up(work, state, feature, 0, 1, float(left_weight))
+    return True
 
 
 @inlined
@@ -161,7 +182,7 @@ def _score_gini(work: Work, state: State, first: int, stop: int) -> int:
 def _score_entropy(work: Work, state: State, first: int, stop: int) -> int:
     """Score each split by its gain in information, from a table of x log x."""
     left, counts, table, weight = work.left_counts, work.counts, work.x_log_x, int(state.weight)
-    by_class = table[weight] + weight  # Any constant will do that keeps the scores positive.
+    by_class = table[weight] + weight  # The constant keeps the scores positive.
     left_weight = top = 0
     for at in range(stop):
         label, moved = unpack(work.entries[at])
@@ -189,38 +210,48 @@ def _note(work: Work, at: int, first: int, score: float) -> int:
 @inlined
 def _settle(work: Work, state: State, feature: int, top_at: int, stop: int) -> None:
     """Compare the splits that are within rounding of the best as scikit-learn does."""
-    # The quick score of entropy gathers rounding errors as it goes, each below 2e-14 * weight.
-    rounding = 1e-13 * state.weight * (state.size + 100)
-    if state.min_weight == 0.0 and _allowed(work, state, feature, top_at):
-        state.floor = max(state.floor, bits_float(work.scores[top_at]) - rounding)
+    below, above = _ranks_around(work, top_at)
+    if state.min_weight == 0.0 and separable(work, state, feature, below, above):
+        _raise_floor(state, bits_float(work.scores[top_at]))
     _clear_left(work, state)
     floor, left_weight = float_bits(state.floor), 0
     for at in range(stop):
         label, moved = unpack(work.entries[at])
         work.left_counts[label] += moved
         left_weight += moved
-        if work.scores[at] >= floor and _weigh_up(work, state, feature, at, float(left_weight)):
-            state.floor = max(state.floor, bits_float(work.scores[at]) - rounding)
-            floor = float_bits(state.floor)
+        if work.scores[at] >= floor:
+            below, above = _ranks_around(work, at)
+            if separable(work, state, feature, below, above):
+                _weigh_up(work, state, feature, below, above, float(left_weight))
+                floor = float_bits(state.floor)
 
 
 @inlined
-def _allowed(work: Work, state: State, feature: int, at: int) -> bool:
-    below, above = work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
-    return separable(work, state, feature, below, above)
+def _ranks_around(work: Work, at: int) -> tuple[int, int]:
+    return work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
 
 
 @inlined
-def _weigh_up(work: Work, state: State, feature: int, at: int, left_weight: float) -> bool:
-    """Keep the split after an entry if it is the best so far; tell whether it is allowed."""
-    if not (_allowed(work, state, feature, at) and heavy_enough(state, left_weight)):
-        return False
+def _raise_floor(state: State, score: float) -> None:
+    # The quick score of entropy gathers rounding errors as it goes, each below 2e-14 * weight.
+    state.floor = max(state.floor, score - 1e-13 * state.weight * (state.size + 100))
+
+
+@inlined
+def _weigh_up(
+    work: Work, state: State, feature: int, below: int, above: int, left_weight: float
+) -> None:
+    """Keep the split that ``work.left_counts`` describes, if it is the best so far."""
+    if not heavy_enough(state, left_weight):
+        return
     sides = class_impurities(state, work.present, work.counts, work.left_counts, left_weight)
     merit = class_merit(state, left_weight, sides[0], sides[1])
     if merit > state.merit:
         state.merit, state.feature, state.left_weight = merit, feature, left_weight
-        state.below, state.above = work.entries[at] >> KEY_SHIFT, work.entries[at + 1] >> KEY_SHIFT
+        state.below, state.above = below, above
         state.left_impurity, state.right_impurity = sides
         for slot in range(state.n_present):
             work.best_counts[work.present[slot]] = work.left_counts[work.present[slot]]
-    return True
+        # A quick score is the merit plus a constant of the node.
+        offset = 1.0 if state.criterion == GINI else 1.0 + state.impurity
+        _raise_floor(state, merit + offset * state.weight)

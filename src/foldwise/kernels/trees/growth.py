@@ -5,7 +5,13 @@ from typing import Any
 
 from foldwise.kernels.jit import entry, helper, inlined
 from foldwise.kernels.trees.columns import gather_ranks, separable
-from foldwise.kernels.trees.counted import count_node, count_root, part_counted, search_counted
+from foldwise.kernels.trees.counted import (
+    count_node,
+    count_root,
+    part_counted,
+    search_counted,
+    search_only_split,
+)
 from foldwise.kernels.trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels.trees.intrinsics import advance, as_pointers
 from foldwise.kernels.trees.layout import (
@@ -145,6 +151,7 @@ def _search(work: Work, state: State, budget: int) -> int:
         if place < 0:
             close_urn(work, state)
             state.searching = False
+            budget -= state.n_inherited
             break
         set_aside(work, state, place, _examine(work, state, members, work.features[place]))
         budget -= state.size
@@ -154,12 +161,15 @@ def _search(work: Work, state: State, budget: int) -> int:
 @inlined
 def _examine(work: Work, state: State, members: Pointer, feature: int) -> bool:
     """Search a column for a better split, and tell whether it varies within the node."""
-    if not state.counted and sorts_in_one_pass(work, state, members, feature):
-        return search_indicator(work, state, members, feature)
+    if work.n_levels[feature] == 2 and not work.crowded[feature]:
+        if state.counted:
+            return search_only_split(work, state, members, feature)
+        if sorts_in_one_pass(work, state, members, feature):
+            return search_indicator(work, state, members, feature)
     size = n_picked = state.size
     if work.usual[feature] != NO_USUAL:
         n_picked = pick_unusual(work, state, members, feature)
-        if not n_picked or (n_picked == size and work.n_levels[feature] == 2):
+        if not n_picked:
             return False
     if state.counted and n_picked < size:
         members = work.picked

@@ -82,7 +82,7 @@ def sorts_in_one_pass(work: Work, state: State, members: Pointer, feature: int) 
 
     So it is for an indicator, if scikit-learn's first pivot is the low value.
     """
-    if not is_indicator(work, feature) or work.crowded[feature]:
+    if not is_indicator(work, feature):
         return False
     if state.any_order:
         return True

@@ -47,17 +47,12 @@ def summarize_usual(work: Work, state: State, feature: int, n_picked: int) -> tu
     Fill ``work.keys``, and return the length of the list with its least and greatest rank.
     """
     usual, rest = work.usual[feature], work.left_counts
-    low = high = 1 - usual
-    if work.n_levels[feature] > 2:
-        low, high = gather_ranks(work, state, work.picked, n_picked, feature)
-    uniform = low == high
+    low, high = gather_ranks(work, state, work.picked, n_picked, feature)
     for slot in range(state.n_present):
         rest[work.present[slot]] = work.counts[work.present[slot]]
     for at in range(n_picked):
         label, weight = unpack(work.picked[at])
         rest[label] -= weight
-        if uniform:
-            work.keys[at] = low
     size = n_picked
     for slot in range(state.n_present):
         label = work.present[slot]

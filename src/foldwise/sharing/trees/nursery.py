@@ -54,7 +54,7 @@ class Nursery:
         """Return one ``Tree`` for each seed."""
         if not seeds:
             return []
-        seconds = len(seeds) * plain_seconds(recipe, len(self._fold.y))
+        seconds = len(seeds) * plain_seconds(recipe, self._fold.shape[0])
         # This changes the trees, so it hangs on the size of the job alone, never on `ready`.
         any_order = self._may_reorder and seconds >= WORTH_ANY_ORDER and kernel_follows(recipe)
         any_order = any_order and KERNELS.load()
@@ -72,11 +72,17 @@ class Nursery:
         # A thread that holds the lock must not lend itself to the crew's other pieces.
         if ranked := self._rank_if_ready(recipe, None):
             return ranked.grow(recipe, seeds, self._check, any_order)
+        if self._suits_kernel(recipe):
+            # The plan saw the data before a pipeline widened it, and may have asked for too little.
+            KERNELS.ready(len(seeds) * plain_seconds(recipe, self._fold.shape[0]) / 2)
         return grow_plainly(self._fold, recipe, seeds)
+
+    def _suits_kernel(self, recipe: Recipe) -> bool:
+        return self._readable and kernel_follows(recipe)
 
     def _rank_if_ready(self, recipe: Recipe, crew: Crew | None) -> RankedFold | None:
         """Return the fold in the kernel's form, if the kernel is to grow this recipe."""
-        if not (self._readable and kernel_follows(recipe) and KERNELS.ready()):
+        if not (self._suits_kernel(recipe) and KERNELS.ready()):
             return None
         with self._lock:
             if self._ranked is None:

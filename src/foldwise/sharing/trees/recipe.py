@@ -45,7 +45,7 @@ class Recipe(NamedTuple):
 def resolve(spec: Spec, shape: tuple[int, int]) -> Recipe:
     """Return the recipe of a tree or forest for training data of this shape."""
     params = spec.params
-    n_rows, n_features = shape
+    n_rows, n_features = max(1, shape[0]), max(1, shape[1])
     min_leaf = _as_rows(params["min_samples_leaf"], n_rows)
     extra = isinstance(spec.template, ExtraTreesClassifier | ExtraTreesRegressor)
     return Recipe(
@@ -81,7 +81,7 @@ def plain_seconds(recipe: Recipe, n_rows: int) -> float:
     """Guess how long scikit-learn's builder takes over one tree."""
     levels = min(recipe.max_depth, 1.2 * math.log2(max(2, n_rows / recipe.min_leaf)))
     per_value = 3e-9 * math.log2(max(2, n_rows)) if recipe.splitter == "best" else 1e-8
-    return per_value * n_rows * levels * recipe.max_features
+    return 3e-5 + per_value * n_rows * levels * recipe.max_features
 
 
 def _as_rows(amount: Any, n_rows: int) -> int:

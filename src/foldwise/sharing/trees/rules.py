@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import chain
 from numbers import Integral
+from typing import ClassVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -16,7 +17,7 @@ from foldwise.sharing.trees.fitted import FittedGroves
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
 from foldwise.sharing.trees.nursery import KERNELS, Nursery
-from foldwise.sharing.trees.recipe import UNLIMITED, criterion_of, plain_seconds, resolve
+from foldwise.sharing.trees.recipe import UNLIMITED, Recipe, criterion_of, plain_seconds, resolve
 
 _TREE_PARAMETERS = frozenset(
     {"ccp_alpha", "class_weight", "criterion", "max_depth", "max_features", "max_leaf_nodes"}
@@ -31,13 +32,15 @@ _SHARED = frozenset(
     {"ccp_alpha", "criterion", "max_depth", "max_features", "min_samples_split", "n_estimators"}
 )
 # What scikit-learn spends on each tree besides growing it.
-_SECONDS_AROUND_TREE = 6e-4
+_SECONDS_AROUND_TREE = 5e-4
 # Small groves are scored together, so that the test rows are validated once for all of them.
 _NODES_PER_BATCH = 50_000
 
 
 class _TreesRule(Rule):
     """What trees and forests have in common: a tree is a forest of one."""
+
+    _values_for_threads: ClassVar[int]
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Put together the specs whose trees may coincide."""
@@ -87,10 +90,17 @@ class _TreesRule(Rule):
         return float(spec.params.get("n_estimators", 1) * per_tree)
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Load the kernel if the work repays it. Both builders release the GIL."""
-        followed = [spec for spec in specs if kernel_follows(resolve(spec, shape))]
-        KERNELS.ready(n_folds * sum(self.seconds(spec, shape) for spec in followed))
-        return True
+        """Load the kernel if the work repays it.
+
+        Both builders release the GIL, but on tiny data the Python around them takes longer.
+        """
+        n_trees: dict[Recipe, int] = {}
+        for candidate in _candidates(specs, shape):
+            n_trees[candidate.recipe] = max(candidate.n_trees, n_trees.get(candidate.recipe, 0))
+        # The kernel has to beat scikit-learn's bare builder on the distinct trees.
+        seconds = (n * plain_seconds(r, shape[0]) for r, n in n_trees.items() if kernel_follows(r))
+        KERNELS.ready(n_folds * sum(seconds))
+        return shape[0] * shape[1] >= self._values_for_threads
 
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
         return [seed]
@@ -100,6 +110,7 @@ class TreeRule(_TreesRule):
     """Decision trees: limits that do not bind, equal spellings, and pruning share one tree."""
 
     parameters = _TREE_PARAMETERS | {"splitter"}
+    _values_for_threads = 10_000
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
@@ -110,6 +121,7 @@ class ForestRule(_TreesRule):
     """Random forests and extra trees: as for single trees, and smaller forests are prefixes."""
 
     parameters = _TREE_PARAMETERS | _FOREST_PARAMETERS
+    _values_for_threads = 1_500
 
     def inert(self, spec: Spec) -> Sequence[str]:
         """Name the parameters that change only how a fit is carried out."""
