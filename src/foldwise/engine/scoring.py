@@ -70,7 +70,7 @@ class Judge:
         self._positives = {
             part._get_pos_label() for part in self._parts.values() if type(part) is Scorer
         } - {None}
-        methods = {name for part in self._parts.values() for name in _methods_of(part)}
+        methods = {name for part in self._parts.values() for name in methods_of(part)}
         self._terms = (
             self.needs_whole or measure.estimators,
             frozenset({*methods, *measure.predictions}),
@@ -191,7 +191,7 @@ class _StandIn:
         return self._answers.fitted.classes
 
     def score(self, X: Any, *y: Any, **params: Any) -> Any:
-        metric = _default_metric(self._answers.model)
+        metric = default_metric(self._answers.model)
         if metric is None:
             return self._answers.fitted.estimator(self._at).score(X, *y, **params)
         return metric(*y, self.predict(X), **params)
@@ -207,14 +207,15 @@ class _StandIn:
         return respond
 
 
-def _methods_of(scorer: Any) -> tuple[str, ...]:
+def methods_of(scorer: Any) -> tuple[str, ...]:
+    """Return the responses that a scorer may read, in the order in which it looks for them."""
     method = scorer._response_method if type(scorer) is Scorer else "predict"
     return (method,) if isinstance(method, str) else tuple(method)
 
 
 def _shortcut(scorer: Any, model: Any) -> tuple[Metric, str, int] | None:
-    method = next((name for name in _methods_of(scorer) if hasattr(model, name)), None)
-    function, sign = _default_metric(model), 1
+    method = next((name for name in methods_of(scorer) if hasattr(model, name)), None)
+    function, sign = default_metric(model), 1
     keywords: Mapping[str, Any] = {}
     if type(scorer) is Scorer:
         function, sign, keywords = scorer._score_func, scorer._sign, scorer._kwargs
@@ -224,7 +225,7 @@ def _shortcut(scorer: Any, model: Any) -> tuple[Metric, str, int] | None:
     return None if metric is None else (metric, method, sign)
 
 
-def _default_metric(model: Any) -> Any:
+def default_metric(model: Any) -> Any:
     """Return the metric behind the model's ``score`` method, if it is the usual one."""
     score = getattr(type(model), "score", None)
     if score is ClassifierMixin.score or library_name(type(model)) == _SCORES_AS_ITS_MIXIN:

@@ -7,7 +7,7 @@ scikit-learn, so its strategies and users' subclasses of them work unchanged.
 import copy
 import inspect
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
@@ -61,16 +61,21 @@ class _FirstRound(Exception):
 class EngineSearch(BaseSearchCV):  # type: ignore[misc]
     """The base of foldwise's searches."""
 
+    cv: Any
+    n_splits_: int
+
     # For subclasses whose own __init__ knows nothing of these.
     progress: bool = True
     exact: bool = True
     checkpoint: CheckpointPath = None
     fit_timeout: float | None = None
     max_time: float | None = None
+    # Where the estimator takes sample weights; None if they are for the scorer alone.
+    _weight_keyword: str | None = "sample_weight"
 
     def _keep_arguments(self, arguments: Mapping[str, Any]) -> None:
         """Store a constructor's ``locals()``, each under its own name."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -92,7 +97,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         """
         estimator, data, measure, split_params = self._pose(X, y, params)
         for name in _RESULTS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.scorer_ = (
             measure.scorer._scorers
             if isinstance(measure.scorer, MultimetricScorer)
@@ -143,7 +148,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         self._validate_params()
         # Fitting may read cv only once, and must find the generators in the state they are in.
         probe = copy.copy(self)
-        probe.cv = self.cv = list(self.cv) if inspect.isgenerator(self.cv) else self.cv
+        probe.cv = self.cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
         probe.random_state = copy.deepcopy(getattr(self, "random_state", None))
         state = np.random.get_state(legacy=False)
         try:
@@ -184,6 +189,8 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         self.n_splits_ = self._checked_cv_orig.get_n_splits(X, y, **split_params)
         if not get_config()["enable_metadata_routing"]:
             estimator, fit_params = pass_groups_inward(estimator, y, groups, fit_params)
+            keywords = {name: name for name in fit_params} | {"sample_weight": self._weight_keyword}
+            fit_params = {key: fit_params[name] for name in fit_params if (key := keywords[name])}
         measure = Measure(scorer, self.return_train_score, error_score=self.error_score)
         return _Request(
             estimator, Data(X, y, fit_params, routed.scorer.score), measure, split_params
