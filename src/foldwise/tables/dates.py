@@ -1,0 +1,114 @@
+"""Dates and times of day in their usual spellings, and whether days or months come first."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+ORDERS = ("day-first", "month-first")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
+_TIME = rf"(?P<time>(?:T|,? ){_CLOCK} ?(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?)?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_YEAR = r"(?:1[7-9]|2[01])\d\d"
+
+_YEAR_FIRST = re.compile(rf"({_YEAR})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)日?{_TIME}", re.I)
+# A short year after dots needs padded days and months: 1.2.10 is a version.
+_YEAR_LAST = re.compile(
+    rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(\d\d?)[-/.] ?(\d\d?)[-/.] ?({_YEAR}|\d\d){_TIME}", re.I
+)
+_YEAR_MONTH = re.compile(rf"({_YEAR})[-/](\d\d)|(\d\d?)/({_YEAR})")
+_IN_WORDS = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[- /]?{_MONTH}[- /,]*|{_MONTH} {_DAY},? )(?:{_YEAR}|\d\d)"
+    rf"{_TIME}|{_MONTH}[- ]{_YEAR}",
+    re.I,
+)
+_TIME_OF_DAY = re.compile(rf"{_CLOCK}|\d\d\.[0-5]\d\.00", re.I)
+_SPELLINGS = (_YEAR_FIRST, _YEAR_LAST, _YEAR_MONTH, _IN_WORDS, _TIME_OF_DAY)
+# A time without a date is put on this day.
+NO_DAY = "1900-01-01"
+
+
+def is_date(text: str) -> bool:
+    """Tell whether the text is spelled like a date or a time of day."""
+    return len(text) < 60 and any(spelling.fullmatch(text) for spelling in _SPELLINGS)
+
+
+def parse_dates(texts: Iterable[str], order: str) -> pd.Series:
+    """Return the moments that the texts spell, with NaT for the rest. Offsets give UTC."""
+    texts = list(texts)
+    # 18.05.00 is a time only among others of its kind, and else a day in the year 2000.
+    clocks = sum(bool(_TIME_OF_DAY.fullmatch(text)) for text in texts) > len(texts) / 2
+    spelled = pd.Series([_unambiguous(text, order, clocks) for text in texts], dtype=object)
+    moments = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
+    return moments.dt.tz_localize(None).dt.as_unit("us")
+
+
+def _unambiguous(text: str, order: str, clocks: bool) -> str | None:
+    if clocks:
+        clock = text if ":" in text else text.replace(".", ":")
+        return f"{NO_DAY} {clock}" if _TIME_OF_DAY.fullmatch(text) else None
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day = match[1], match[2], match[3]
+    elif match := _YEAR_LAST.fullmatch(text):
+        day, month = (match[1], match[2]) if order == "day-first" else (match[2], match[1])
+        year = match[3] if len(match[3]) == 4 else ("19" if match[3] >= "69" else "20") + match[3]
+    elif match := _YEAR_MONTH.fullmatch(text):
+        year, month, day = match[1] or match[4], match[2] or match[3], "1"
+    else:
+        return text if _IN_WORDS.fullmatch(text) else None
+    time = match.groupdict().get("time") or ""
+    return f"{year}-{month:0>2}-{day:0>2} {time.lstrip('Tt, ')}" if int(month) <= 12 else None
+
+
+def needs_order(texts: Iterable[str]) -> str | None:
+    """Return a date whose meaning depends on the order of day and month, if there is one."""
+    for text in texts:
+        match = _YEAR_LAST.fullmatch(text)
+        if match and int(match[1]) != int(match[2]) and not _TIME_OF_DAY.fullmatch(text):
+            return text
+    return None
+
+
+def evident_orders(texts: Iterable[str]) -> dict[str, str]:
+    """Return each order that some date allows alone, with that date."""
+    shown: dict[str, str] = {}
+    for text in texts:
+        match = _YEAR_LAST.fullmatch(text)
+        if match and 1 <= min(int(match[1]), int(match[2])) <= 12:
+            for order, day in zip(ORDERS, (match[1], match[2]), strict=True):
+                if 12 < int(day) <= 31:
+                    shown.setdefault(order, text)
+    return shown
+
+
+def likely_order(texts: Sequence[str]) -> str | None:
+    """Return the only order under which the dates are sorted, or are firsts of many months."""
+    readings = {order: parse_dates(texts, order).dropna() for order in ORDERS}
+    for holds in (_is_sorted, _is_monthly):
+        fitting = [order for order, moments in readings.items() if holds(moments)]
+        if len(fitting) == 1:
+            return fitting[0]
+    return None
+
+
+def _is_sorted(moments: pd.Series) -> bool:
+    return len(moments) > 6 and (moments.is_monotonic_increasing or moments.is_monotonic_decreasing)
+
+
+def _is_monthly(moments: pd.Series) -> bool:
+    return bool((moments.dt.day == 1).all() and moments.dt.year.nunique() > 1)
+
+
+def from_numbers(numbers: pd.Series, named_date: bool) -> pd.Series | None:
+    """Read 20240131 as a date, and under a name that says so, day and second counts too."""
+    low, high = numbers.min(), numbers.max()
+    if 1900_01_01 <= low <= high <= 2100_12_31 and (named_date or numbers.nunique() >= 10):
+        moments = pd.to_datetime(numbers.map("{:.10g}".format), format="%Y%m%d", errors="coerce")
+        return moments.dt.as_unit("us") if moments.count() == numbers.count() else None
+    if named_date and 20_000 <= low <= high <= 60_000:
+        days = pd.to_datetime(numbers, unit="D", origin="1899-12-30")
+        return days.dt.round("s").dt.as_unit("us")
+    if named_date and 3e8 <= low <= high <= 4e9:
+        return pd.to_datetime(numbers, unit="s").dt.as_unit("us")
+    return None
