@@ -8,8 +8,9 @@ import threadpoolctl
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from foldwise import GridSearchCV, LeaveOneOut, cross_val_score, cross_validate
+from foldwise import GridSearchCV, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
 from foldwise.engine import schedule
 from foldwise.kernels.crew import Crew
 from foldwise.runners import budget
@@ -84,3 +85,30 @@ def test_a_crews_loops_nest_and_pass_on_errors():
         with pytest.raises(ZeroDivisionError):
             crew.map(lambda a: crew.map(lambda b: a / b, range(-3, 3)), range(4))
         assert crew.map(abs, [-1]) == [1]
+
+
+def test_fits_that_a_rule_declines_become_tasks_of_their_own(monkeypatch):
+    together, fit = threading.Barrier(2, timeout=60), KNeighborsClassifier.fit
+
+    def meet_then_fit(self, X, y):
+        together.wait()
+        return fit(self, X, y)
+
+    monkeypatch.setattr(NeighborsRule, "fit", lambda *_: iter(()))
+    monkeypatch.setattr(KNeighborsClassifier, "fit", meet_then_fit)
+    pipeline, grid = (
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        {"kneighborsclassifier__n_neighbors": [1, 3]},
+    )
+    search = GridSearchCV(
+        pipeline, grid, cv=ShuffleSplit(1), n_jobs=2, refit=False, error_score="raise"
+    )
+    assert search.fit(*rows(6000)).plan_.stepped_aside
+
+
+def test_an_inner_search_takes_the_cores_that_outer_folds_leave(tmp_path):
+    search = GridSearchCV(Threshold(log=tmp_path / "log"), {"cut": range(3)}, cv=2)
+    cross_val_score(search, *rows(), cv=ShuffleSplit(1), n_jobs=2)
+    *inner, refit = (line.split()[-1] for line in notes(tmp_path / "log"))
+    assert len(inner) == 6
+    assert refit not in inner

@@ -8,13 +8,16 @@ import hashlib
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from foldwise.sharing.trust import shares_generator
+
 _local = threading.local()
+_native_generator = threading.RLock()
 
 
 @dataclass(slots=True)
@@ -32,13 +35,23 @@ def derive_seed(*parts: object) -> int:
 
 def peek_seed() -> int:
     """Return a seed that follows from NumPy's global state, which is left as it is."""
-    state: Any = np.random.get_bit_generator().state["state"]
+    state: Any = np.random.get_state(legacy=False)["state"]
     return derive_seed(*(zlib.crc32(np.asarray(value).tobytes()) for value in state.values()))
 
 
 def move_on() -> None:
     """Advance the global generator, so that the next run peeks at another seed."""
     np.random.random()
+
+
+def seeded(estimator: Any, dice: Dice, trusted: bool, alone: bool) -> AbstractContextManager[Any]:
+    """Return the surroundings in which a fit draws from `dice`; `alone` if no other runs here."""
+    if trusted:
+        return own_seed(estimator, dice)
+    if alone:
+        return global_seed(dice)
+    # On threads that the user chose. Unseeded draws cannot repeat there, but seeded ones must.
+    return _native_generator if shares_generator(estimator) else nullcontext()
 
 
 @contextmanager

@@ -14,12 +14,16 @@ _local = threading.local()
 
 @dataclass
 class Enclosing:
-    """The running fit: its seed, the threads at hand, and its run's options and width."""
+    """The running fit: its seed, the threads at hand, and its run's options and width.
+
+    `cores` above 1 means that the fit has a worker process and that many cores to itself.
+    """
 
     dice: Dice
     crew: Crew
     options: Options
     n_workers: int
+    cores: int
     _runs: int = 0
 
     def next_seed(self) -> int:

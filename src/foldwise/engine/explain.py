@@ -123,13 +123,12 @@ def _repeat_lines(tree: Tree) -> list[str]:
             repeats += len(others)
             for other in others:
                 one, two = tree.candidates[first], tree.candidates[other]
-                inert.update(
-                    {name: None for name in one | two if one.get(name) is not two.get(name)}
-                )  # type: ignore[operator]
+                names = (name for name in {**one, **two} if one.get(name) is not two.get(name))
+                inert.update(dict.fromkeys(names))
     if not repeats:
         return []
     cause = f": they differ only in {', '.join(inert)}, to no effect" if inert else ""
-    return [f"{_count(repeats, 'candidate')} take an equal one's scores{cause}"]
+    return [f"the scores of {_count(repeats, 'candidate')} are an equal one's{cause}"]
 
 
 def _default_reason(node: Node) -> str:

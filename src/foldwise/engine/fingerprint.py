@@ -111,13 +111,10 @@ class Fingerprinter:
             )
             return [self(getattr(value, "index", None)), *map(self, columns)]
         if hasattr(value, "to_numpy") and hasattr(value, "dtype"):
-            categories = getattr(value.dtype, "categories", None)
-            categories = list(categories) if hasattr(categories, "to_numpy") else None
-            return [
-                self(
-                    [getattr(value, "name", None), repr(value.dtype), categories, value.to_numpy()]
-                )
-            ]
+            known: Any = getattr(value.dtype, "categories", None)
+            categories = list(known) if hasattr(known, "to_numpy") else None
+            kind = [getattr(value, "name", None), repr(value.dtype), categories]
+            return [self(kind), self(value.to_numpy())]
         return []
 
     def _object(self, value: Any) -> Iterator[bytes]:
@@ -134,14 +131,14 @@ class Fingerprinter:
 
     def _reduced(self, value: Any) -> Iterator[bytes]:
         try:
-            reduced = value.__reduce_ex__(4)
+            reduced: Any = value.__reduce_ex__(4)
         except (TypeError, RuntimeError, pickle.PicklingError):
             # A lock, a file or a connection has no state that could be compared.
             reduced = getattr(value, "__name__", "")
         if isinstance(reduced, str):
             yield self(reduced)
             return
-        maker, arguments, state, *contents = (*reduced, None)
+        maker, arguments, state, *contents = [*reduced, None]
         if type(state) is dict:
             noise = _STATE_NOISE | (_SEARCH_NOISE if hasattr(value, "_temper") else set())
             state = {name: item for name, item in state.items() if name not in noise}

@@ -20,6 +20,14 @@ def fit_whole(estimator: Any, X: Any, y: Any, fit_params: Mapping[str, Any]) -> 
     estimator.fit(X, *(() if y is None else (y,)), **fit_params)
 
 
+def fit_model(model: Any, fold: Fold, routes: Routes | None) -> None:
+    """Fit a pipeline's last step or, without `routes`, a whole candidate."""
+    if routes is None:
+        fit_whole(model, fold.X, fold.y, fold.fit_params)
+    else:
+        model.fit(fold.X, fold.y, **routed(routes, "fit", fold.fit_params))
+
+
 def fit_step(step: Any, fold: Fold, routes: Routes, watch_input: bool) -> tuple[Any, Any]:
     """Fit a transformer or a sampler, and return the next stage's ``X`` and ``y``.
 

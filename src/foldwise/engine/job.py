@@ -21,7 +21,10 @@ Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
 
 @dataclass
 class Job:
-    """A round's tree, how its cells are measured, and the caller's settings."""
+    """A round's tree, how its cells are measured, and the caller's settings.
+
+    `cores_per_task` is above 1 where worker processes outnumber the tasks.
+    """
 
     tree: Tree
     measure: Measure
@@ -30,6 +33,7 @@ class Job:
     n_splits: int
     hooks: Hooks | None = None
     n_workers: int = 1
+    cores_per_task: int = 1
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
 

@@ -9,14 +9,22 @@ from foldwise.runners.protocol import Shared
 Wanted = frozenset[int] | None
 
 
+class Plain(NamedTuple):
+    """A plain fit of one of a node's specs or, from scratch, of one `whole` candidate of it."""
+
+    slot: int
+    whole: int | None = None
+
+
 class Order(NamedTuple):
-    """Run these nodes of the tree, and what lies below them, on one split."""
+    """Run these nodes of the tree, and what lies below them, on one split; or one `plain` fit."""
 
     number: int
     split_index: int
     split: Split
     nodes: tuple[int, ...]
     wanted: Wanted
+    plain: Plain | None = None
 
 
 class Suspects(NamedTuple):
@@ -37,6 +45,15 @@ class Forked(NamedTuple):
     slot: int
     fold: Shared
     nbytes: int
+
+
+class Unshared(NamedTuple):
+    """Plain fits that a node needs after all, on `fold` or the split's own rows: a task each."""
+
+    order: int
+    node: int
+    fits: list[Plain]
+    fold: Shared | None
 
 
 class SteppedAside(NamedTuple):

@@ -142,7 +142,9 @@ def _on_errors(formula: Callable[[Array, Array, Array | None], Array]) -> Metric
         arrays = [a for a in (truth.y, predicted, truth.weights) if a is not None]
         if predicted.ndim != 2 or any(a.dtype.kind not in "iuf" or a.dtype == "f2" for a in arrays):
             return np.nan
-        dtype = np.result_type(*([a.dtype for a in arrays if a.dtype.kind == "f"] or [np.float64]))
+        dtype = np.result_type(
+            *([a.dtype for a in arrays if a.dtype.kind == "f"] or [np.dtype(float)])
+        )
         y, predicted = truth.y.astype(dtype, copy=False), predicted.astype(dtype, copy=False)
         return formula(y, y - predicted, truth.weights)
 

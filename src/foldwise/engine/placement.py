@@ -69,6 +69,11 @@ class Placement:
         self.size = count_workers(configured if options.n_jobs is None else options.n_jobs)
         self._outer = enclosing()
         self._remote: Runner | None = None
+        if self._outer is not None and self._outer.cores > 1:
+            self.size, self._backend = (
+                self._outer.cores,
+                joblib.parallel.LokyBackend(nesting_level=0),
+            )
 
     def run(self, job: Job, data: Data, schedule: Schedule, temper: Temper) -> None:
         """Run the schedule to its end."""
@@ -83,6 +88,9 @@ class Placement:
         if temper > Temper.UNKNOWN and rows * columns <= _SMALL_DATA:
             self._begin_here(job, data, schedule)
         schedule.batch_seconds = 0.02 if isinstance(self._remote, ProcessRunner) else 0.2
+        if isinstance(self._remote, ProcessRunner):
+            n_tasks = job.n_splits * sum(node.final for node in job.tree.nodes)
+            job.cores_per_task = max(self.size // max(n_tasks, 1), 1)
         self._remote.run(Walker(job), data, schedule)
 
     def run_here(self, job: Job, data: Data, schedule: Schedule, trusted: bool) -> None:
@@ -106,7 +114,7 @@ class Placement:
         if self._timeout is not None:
             return None  # Only a process can be stopped.
         outer = self._outer
-        if outer is not None and outer.n_workers > 1:
+        if outer is not None and outer.n_workers > 1 and outer.cores == 1:
             # The enclosing run has the cores; this one fills those that it leaves idle.
             joins = temper > Temper.UNKNOWN and not self._timed
             return ThreadRunner(outer.crew.size, crew=outer.crew) if joins else ThreadRunner()

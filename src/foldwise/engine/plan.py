@@ -166,7 +166,7 @@ class _Planner:
             self._vetting.check(rule, spec)
             # A custom scorer may read any parameter, even one that predictions ignore.
             inert = () if self._terms.needs_estimators else rule.inert(spec)
-            return rule, inert, (type(spec.template), rule.group(spec, self._terms)), ""
+            return rule, inert, (id(type(spec.template)), rule.group(spec, self._terms)), ""
         except StepAside as reason:
             return None, inert, None, str(reason)
 

@@ -61,7 +61,8 @@ def tallies(*codes: types.CodeType) -> set[str]:
 
     They differ after every run, yet cannot change a result.
     """
-    added, read = set(), set()
+    added: set[str] = set()
+    read: set[str] = set()
     for code in (each for outer in codes for each in _nested(outer)):
         steps = list(dis.get_instructions(code))
         for step, following, then in zip(steps, steps[1:], [*steps[2:], steps[-1]], strict=False):

@@ -15,14 +15,14 @@ from foldwise.sharing.rule import Fitted, FittedEstimator
 
 
 class Batch(NamedTuple):
-    """Models at `path` that were fitted on `fold`. For each: its candidates, and their fit time."""
+    """Models at `path` that were fitted on `fold`. For each: its candidates and its seconds."""
 
     fitted: Fitted
     model: Any
     path: Path
     fold: Fold
     candidates: list[list[int]]
-    fit_times: list[float]
+    seconds: list[float]
 
 
 class Reader:
@@ -52,10 +52,17 @@ class Reader:
         spent = batch.fold.spent
         cells = [
             [
-                Cell(each, self._split, None, None, spent.fit_time + share, spent.score_time)
+                Cell(
+                    each,
+                    self._split,
+                    None,
+                    None,
+                    spent.fit_time + seconds / len(served),
+                    spent.score_time,
+                )
                 for each in served
             ]
-            for served, share in zip(batch.candidates, batch.fit_times, strict=True)
+            for served, seconds in zip(batch.candidates, batch.seconds, strict=True)
         ]
         if self._judge.needs_whole:
             for at, same in enumerate(cells):

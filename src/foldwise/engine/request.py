@@ -20,7 +20,7 @@ class Data:
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns; a list of texts or records counts as one column."""
-        shape = getattr(self.X, "shape", ())
+        shape: tuple[int, ...] = getattr(self.X, "shape", ())
         return count_rows(self.X), int(shape[1]) if len(shape) > 1 else 1
 
 

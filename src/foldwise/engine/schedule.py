@@ -9,7 +9,7 @@ from typing import Any
 
 from foldwise.engine.folds import count_bytes
 from foldwise.engine.ledger import Ledger
-from foldwise.engine.messages import Forked, Order, Suspects, Wanted
+from foldwise.engine.messages import Forked, Order, Plain, Suspects, Unshared, Wanted
 from foldwise.engine.plan import Node, Tree
 from foldwise.engine.request import Split
 from foldwise.runners.protocol import Loss, Shared, Task
@@ -64,7 +64,7 @@ class Schedule:
         self._tree, self._splits, self._ledger, self._deadline = tree, splits, ledger, deadline
         self._branches: list[_Branch] = []
         self._running: dict[int, _Running] = {}
-        self._retries: deque[Task] = deque()
+        self._issued: deque[Task] = deque()
         self._strikes: Counter[tuple[int, int]] = Counter()
         self._numbers = count()
         self._pace = float("inf")  # Seconds taken per second guessed.
@@ -75,8 +75,8 @@ class Schedule:
 
     def take(self) -> Task | None:
         """Return the next task."""
-        if self._retries:
-            return self._retries.popleft()
+        if self._issued:
+            return self._issued.popleft()
         waiting = self._open_splits()
         if not waiting:
             return None
@@ -89,14 +89,25 @@ class Schedule:
 
     def receive(self, event: Any) -> None:
         """Take in a task's event."""
-        if not isinstance(event, Forked):
+        if not isinstance(event, Forked | Unshared):
             self._ledger.receive(event)
             return
         running, node = self._running[event.order], self._tree.nodes[event.node]
-        running.forked.update(node.served[event.slot])
-        _, index, split, _, wanted = running.order
-        nodes = _needed(node.below[event.slot], wanted)
-        self._branches.append(_Branch(index, split, nodes, wanted, event.fold, event.nbytes))
+        order = running.order
+        branch = _Branch(order.split_index, order.split, deque(), order.wanted, event.fold)
+        self._branches.append(branch)
+        if isinstance(event, Forked):
+            running.forked.update(node.served[event.slot])
+            branch.nodes, branch.nbytes = (
+                _needed(node.below[event.slot], order.wanted),
+                event.nbytes,
+            )
+            return
+        for plain in event.fits:
+            served = frozenset(node.served[plain.slot] if plain.whole is None else [plain.whole])
+            running.forked.update(served)
+            wanted = served if order.wanted is None else served & order.wanted
+            self._issued.append(self._issue(branch, [node], wanted, plain))
 
     def settle(self, task: Task, loss: Loss | None = None) -> None:
         """Note that a task ended; if it was lost, fail the culprit and run the rest again."""
@@ -104,7 +115,7 @@ class Schedule:
         branch = running.branch
         if loss is not None:
             self._recover(running, loss)
-        elif running.guess and not running.forked:
+        elif running.guess and not running.forked and running.order.plain is None:
             self._pace = (time.monotonic() - running.began) / running.guess
         branch.running -= 1
         if not branch.running and not branch.nodes:
@@ -136,11 +147,13 @@ class Schedule:
             seconds += bundle[-1].seconds
         return bundle
 
-    def _issue(self, branch: _Branch, nodes: list[Node], wanted: Wanted) -> Task:
-        if wanted is not None:
+    def _issue(
+        self, branch: _Branch, nodes: list[Node], wanted: Wanted, plain: Plain | None = None
+    ) -> Task:
+        if wanted is not None and plain is None:
             wanted = wanted.intersection(each for node in nodes for each in node.candidates)
         indices = tuple(node.index for node in nodes)
-        order = Order(next(self._numbers), branch.split_index, branch.split, indices, wanted)
+        order = Order(next(self._numbers), branch.split_index, branch.split, indices, wanted, plain)
         self._running[order.number] = _Running(branch, order, sum(node.seconds for node in nodes))
         branch.running += 1
         return Task(order, branch.fold)
@@ -158,7 +171,8 @@ class Schedule:
                 self._ledger.fail(sorted(groups[0]), order.split_index, loss.error)
                 pending -= groups.pop()
         for group in filter(None, [*groups, pending.difference(*groups)]):
-            self._retries.append(self._issue(running.branch, list(_needed(nodes, group)), group))
+            needed = list(_needed(nodes, group))
+            self._issued.append(self._issue(running.branch, needed, group, order.plain))
 
     def _suspect_groups(
         self, suspects: Suspects | None, pending: frozenset[int]

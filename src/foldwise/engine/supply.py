@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+import scipy.sparse
 from sklearn.utils import get_tags
 
 from foldwise.engine.folds import Fold, cut_fold
@@ -13,6 +14,15 @@ class Supply(Protocol):
 
     def take(self, private: bool) -> tuple[Fold, bool]:
         """Return the fold, and whether it is the caller's alone, as it is if `private`."""
+
+
+def lend(supply: Supply, trusted: bool) -> tuple[Fold, bool]:
+    """Take a fold for an estimator: its own copy, unless it is trusted to leave the rows alone."""
+    fold, owned = supply.take(private=not trusted)
+    # Even well-behaved estimators sort a sparse matrix's indices in place.
+    if not owned and scipy.sparse.issparse(fold.X):
+        return supply.take(private=True)
+    return fold, owned
 
 
 class Transformed:

@@ -1,6 +1,5 @@
 """The one loop that fits and scores: a task's walk down the tree on one split."""
 
-import threading
 import time
 import traceback
 from collections.abc import Iterator
@@ -8,28 +7,27 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import scipy.sparse
 from sklearn import config_context
 
-from foldwise.engine.chance import Dice, derive_seed, global_seed, own_seed
+from foldwise.engine.chance import Dice, derive_seed, seeded
 from foldwise.engine.context import Enclosing, inside
-from foldwise.engine.fitting import fit_step, fit_whole, is_sampler, routed
-from foldwise.engine.folds import Fold, Rows, Spent
+from foldwise.engine.fitting import fit_model, fit_step, is_sampler, routed
+from foldwise.engine.folds import Fold
 from foldwise.engine.job import Job
-from foldwise.engine.messages import Drew, Forked, Order, SteppedAside, Suspects
+from foldwise.engine.messages import Drew, Forked, Order, Plain, SteppedAside, Suspects, Unshared
 from foldwise.engine.notices import catching, spread_net
+from foldwise.engine.outputs import Outputs
 from foldwise.engine.plan import Node, spec_seconds
 from foldwise.engine.reading import Batch, Reader
 from foldwise.engine.request import Caught, Cell, Data
-from foldwise.engine.supply import Raw, Supply, Transformed
+from foldwise.engine.supply import Raw, Supply, Transformed, lend
+from foldwise.kernels.crew import Crew
 from foldwise.runners.protocol import Port, Task
 from foldwise.sharing.rule import Fitted, FittedEstimator, Origin, StepAside, Training
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.trust import shares_generator
 
 # A task passes on at least one fold, and then as many as fit in this; the rest it works off itself.
 _FORKED_BYTES = 32 << 20
-_native_generator = threading.RLock()
 
 
 @dataclass
@@ -40,34 +38,41 @@ class Walker:
 
     def __call__(self, data: Data, task: Task, port: Port) -> None:
         """Run a task under the caller's configuration and warning filters."""
-        with config_context(**self.job.config), spread_net(self.job.warning_filters):
-            Walk(self.job, data, task.order, port).run(task.input and task.input.get())
+        job = self.job
+        with config_context(**job.config), spread_net(job.warning_filters), ExitStack() as stack:
+            crew = stack.enter_context(Crew(job.cores_per_task)) if job.cores_per_task > 1 else None
+            walk = Walk(job, data, task.order, port, crew or port.crew)
+            walk.run(None if task.input is None else Transformed(task.input.get()))
 
 
 class Walk:
-    """One task. Whatever goes wrong on a shared path, the plain path has the last word."""
+    """One task. Whatever goes wrong on a shared path, the plain path has the last word.
 
-    def __init__(self, job: Job, data: Data, order: Order, port: Port) -> None:
-        self._job, self._data, self._order, self._port = job, data, order, port
+    A `supply` of None stands for the split's own rows.
+    """
+
+    def __init__(self, job: Job, data: Data, order: Order, port: Port, crew: Crew) -> None:
+        self._job, self._data, self._order, self._port, self._crew = job, data, order, port, crew
         self._bench = job.bench(data)
+        self._needs_whole = self._bench.judge.needs_whole
         self._reader = Reader(job, self._bench.judge, order.split_index)
         self._forked_bytes = 0
 
-    def run(self, fold: Fold | None) -> None:
-        """Visit the order's nodes, on an earlier step's output or else on the split's own rows."""
+    def run(self, supply: Supply | None) -> None:
+        """Carry out the order."""
         for index in self._order.nodes:
-            self.visit(self._job.tree.nodes[index], fold and Transformed(fold))
+            node = self._job.tree.nodes[index]
+            if self._order.plain is None:
+                self._visit(node, supply)
+            else:
+                self._fit_plainly(node, self._order.plain, supply)
 
-    def visit(self, node: Node, supply: Supply | None) -> None:
-        """Fit a node's specs, and go on to their scores or to the nodes below."""
+    def _visit(self, node: Node, supply: Supply | None) -> None:
         slots = [slot for slot in range(len(node.specs)) if self._wanted(node, slot)]
         if slots and node.rule is not None:
-            slots = self._fit_by_rule(node, slots, supply or self._raw(node))
-        for slot in slots:
-            if node.final:
-                self._fit_model(node, slot, supply)
-            else:
-                self._fit_step(node, slot, supply or self._raw(node))
+            self._fit_by_rule(node, slots, supply)
+        elif slots:
+            self._fit_plainly(node, Plain(0), supply)
 
     def _wanted(self, node: Node, slot: int) -> list[int]:
         wanted, served = self._order.wanted, node.served[slot]
@@ -78,55 +83,48 @@ class Walk:
             estimator = self._bench.whole(self._job.tree.root_of(node))
         return Raw(self._bench.cutter, self._order.split_index, self._order.split, estimator)
 
-    def _take(self, supply: Supply, trusted: bool) -> tuple[Fold, bool]:
-        fold, owned = supply.take(private=not trusted)
-        # Even well-behaved estimators sort a sparse matrix's indices in place.
-        return (
-            supply.take(private=True)
-            if not owned and scipy.sparse.issparse(fold.X)
-            else (fold, owned)
-        )
-
     def _seed(self, node: Node) -> int:
         return derive_seed(self._job.seed, self._order.split_index, node.path)
 
-    def _fit_by_rule(self, node: Node, slots: list[int], supply: Supply) -> list[int]:
-        """Serve the slots with the node's rule. Return those that it left over."""
+    def _fit_by_rule(self, node: Node, slots: list[int], supply: Supply | None) -> None:
         left = dict.fromkeys(slots)
-        fold, _ = self._take(supply, trusted=True)
+        fold, _ = lend(supply or self._raw(node), trusted=True)
         batches = self._rule_batches(node, slots, fold)
         self._bench.prepare(node)
         while left:
             self._port.begin(Suspects(node=node.index), fold.spent.elapsed)
-            with catching() as caught:
-                start = time.perf_counter()
-                try:
-                    fitted = next(batches)
-                except Exception as error:
-                    self._step_aside(node, error)
-                    break
+            try:
+                with catching() as caught:
+                    start, fitted = time.perf_counter(), next(batches)
+            except Exception as error:
+                self._step_aside(node, error, [Plain(slot) for slot in left], supply)
+                return
             members = [slots[member] for member in fitted.members]
-            self._pass_on(node, members, fitted, fold, time.perf_counter() - start, caught)
+            finish = self._score_batch if node.final else self._pass_on_batch
+            finish(node, members, fitted, fold, time.perf_counter() - start, caught)
             for slot in members:
                 del left[slot]
-        return list(left)
 
     def _rule_batches(self, node: Node, slots: list[int], fold: Fold) -> Iterator[Fitted]:
         assert node.rule is not None
-        specs = [node.specs[slot] for slot in slots]
+        tree, specs = self._job.tree, [node.specs[slot] for slot in slots]
         method = "fit" if node.final else "fit_transform"
         params = routed(node.routes, method, fold.fit_params) if node.path else fold.fit_params
         if any(spec.params.get("random_state", 0) is None for spec in specs):
             self._port.emit(Drew())
-        terms, crew, memo = self._job.tree.terms, self._port.crew, self._bench.memo
         train, test, y_order = self._order.split
-        untouched = self._job.tree.root_of(node) is node and train is not None and y_order is None
+        untouched = tree.root_of(node) is node and train is not None and y_order is None
         origin = Origin(self._data.X, self._data.y, train, test) if untouched else None
-        yield from node.rule.fit(
-            specs, Training(fold.X, fold.y, params, self._seed(node), terms, crew, memo, origin)
-        )
+        means = self._seed(node), tree.terms, self._crew, self._bench.memo, origin
+        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *means))
 
-    def _pass_on(
+    def _divide(self, node: Node, slots: list[int], seconds: float) -> list[float]:
+        """Divide a shared fit's time as the members' own fits would have taken it."""
+        guesses = [spec_seconds(node, node.specs[slot], self._bench.shape) for slot in slots]
+        scale = seconds / (sum(guesses) or 1.0)
+        return [guess * scale for guess in guesses]
+
+    def _score_batch(
         self,
         node: Node,
         slots: list[int],
@@ -135,107 +133,104 @@ class Walk:
         seconds: float,
         caught: list[Caught],
     ) -> None:
-        """Score a rule's batch, or send each member's output down the tree."""
-        served = [self._wanted(node, slot) for slot in slots]
-        guesses = [spec_seconds(node, node.specs[slot], self._bench.shape) for slot in slots]
-        scale = seconds / (sum(guesses) or 1.0)
-        shares = [guess * scale / len(each) for guess, each in zip(guesses, served, strict=True)]
-        answers = _Outputs(fitted, fold)
-        if node.final:
-            batch = Batch(fitted, self._bench.model(node), node.path, fold, served, shares)
-            with catching() as later:
-                cells = self._reader.read(
-                    batch, self._raw(node) if self._bench.judge.needs_whole else None
-                )
-            self._emit(cells, (*fold.spent.warnings, *caught, *later))
-            return
-        for at, slot in enumerate(slots):
+        served, times = (
+            [self._wanted(node, slot) for slot in slots],
+            self._divide(node, slots, seconds),
+        )
+        batch = Batch(fitted, self._bench.model(node), node.path, fold, served, times)
+        with catching() as later:
+            cells = self._reader.read(batch, self._raw(node) if self._needs_whole else None)
+        self._emit(cells, fold, caught + later)
+
+    def _pass_on_batch(
+        self,
+        node: Node,
+        slots: list[int],
+        fitted: Fitted,
+        fold: Fold,
+        seconds: float,
+        caught: list[Caught],
+    ) -> None:
+        outputs = self._outputs(node, fitted, fold)
+        for at, (slot, own) in enumerate(
+            zip(slots, self._divide(node, slots, seconds), strict=True)
+        ):
             try:
                 with catching() as later:
-                    output = self._output(node, answers, at, fitted.transformed(at), fold.y)
+                    output = outputs.fold(at, fitted.transformed(at), fold.y)
             except Exception as error:
-                self._fit_whole(node, slot, error)
+                self._start_over(node, slot, error)
                 continue
-            spent = _add(
-                output.spent, seconds, shares[at], len(served[at]), fold.spent, caught + later
-            )
-            output.spent = spent
+            outputs.charge(output, seconds, own, len(self._wanted(node, slot)), caught + later)
             self._descend(node, slot, output, owned=False)
 
+    def _fit_plainly(self, node: Node, plain: Plain, supply: Supply | None) -> None:
+        if plain.whole is not None:
+            spec = Spec(self._job.tree.estimator, self._job.tree.candidates[plain.whole])
+            self._fit_model(Node((), (), True, specs=[spec], served=[[plain.whole]]), 0, None)
+        elif node.final:
+            self._fit_model(node, plain.slot, supply)
+        else:
+            self._fit_step(node, plain.slot, supply)
+
     def _fit_model(self, node: Node, slot: int, supply: Supply | None) -> None:
-        candidates, estimator = self._wanted(node, slot), node.specs[slot].build()
-        needs_whole = self._bench.judge.needs_whole
+        candidates, model = self._wanted(node, slot), node.specs[slot].build()
         try:
-            fold, _ = self._take(
-                supply or self._raw(node, estimator), node.trusted and not needs_whole
-            )
+            fold, _ = lend(supply or self._raw(node, model), node.trusted and not self._needs_whole)
         except Exception as error:
             if not node.path:
                 raise
-            self._fit_whole(node, slot, error)
+            self._start_over(node, slot, error)
             return
-        self._port.begin(Suspects(tuple(candidates)), fold.spent.elapsed)
-        with catching() as caught, self._own_fit(node, estimator):
+        with self._own_fit(node, model, candidates, fold) as caught:
             start = time.perf_counter()
-            error_text = self._try_fit(node, estimator, fold, candidates[0])
-            share = (time.perf_counter() - start) / len(candidates)
-            if error_text is None:
-                fitted = FittedEstimator(0, estimator)
-                batch = Batch(fitted, estimator, node.path, fold, [candidates], [share])
-                cells = self._reader.read(
-                    batch, self._raw(node) if node.path and needs_whole else None
-                )
+            failure = self._try_fit(node, model, fold, candidates[0])
+            seconds = time.perf_counter() - start
+            batch = Batch(
+                FittedEstimator(0, model), model, node.path, fold, [candidates], [seconds]
+            )
+            if failure is None:
+                raw = self._raw(node) if node.path and self._needs_whole else None
+                cells = self._reader.read(batch, raw)
             else:
-                cells = self._reader.failed(candidates, error_text, fold.spent.fit_time + share)
-        self._emit(cells, (*fold.spent.warnings, *caught))
+                cells = self._reader.failed(
+                    candidates, failure, fold.spent.fit_time + seconds / len(candidates)
+                )
+        self._emit(cells, fold, caught)
 
-    def _try_fit(self, node: Node, estimator: Any, fold: Fold, candidate: int) -> str | None:
+    def _try_fit(self, node: Node, model: Any, fold: Fold, candidate: int) -> str | None:
         """Fit a model. Return the traceback if that fails and failures are to be scored."""
         hooks, split = self._job.hooks, self._order.split_index
         try:
-            with hooks(candidate, split, estimator, fold) if hooks else nullcontext():
-                if node.path:
-                    estimator.fit(fold.X, fold.y, **routed(node.routes, "fit", fold.fit_params))
-                else:
-                    fit_whole(estimator, fold.X, fold.y, fold.fit_params)
+            with hooks(candidate, split, model, fold) if hooks else nullcontext():
+                fit_model(model, fold, node.routes if node.path else None)
         except Exception:
             if self._job.measure.error_score == "raise":
                 raise
             return traceback.format_exc()
         return None
 
-    def _fit_step(self, node: Node, slot: int, supply: Supply) -> None:
+    def _fit_step(self, node: Node, slot: int, supply: Supply | None) -> None:
         candidates, step = self._wanted(node, slot), node.specs[slot].build()
-        rescored = self._bench.judge.predicts_again
+        supply, watch = supply or self._raw(node), self._bench.judge.predicts_again
         try:
-            fold, owned = self._take(supply, node.trusted)
-            self._port.begin(Suspects(tuple(candidates)), fold.spent.elapsed)
-            with catching() as caught, self._own_fit(node, step):
+            fold, owned = lend(supply, node.trusted)
+            with self._own_fit(node, step, candidates, fold) as caught:
                 start = time.perf_counter()
-                X, y = fit_step(step, fold, node.routes, watch_input=rescored and not node.trusted)
+                made = fit_step(step, fold, node.routes, watch_input=watch and not node.trusted)
                 seconds = time.perf_counter() - start
-                output = self._output(
-                    node, _Outputs(FittedEstimator(0, step), fold, is_sampler(step)), 0, X, y
-                )
+                outputs = self._outputs(node, FittedEstimator(0, step), fold)
+                output = outputs.fold(0, *made, resampled=is_sampler(step))
         except Exception as error:
-            self._fit_whole(node, slot, error)
+            self._start_over(node, slot, error)
             return
-        output.spent = _add(
-            output.spent, seconds, seconds / len(candidates), len(candidates), fold.spent, caught
-        )
-        del fold, X, y
+        outputs.charge(output, seconds, seconds, len(candidates), caught)
+        del fold, outputs  # The step's input need not stay in memory below it.
         self._descend(node, slot, output, owned)
 
-    def _output(self, node: Node, answers: "_Outputs", at: int, X: Any, y: Any) -> Fold:
-        """Return the fold as a fitted step leaves it."""
-        fold, start = answers.fold, time.perf_counter()
-        output = Fold(X, y, fold.fit_params, steps=fold.steps)
-        if not self._bench.judge.needs_whole:
-            output.test, output.train = answers.rows(at)
-        if self._job.tree.terms.needs_estimators:
-            output.steps += ((node.path, answers.fitted.estimator(at)),)
-        output.spent = Spent(score_time=time.perf_counter() - start)
-        return output
+    def _outputs(self, node: Node, fitted: Fitted, fold: Fold) -> Outputs:
+        keeps_steps = self._job.tree.terms.needs_estimators
+        return Outputs(fitted, node.path, fold, not self._needs_whole, keeps_steps)
 
     def _descend(self, node: Node, slot: int, fold: Fold, owned: bool) -> None:
         """Go on below a step or, where the work branches, let the schedule share it out."""
@@ -249,71 +244,47 @@ class Walk:
                 return
         supply = Transformed(fold, owned and len(children) == 1 and len(children[0].specs) == 1)
         for child in children:
-            self.visit(child, supply)
+            self._visit(child, supply)
 
-    def _fit_whole(self, node: Node, slot: int, error: Exception) -> None:
+    def _start_over(self, node: Node, slot: int, error: Exception) -> None:
         """Fit from scratch each candidate that depends on a stage which could not be shared."""
-        self._step_aside(node, error)
-        tree = self._job.tree
-        for candidate in self._wanted(node, slot):
-            spec = Spec(tree.estimator, tree.candidates[candidate])
-            self._fit_model(Node((), (), True, specs=[spec], served=[[candidate]]), 0, None)
+        self._step_aside(
+            node, error, [Plain(slot, each) for each in self._wanted(node, slot)], None
+        )
 
-    def _step_aside(self, node: Node, error: Exception) -> None:
+    def _step_aside(
+        self, node: Node, error: Exception, fits: list[Plain], supply: Supply | None
+    ) -> None:
+        """Make plain fits in place of a shared one, as tasks of their own if others could help."""
         reason = str(error) if isinstance(error, StepAside) else f"it met a {type(error).__name__}"
         self._port.emit(SteppedAside(f"{type(node.specs[0].template).__name__}: {reason}"))
+        if len(fits) > 1 and self._job.n_workers > 1:
+            shared = None if supply is None else self._port.share(supply.take(private=False)[0])
+            if supply is None or shared is not None:
+                self._port.emit(Unshared(self._order.number, node.index, fits, shared))
+                return
+        for plain in fits:
+            self._fit_plainly(node, plain, supply)
 
     @contextmanager
-    def _own_fit(self, node: Node, estimator: Any) -> Iterator[None]:
+    def _own_fit(
+        self, node: Node, estimator: Any, candidates: list[int], fold: Fold
+    ) -> Iterator[list[Caught]]:
         """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
-        dice, job = Dice(self._seed(node)), self._job
-        with ExitStack() as stack:
-            stack.enter_context(
-                inside(Enclosing(dice, self._port.crew, job.options, job.n_workers))
-            )
-            if node.trusted:
-                stack.enter_context(own_seed(estimator, dice))
-            elif self._port.alone:
-                stack.enter_context(global_seed(dice))
-            elif shares_generator(estimator):
-                stack.enter_context(_native_generator)
-            yield
+        self._port.begin(Suspects(tuple(candidates)), fold.spent.elapsed)
+        job, dice = self._job, Dice(self._seed(node))
+        fit = Enclosing(dice, self._crew, job.options, job.n_workers, job.cores_per_task)
+        with (
+            inside(fit),
+            seeded(estimator, dice, node.trusted, self._port.alone),
+            catching() as caught,
+        ):
+            yield caught
         if dice.thrown:
             self._port.emit(Drew())
 
-    def _emit(self, cells: list[Cell], caught: tuple[Caught, ...]) -> None:
-        if caught:
-            distinct = tuple(dict.fromkeys(caught))
+    def _emit(self, cells: list[Cell], fold: Fold, caught: list[Caught]) -> None:
+        if distinct := tuple(dict.fromkeys([*fold.spent.warnings, *caught])):
             for cell in cells:
                 cell.warnings = distinct
         self._port.emit(cells)
-
-
-class _Outputs:
-    """What a batch of fitted steps makes of the rows that are to be scored."""
-
-    def __init__(self, fitted: Fitted, fold: Fold, unchanged: bool = False) -> None:
-        self.fitted, self.fold, self._unchanged = fitted, fold, unchanged
-        self._outputs: list[Any] = []
-
-    def rows(self, at: int) -> tuple[Rows | None, Rows | None]:
-        parts = self.fold.test, self.fold.train
-        if self._unchanged:
-            return parts
-        if not self._outputs:
-            self._outputs = [rows and self.fitted.respond("transform", rows.X) for rows in parts]
-        test, train = (
-            rows and rows.with_X(X[at]) for rows, X in zip(parts, self._outputs, strict=True)
-        )
-        return test, train
-
-
-def _add(
-    own: Spent, seconds: float, share: float, n_sharing: int, before: Spent, caught: list[Caught]
-) -> Spent:
-    return Spent(
-        before.elapsed + seconds,
-        before.fit_time + share,
-        before.score_time + own.score_time / n_sharing,
-        (*before.warnings, *caught),
-    )

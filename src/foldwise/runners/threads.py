@@ -64,7 +64,7 @@ class ThreadRunner:
             stack.callback(shift.end)
             try:
                 if self._detach:
-                    _watch(lambda: (enter_thread(), shift.drain()), supervisor.out_of_time)
+                    _watch([enter_thread, shift.drain], supervisor.out_of_time)
                 else:
                     shift.drain()
             except _OutOfTime:
@@ -131,13 +131,15 @@ class _Shift:
             self.drain()
 
 
-def _watch(function: Callable[[], object], out_of_time: Callable[[], bool]) -> None:
+def _watch(steps: list[Callable[[], None]], out_of_time: Callable[[], bool]) -> None:
+    """Take the steps on another thread, and wait for that or for the deadline."""
     errors: list[BaseException] = []
     finished = threading.Event()
 
     def guarded() -> None:
         try:
-            function()
+            for step in steps:
+                step()
         except BaseException as error:
             errors.append(error)
         finished.set()

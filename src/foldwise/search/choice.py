@@ -28,7 +28,7 @@ def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapp
     """
     means = results[f"mean_test_{metric}"]
     latest = means[len(means) - len(rows) :]
-    if np.isnan(latest).all() or not _is_flattered(rows[np.nanargmax(latest)], metric):
+    if np.isnan(latest).all() or not _is_flattered(rows[int(np.nanargmax(latest))], metric):
         return results
     flattered = np.array([_is_flattered(row, metric) for row in rows])
     if (flattered | np.isnan(latest)).all():  # Then at least one that was ever fitted must win.
@@ -60,11 +60,16 @@ def require_finite(means: NDArray[Any], rows: Rows, splits: Sequence[Split], met
     )
 
 
+def last_words(traceback: str) -> str:
+    """Return the error that a traceback ends in, on one line."""
+    lines = traceback.strip().splitlines()
+    last_frame = max((at for at, line in enumerate(lines) if line.startswith("  ")), default=-1)
+    return " ".join(lines[last_frame + 1 :]) or lines[-1]
+
+
 def _cause(cell: Cell, n_test_rows: int) -> str:
     if error := cell.fit_error or cell.score_error:
-        lines = error.strip().splitlines()
-        last_frame = max((at for at, line in enumerate(lines) if line.startswith("  ")), default=-1)
-        return " ".join(lines[last_frame + 1 :]) or lines[-1]
+        return last_words(error)
     if n_test_rows < 2:
         return "the metric is not defined on less than two samples"
     undefined = [each.message for each in cell.warnings if "Undefined" in each.category.__name__]

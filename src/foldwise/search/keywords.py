@@ -56,4 +56,8 @@ def replaces(original: Any) -> Callable[[Public], Public]:
     """Check a function's arguments as scikit-learn's `original` does, and ours as well."""
     constraints = {**original._skl_parameter_constraints, **CONSTRAINTS}
     check = validate_params(constraints, prefer_skip_nested_validation=False)
-    return lambda function: cast(Public, check(documented(function)))
+
+    def decorate(function: Public) -> Public:
+        return cast(Public, check(documented(function)))
+
+    return decorate

@@ -75,7 +75,9 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
         if served.startswith(f"{library}:") and name in served.split():
             module, _, rule_name = location.rpartition(".")
             try:  # TEMPORARY
-                rule: Rule = getattr(importlib.import_module(f"foldwise.sharing.{module}"), rule_name)()
+                rule: Rule = getattr(
+                    importlib.import_module(f"foldwise.sharing.{module}"), rule_name
+                )()
             except (ImportError, AttributeError):
                 return None
             return rule
@@ -93,7 +95,7 @@ class Vetting:
 
     def check(self, rule: Rule, spec: Spec) -> None:
         """Raise `StepAside` unless `rule` knows all of the spec's parameters, and all are valid."""
-        kind = type(spec.template)
+        kind: Any = type(spec.template)
         # Once a template has passed, only what candidates change needs a look.
         seen = (id(spec.template), *spec.overrides)
         for name, value in (spec.overrides if seen in self._passed else spec.params).items():

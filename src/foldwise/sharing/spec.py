@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -90,9 +90,9 @@ def freeze(value: Any) -> Hashable:
 
     ``1``, ``1.0`` and ``True`` differ. An object of unknown kind equals only itself.
     """
-    kind = type(value)
+    kind: Any = type(value)
     if kind is str or kind is int or value is None:
-        return value
+        return cast(Hashable, value)
     if kind is bool:
         return b"true" if value else b"false"
     if kind is float:
@@ -124,4 +124,5 @@ def _hidden_state(estimator: Any) -> Hashable:
         return id(estimator)
     state = vars(estimator)
     output = state.get("_sklearn_output_config")
-    return type(estimator), output and freeze(output), id(state.get("_metadata_request"))
+    kind: Any = type(estimator)
+    return kind, output and freeze(output), id(state.get("_metadata_request"))

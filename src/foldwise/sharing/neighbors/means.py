@@ -18,7 +18,7 @@ class Averager:
         answers = [self.answer(query.distances[:, :k], query.indices[:, :k], uniform) for k in ks]
         # Count the ties, up to each position, between neighbours that are not interchangeable.
         values = self._targets[query.indices]
-        unlike = np.ones(query.tied.shape, dtype=bool)
+        unlike: Array = np.ones(query.tied.shape, dtype=bool)
         unlike[:, :-1] = (values[:, 1:] != values[:, :-1]).any(axis=2)
         if not uniform:
             unlike[:, :-1] |= np.diff(query.distances, axis=1) > 0

@@ -47,7 +47,7 @@ class NeighborsRule(Rule):
             and params["metric"] != "minkowski"
             and not params["metric_params"]
         )
-        return ("p",) * no_p + ("leaf_size",) * (params["algorithm"] == "brute")
+        return ("p",) * no_p + (("leaf_size",) if params["algorithm"] == "brute" else ())
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all that decides which rows are nearest."""
