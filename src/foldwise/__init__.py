@@ -19,6 +19,9 @@ _EXPORTS = {
     "foldwise.search.permutation": "permutation_test_score",
     "foldwise.search.predict": "cross_val_predict",
     "foldwise.search.validate": "cross_val_score cross_validate",
+    "foldwise.selection.comparison": "compare",
+    "foldwise.selection.nested": "nested_cv",
+    "foldwise.selection.results": "Comparison NestedResult",
     "foldwise.sharing.registry": "register_rule",
     "sklearn.model_selection": """
         BaseCrossValidator BaseShuffleSplit FixedThresholdClassifier GroupKFold GroupShuffleSplit
@@ -45,6 +48,10 @@ if TYPE_CHECKING:
     from foldwise.search.predict import cross_val_predict as cross_val_predict
     from foldwise.search.validate import cross_val_score as cross_val_score
     from foldwise.search.validate import cross_validate as cross_validate
+    from foldwise.selection.comparison import compare as compare
+    from foldwise.selection.nested import nested_cv as nested_cv
+    from foldwise.selection.results import Comparison as Comparison
+    from foldwise.selection.results import NestedResult as NestedResult
     from foldwise.sharing.registry import register_rule as register_rule
 
 

@@ -32,7 +32,9 @@ from sklearn.model_selection._validation import (
 from sklearn.utils._array_api import get_namespace_and_device, move_to
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as openmp_threads
 from sklearn.utils._param_validation import (
+    HasMethods,
     Interval,
+    StrOptions,
     validate_parameter_constraints,
     validate_params,
 )
@@ -46,10 +48,12 @@ __all__ = [
     "BaseSearchCV",
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
+    "HasMethods",
     "Interval",
     "MultimetricScorer",
     "PassthroughScorer",
     "Scorer",
+    "StrOptions",
     "aggregate_score_dicts",
     "check_groups_routing_disabled",
     "count_rows",

@@ -1,0 +1,1 @@
+"""Results in; plots, the HTML report and notebook views out."""

@@ -1,0 +1,70 @@
+"""What it costs to look at several models: in p-values, and in the winner's score."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from foldwise.stats.corrected import as_scores, variance_factor
+
+_DRAWS = 4000
+# Choosing on four fifths of the evidence and judging on the rest, as five folds would.
+_BLUR = 0.5
+# In the winner's standard errors: a model further behind was never in the running.
+_REACH = 4.0
+
+
+def holm(p_values: ArrayLike) -> NDArray[np.float64]:
+    """Adjust p-values by Holm's method, which limits the chance of any false alarm among them.
+
+    Examples
+    --------
+    >>> holm([0.01, 0.04, 0.03])
+    array([0.03, 0.06, 0.06])
+    """
+    values = np.asarray(p_values, dtype=np.float64)
+    if values.ndim != 1 or not ((values >= 0) & (values <= 1)).all():
+        raise ValueError("Expected a flat list of p-values, each between 0 and 1.")
+    order = np.argsort(values)
+    adjusted = np.empty_like(values)
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def selection_bias(scores: ArrayLike, n_train: float, n_test: float) -> float:
+    """Estimate by how much the best mean score flatters, for having been picked as the best.
+
+    Noise with the means' own covariance, added to them once and subtracted once, gives two
+    independent copies of the evidence. One picks a winner and the other scores it. The result
+    is near zero for a clear winner, and about one standard error for a close field.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_models, n_splits)
+        The models' scores on the same splits.
+    n_train, n_test : float
+        As for `corrected_standard_error`.
+
+    Examples
+    --------
+    >>> close = [[0.8, 0.9, 0.7, 0.8, 0.8], [0.9, 0.7, 0.8, 0.8, 0.8]]
+    >>> round(selection_bias(close, n_train=80, n_test=20), 2)
+    0.06
+    """
+    table = as_scores(scores, ndim=2)
+    n_splits, means = table.shape[1], table.mean(axis=1)
+    scale = math.sqrt(variance_factor(n_splits, n_train, n_test) / (n_splits - 1))
+    deviations = (table - means[:, None]) * scale
+    error = float(np.linalg.norm(deviations[means.argmax()]))
+    running = means >= means.max() - _REACH * error
+    means, deviations = means[running], deviations[running]
+    if len(means) == 1:
+        return 0.0
+    root = np.linalg.qr(deviations.T, mode="r")  # root.T @ root is the covariance.
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(root))) @ root
+    noise = np.concatenate([noise, -noise])
+    picked = (means + _BLUR * noise).argmax(axis=1)
+    judged = (means - noise / _BLUR)[np.arange(len(noise)), picked]
+    # The expected maximum of k errors is at most this, however erratic a rival is.
+    most = error * math.sqrt(2 * math.log(len(means)))
+    return float(np.clip(means.max() - judged.mean(), 0.0, most))
