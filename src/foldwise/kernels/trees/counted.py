@@ -6,7 +6,13 @@ best are then worked out scikit-learn's way.
 """
 
 from foldwise.kernels.jit import inlined
-from foldwise.kernels.trees.columns import is_indicator, is_unusual, separable, unusual_bits
+from foldwise.kernels.trees.columns import (
+    gather_ranks,
+    is_indicator,
+    is_unusual,
+    separable,
+    unusual_bits,
+)
 from foldwise.kernels.trees.impurity import class_impurities, class_merit, heavy_enough
 from foldwise.kernels.trees.intrinsics import advance, bits_float, float_bits
 from foldwise.kernels.trees.layout import (
@@ -14,15 +20,16 @@ from foldwise.kernels.trees.layout import (
     GINI,
     KEY_SHIFT,
     MAX_ROWS,
-    PAYLOAD,
+    NO_USUAL,
     WEIGHT,
     Pointer,
     State,
     Work,
     unpack,
 )
+from foldwise.kernels.trees.scores import score_entropy, score_gini
 from foldwise.kernels.trees.sorting import sort_by_rank
-from foldwise.kernels.trees.unusual import least_on_each_side, pick_unusual
+from foldwise.kernels.trees.unusual import least_on_each_side, pick_unusual, summarize_usual
 
 # A histogram cell holds a number of rows above a weight.
 _ROWS_SHIFT = 32
@@ -53,7 +60,28 @@ def count_node(work: Work, state: State) -> None:
 
 
 @inlined
-def search_counted(
+def examine_counted(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Search a column for a better split, and tell whether it varies within the node."""
+    size = n_picked = state.size
+    if work.usual[feature] != NO_USUAL:
+        n_picked = pick_unusual(work, state, members, feature)
+        if not n_picked:
+            return False
+        if work.n_levels[feature] == 2:
+            return _search_only_split(work, state, feature, n_picked)
+    if n_picked < size:
+        members = work.picked
+        size, low, high = summarize_usual(work, state, feature, n_picked)
+    else:
+        low, high = gather_ranks(work, state, members, size, feature)
+    varies = separable(work, state, feature, low, high)
+    if varies:
+        _search(work, state, members, size, feature, low, high)
+    return varies
+
+
+@inlined
+def _search(
     work: Work, state: State, members: Pointer, size: int, feature: int, low: int, high: int
 ) -> None:
     """Look for a better split in a column, given `size` members with ranks in ``work.keys``."""
@@ -68,17 +96,18 @@ def search_counted(
         first, stop = least[0] - 1, size - least[1]
     _clear_left(work, state)
     if state.criterion == GINI:
-        top = _score_gini(work, state, first, stop)
+        top = score_gini(work, state, first, stop)
     else:
-        top = _score_entropy(work, state, first, stop)
+        top = score_entropy(work, state, first, stop)
     if bits_float(top | MAX_ROWS) >= state.floor and top > MAX_ROWS:
         _settle(work, state, feature, top & MAX_ROWS, stop)
 
 
 @inlined
-def search_only_split(work: Work, state: State, members: Pointer, feature: int) -> bool:
-    """Try the one split of a column with two values, and tell whether both occur."""
-    n_picked = pick_unusual(work, state, members, feature)
+def _search_only_split(work: Work, state: State, feature: int, n_picked: int) -> bool:
+    """Try the one split of a column with two values, and tell whether it varies."""
+    if work.crowded[feature]:
+        return False
     n_fewer = min(n_picked, state.size - n_picked)
     if n_fewer < state.min_leaf or state.merit >= 0.0:
         return bool(n_fewer > 0)
@@ -156,55 +185,6 @@ def _tabulate(
             first += used & (n_left < least[0])
             stop += used & (size - n_left >= least[1])
     return first, stop
-
-
-@inlined
-def _score_gini(work: Work, state: State, first: int, stop: int) -> int:
-    """Score each split by the sum, over its sides, of squared class counts over weight."""
-    left, counts, weight = work.left_counts, work.counts, state.weight
-    left_squares, right_squares = 0, int(state.squares)
-    left_weight = top = 0
-    for at in range(stop):
-        label, moved = unpack(work.entries[at])
-        before = left[label]
-        left[label] = before + moved
-        growth = moved * (2 * before + moved)
-        left_squares += growth
-        right_squares += growth - 2 * moved * counts[label]
-        left_weight += moved
-        rest = weight - left_weight
-        score = (left_squares * rest + right_squares * float(left_weight)) / (left_weight * rest)
-        top = max(top, _note(work, at, first, score))
-    return top
-
-
-@inlined
-def _score_entropy(work: Work, state: State, first: int, stop: int) -> int:
-    """Score each split by its gain in information, from a table of x log x."""
-    left, counts, table, weight = work.left_counts, work.counts, work.x_log_x, int(state.weight)
-    by_class = table[weight] + weight  # The constant keeps the scores positive.
-    left_weight = top = 0
-    for at in range(stop):
-        label, moved = unpack(work.entries[at])
-        before, rest = left[label], counts[label] - left[label]
-        left[label] = before + moved
-        by_class += (table[before + moved] - table[before]) + (table[rest - moved] - table[rest])
-        left_weight += moved
-        score = by_class - (table[left_weight] + table[weight - left_weight])
-        top = max(top, _note(work, at, first, score))
-    return top
-
-
-@inlined
-def _note(work: Work, at: int, first: int, score: float) -> int:
-    """Store the score of the split after an entry, or zero if there is no such split.
-
-    Return it with `at` in place of its last digits, so that one maximum finds both.
-    """
-    exists = ((work.entries[at] ^ work.entries[at + 1]) > PAYLOAD) & (at >= first)
-    bits: int = float_bits(score) * exists
-    work.scores[at] = bits
-    return bits & ~MAX_ROWS | at
 
 
 @inlined

@@ -4,13 +4,11 @@ import math
 from typing import Any
 
 from foldwise.kernels.jit import entry, helper, inlined
-from foldwise.kernels.trees.columns import gather_ranks, separable
 from foldwise.kernels.trees.counted import (
     count_node,
     count_root,
+    examine_counted,
     part_counted,
-    search_counted,
-    search_only_split,
 )
 from foldwise.kernels.trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels.trees.intrinsics import advance, as_pointers
@@ -18,22 +16,16 @@ from foldwise.kernels.trees.layout import (
     CLASS_SHIFT,
     EPSILON,
     KEY_SHIFT,
-    NO_USUAL,
     SQUARED_ERROR,
-    Pointer,
     State,
     Work,
 )
 from foldwise.kernels.trees.streams import start_streams
 from foldwise.kernels.trees.summed import (
+    examine_summed,
     part_summed,
-    search_indicator,
-    search_summed,
-    sort_members,
-    sorts_in_one_pass,
     sum_node,
 )
-from foldwise.kernels.trees.unusual import pick_unusual, summarize_usual
 from foldwise.kernels.trees.urn import close_urn, draw_place, open_urn, set_aside
 
 RESUME = -1
@@ -153,38 +145,13 @@ def _search(work: Work, state: State, budget: int) -> int:
             state.searching = False
             budget -= state.n_inherited
             break
-        set_aside(work, state, place, _examine(work, state, members, work.features[place]))
+        if state.counted:
+            varies = examine_counted(work, state, members, work.features[place])
+        else:
+            varies = examine_summed(work, state, members, work.features[place])
+        set_aside(work, state, place, varies)
         budget -= state.size
     return budget
-
-
-@inlined
-def _examine(work: Work, state: State, members: Pointer, feature: int) -> bool:
-    """Search a column for a better split, and tell whether it varies within the node."""
-    if work.n_levels[feature] == 2 and not work.crowded[feature]:
-        if state.counted:
-            return search_only_split(work, state, members, feature)
-        if sorts_in_one_pass(work, state, members, feature):
-            return search_indicator(work, state, members, feature)
-    size = n_picked = state.size
-    if work.usual[feature] != NO_USUAL:
-        n_picked = pick_unusual(work, state, members, feature)
-        if not n_picked:
-            return False
-    if state.counted and n_picked < size:
-        members = work.picked
-        size, low, high = summarize_usual(work, state, feature, n_picked)
-    else:
-        low, high = gather_ranks(work, state, members, size, feature)
-    varies = separable(work, state, feature, low, high)
-    if state.counted:
-        if varies:
-            search_counted(work, state, members, size, feature, low, high)
-    elif low < high:  # Even a column too narrow to split leaves its order behind.
-        sort_members(work, state, members, feature, low, high)
-        if varies:
-            search_summed(work, state, feature)
-    return varies
 
 
 @helper

@@ -97,8 +97,19 @@ def rank_columns(X: Any, crew: Crew) -> Columns:
         n_levels = _rank(values, block._replace(levels=levels), buffers)
         return levels[:n_levels].copy()
 
-    levels = np.concatenate(crew.map(rank_block, range(0, n_features, step)))
+    levels = _join(crew.map(rank_block, range(0, n_features, step)))
     return columns._replace(levels=levels, first_level=columns.n_levels.cumsum() - columns.n_levels)
+
+
+def _join(parts: list[Any]) -> Any:
+    """Concatenate arrays, freeing each as soon as it has been copied."""
+    end = sum(map(len, parts))
+    joined = np.empty(end, parts[0].dtype)
+    while parts:
+        part = parts.pop()
+        joined[end - len(part) : end] = part
+        end -= len(part)
+    return joined
 
 
 @entry

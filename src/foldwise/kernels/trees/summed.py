@@ -14,9 +14,18 @@ from foldwise.kernels.trees.columns import (
 )
 from foldwise.kernels.trees.impurity import class_impurities, class_merit, heavy_enough, variance
 from foldwise.kernels.trees.intrinsics import advance
-from foldwise.kernels.trees.layout import KEY_SHIFT, PAYLOAD, SQUARED_ERROR, Pointer, State, Work
+from foldwise.kernels.trees.layout import (
+    KEY_SHIFT,
+    NO_USUAL,
+    PAYLOAD,
+    SQUARED_ERROR,
+    Pointer,
+    State,
+    Work,
+)
 from foldwise.kernels.trees.sorting import key_by_rank, sort_by_rank
 from foldwise.kernels.trees.ties import introsort
+from foldwise.kernels.trees.unusual import pick_unusual
 
 
 @inlined
@@ -27,8 +36,24 @@ def sum_node(work: Work, state: State, members: Pointer) -> None:
         work.sums[0] = state.total
 
 
+@inlined
+def examine_summed(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Search a column for a better split, and tell whether it varies within the node."""
+    if _sorts_in_one_pass(work, state, members, feature):
+        return _search_indicator(work, state, members, feature)
+    if work.usual[feature] != NO_USUAL and not pick_unusual(work, state, members, feature):
+        return False
+    low, high = gather_ranks(work, state, members, state.size, feature)
+    if low < high:  # Even a column too narrow to split leaves its order behind.
+        _sort_members(work, state, members, feature, low, high)
+    varies = separable(work, state, feature, low, high)
+    if varies:
+        _search(work, state, feature)
+    return varies
+
+
 @helper
-def sort_members(
+def _sort_members(
     work: Work, state: State, members: Pointer, feature: int, low: int, high: int
 ) -> None:
     """Order the members, and ``work.entries``, by the ranks in ``work.keys``."""
@@ -48,7 +73,7 @@ def sort_members(
 
 
 @helper
-def search_summed(work: Work, state: State, feature: int) -> None:
+def _search(work: Work, state: State, feature: int) -> None:
     """Look for a better split among the sorted ``work.entries``."""
     entries, size, min_leaf = work.entries, state.size, state.min_leaf
     for label in range(state.n_values):
@@ -77,12 +102,12 @@ def search_summed(work: Work, state: State, feature: int) -> None:
 
 
 @inlined
-def sorts_in_one_pass(work: Work, state: State, members: Pointer, feature: int) -> bool:
+def _sorts_in_one_pass(work: Work, state: State, members: Pointer, feature: int) -> bool:
     """Tell whether sorting by this column only swaps its few high rows to the end.
 
     So it is for an indicator, if scikit-learn's first pivot is the low value.
     """
-    if not is_indicator(work, feature):
+    if not is_indicator(work, feature) or work.crowded[feature]:
         return False
     if state.any_order:
         return True
@@ -92,8 +117,8 @@ def sorts_in_one_pass(work: Work, state: State, members: Pointer, feature: int) 
 
 
 @helper
-def search_indicator(work: Work, state: State, members: Pointer, feature: int) -> bool:
-    """Sort by a column that `sorts_in_one_pass`, try its one split, and tell whether it varies."""
+def _search_indicator(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Sort by a column that `_sorts_in_one_pass`, try its one split, and tell whether it varies."""
     bits, size = unusual_bits(work, state, feature), state.size
     n_left, right_from = 0, size
     while n_left < right_from:
