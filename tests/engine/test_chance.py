@@ -50,3 +50,10 @@ def test_liblinear_gives_the_same_scores_in_parallel():
     model = LinearSVC(dual=True, max_iter=20, random_state=0)
     with pytest.warns(match="converge"):
         assert_same_search(model, {"C": [1, 2, 4, 8]}, *rows(3000), scoring="roc_auc", n_jobs=2)
+
+
+def test_the_callers_normal_deviates_go_on_undisturbed():
+    np.random.seed(0)
+    first = np.random.normal()
+    GridSearchCV(LinearSVC(random_state=0), {"C": [1, 2]}).fit(X, y)
+    assert [first, np.random.normal()] == np.random.RandomState(0).normal(size=2).tolist()

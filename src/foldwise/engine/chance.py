@@ -56,15 +56,45 @@ def seeded(estimator: Any, dice: Dice, trusted: bool, alone: bool) -> AbstractCo
 
 @contextmanager
 def global_seed(dice: Dice) -> Iterator[None]:
-    """Seed NumPy's global generator, which is where unknown code draws; then put it back."""
-    saved = np.random.get_state(legacy=False)
-    np.random.seed(dice.seed)
-    before = peek_seed()
+    """Seed NumPy's global generator, which is where unknown code draws; then put it back.
+
+    Swapping the bit generator is ten times quicker than saving its state, but it drops the
+    spare normal deviate, which `keeping_spare_normal` therefore guards.
+    """
+    random: Any = np.random
+    spares = vars(_local).setdefault("spare_generators", [])
+    callers, ours = random.get_bit_generator(), spares.pop() if spares else np.random.MT19937()
+    random.set_bit_generator(ours)
+    try:
+        with _watching(random, dice):
+            yield
+    finally:
+        random.set_bit_generator(callers)
+        spares.append(ours)
+
+
+@contextmanager
+def keeping_spare_normal() -> Iterator[None]:
+    """Keep the second of the pair of normal deviates that the global generator last made."""
+    before: Any = np.random.get_state(legacy=False)
     try:
         yield
     finally:
-        dice.thrown |= peek_seed() != before
-        np.random.set_state(saved)
+        if before["has_gauss"]:
+            after: Any = np.random.get_state(legacy=False)
+            np.random.set_state({**after, "has_gauss": 1, "gauss": before["gauss"]})
+
+
+@contextmanager
+def _watching(generator: Any, dice: Dice) -> Iterator[None]:
+    """Seed a generator, and note on `dice` whether anything draws from it."""
+    generator.seed(dice.seed)
+    first = generator.random()
+    generator.seed(dice.seed)
+    try:
+        yield
+    finally:
+        dice.thrown |= generator.random() != first
 
 
 @contextmanager
@@ -76,19 +106,16 @@ def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
         return
     if not hasattr(_local, "generator"):
         _local.generator = np.random.RandomState()  # Slow to make, quick to seed.
-    generator = _local.generator
-    generator.seed(dice.seed)
-    first = generator.random()
-    generator.seed(dice.seed)
     for holder in holders:
-        holder.random_state = generator
+        holder.random_state = _local.generator
     try:
-        yield
+        with _watching(_local.generator, dice):
+            yield
     finally:
         for holder in holders:
             holder.random_state = None
         # A composite fits clones, which draw from copies of the generator.
-        dice.thrown |= generator.random() != first or holders != [estimator]
+        dice.thrown |= holders != [estimator]
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -1,19 +1,19 @@
 """Everything that a round's tasks have in common, sent to each worker once."""
 
 import warnings
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sklearn import get_config
+from sklearn import config_context, get_config
 
 from foldwise.engine.folds import Fold
 from foldwise.engine.plan import Node, Tree
 from foldwise.engine.request import Data, Measure, Options
 from foldwise.engine.scoring import Judge
 from foldwise.engine.supply import Cutter
-from foldwise.sharing.spec import configure
+from foldwise.sharing.spec import configure, is_simple
 
 # Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
 Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
@@ -57,6 +57,7 @@ class Bench:
         self.shape = data.shape
         self.memo: dict[Hashable, Any] = {}
         self._tree, self._n_splits = job.tree, job.n_splits
+        self._valid: set[tuple[int, type]] = set()
         self._models: dict[int, Any] = {}
         self._wholes: dict[int, Any] = {}
         self._suits_threads: dict[int, bool] = {}
@@ -75,6 +76,18 @@ class Bench:
             params = self._tree.candidates[node.served[0][0]]
             self._wholes[node.index] = configure(self._tree.estimator, params)
         return self._wholes[node.index]
+
+    @contextmanager
+    def validating_once(self, model: Any, candidate: int) -> Iterator[None]:
+        """Surround a fit; scikit-learn's own models check a candidate's parameters only once."""
+        key = candidate, type(model)
+        with (
+            config_context(skip_parameter_validation=True) if key in self._valid else nullcontext()
+        ):
+            yield
+        # One that holds other estimators may make new ones from the data.
+        if key not in self._valid and is_simple(model):
+            self._valid.add(key)
 
     def prepare(self, node: Node) -> bool:
         """Get the node's rule ready, once. Tell whether threads suit its work."""

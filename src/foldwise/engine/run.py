@@ -124,6 +124,7 @@ class Run:
         """Whether ``max_time`` has passed."""
         return self.deadline is not None and time.monotonic() >= self.deadline
 
+    @chance.keeping_spare_normal()
     def evaluate(
         self,
         estimator: Any,

@@ -110,7 +110,7 @@ class Walk:
         tree, specs = self._job.tree, [node.specs[slot] for slot in slots]
         method = "fit" if node.final else "fit_transform"
         params = routed(node.routes, method, fold.fit_params) if node.path else fold.fit_params
-        if any(spec.params.get("random_state", 0) is None for spec in specs):
+        if any(map(node.rule.draws, specs)):
             self._port.emit(Drew())
         train, test, y_order = self._order.split
         untouched = tree.root_of(node) is node and train is not None and y_order is None
@@ -202,7 +202,8 @@ class Walk:
         """Fit a model. Return the traceback if that fails and failures are to be scored."""
         hooks, split = self._job.hooks, self._order.split_index
         try:
-            with hooks(candidate, split, model, fold) if hooks else nullcontext():
+            watched = hooks(candidate, split, model, fold) if hooks else nullcontext()
+            with watched, self._bench.validating_once(model, candidate):
                 fit_model(model, fold, node.routes if node.path else None)
         except Exception:
             if self._job.measure.error_score == "raise":

@@ -183,6 +183,10 @@ class Rule(ABC):
         """Say what ``exact=False`` would add for this spec, for `explain`; empty if nothing."""
         return ""
 
+    def draws(self, spec: Spec) -> bool:
+        """Tell whether fitting this spec uses ``Training.seed``, so that a rerun must differ."""
+        return spec.params.get("random_state", 0) is None
+
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Tell whether `fit`, not the estimator's own method, should make ``best_estimator_``."""
         return True

@@ -2,10 +2,15 @@
 
 import struct
 from collections.abc import Collection, Hashable, Mapping
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+
+
+_IMMUTABLE = (str, int, float, type(None), np.number, np.bool_)
+_INHERITED = frozenset({"_metadata_request", "_skl_callbacks", "_sklearn_output_config"})
 
 
 class Spec:
@@ -81,8 +86,32 @@ class Spec:
 
 def configure(template: Any, params: Mapping[str, Any]) -> Any:
     """Return a clone of `template` with copies of `params` set on it."""
+    names = _plain_parameter_names(cast(Any, type(template)))
+    if names and params.keys() <= names and _INHERITED.isdisjoint(vars(template)):
+        # Nothing here needs copying or checking, which is where clone and set_params spend time.
+        defaults = {name: getattr(template, name) for name in names}
+        if all(isinstance(value, _IMMUTABLE) for value in (*defaults.values(), *params.values())):
+            estimator = type(template)(**defaults)
+            for name, value in params.items():
+                setattr(estimator, name, value)
+            return estimator
     estimator = clone(template)
     return estimator.set_params(**clone(dict(params), safe=False)) if params else estimator
+
+
+def is_simple(estimator: Any) -> bool:
+    """Tell whether this is scikit-learn's own, with nothing but numbers and names as parameters."""
+    kind: Any = type(estimator)
+    names = _plain_parameter_names(kind) if library_name(kind)[0] == "sklearn" else ()
+    return bool(names) and all(isinstance(getattr(estimator, name), _IMMUTABLE) for name in names)
+
+
+@lru_cache(maxsize=256)
+def _plain_parameter_names(kind: Any) -> frozenset[str]:
+    """Return the parameters of a class that handles them as `BaseEstimator` does; else none."""
+    methods = "get_params", "set_params", "__sklearn_clone__"
+    plain = all(getattr(kind, name, None) is getattr(BaseEstimator, name) for name in methods)
+    return frozenset(kind._get_param_names() if plain else ())
 
 
 def freeze(value: Any) -> Hashable:
