@@ -1,0 +1,46 @@
+"""The tree kernel, as ensembles need it. Importing this imports Numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+from foldwise.kernels.crew import Crew
+from foldwise.kernels.trees import Grower, Problem, rank_columns
+from foldwise.kernels.trees.growth import RESUME, grow
+from foldwise.sharing.trees.builders import _SHORT_RUN
+from foldwise.sharing.trees.recipe import Recipe
+
+
+class DrawnGrower(Grower):
+    """Grows trees from a number that was drawn already: boosted trees share one generator.
+
+    Attributes
+    ----------
+    targets : ndarray
+        What the next regression tree is fitted to.
+    """
+
+    def __init__(
+        self, X: Any, y: Any, n_classes: int | None, whole_total: float, recipe: Recipe, crew: Crew
+    ) -> None:
+        problem = Problem(rank_columns(X, crew), y, n_classes, whole_total)
+        super().__init__(problem)
+        self.targets = problem.targets
+        self.configure(
+            recipe.criterion,
+            short_run=_SHORT_RUN,
+            max_features=recipe.max_features,
+            max_depth=recipe.max_depth,
+            min_split=recipe.min_split,
+            min_leaf=recipe.min_leaf,
+            min_decrease=recipe.min_decrease,
+        )
+
+    def grow_drawn(
+        self, draw: int, weights: Any, min_weight: float, check: Callable[[], None]
+    ) -> tuple[Any, Any, int]:
+        """As `Grower.grow`, for the number that a splitter draws from its ``random_state``."""
+        self._work.weights[: len(weights)] = weights
+        # With no budget the kernel only plants the root, after which its stream can be replaced.
+        grow(self._work, self._states, self._pending, self._nodes, self._values, 0, 0)
+        self._states["random"] = max(draw, 1)
+        return self.grow(RESUME, None, min_weight, check)

@@ -1,0 +1,148 @@
+"""One branch of a ColumnTransformer or FeatureUnion, fitted once for each of its settings."""
+
+import copy
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Training
+from foldwise.sharing.spec import Spec
+
+
+def fit_seeded(model: Any, training: Training) -> Fitted:
+    """Fit a trusted transformer, with the fold's seed in place of each ``random_state=None``."""
+    unseeded = [part for part in _parts(model) if vars(part).get("random_state", 0) is None]
+    for offset, part in enumerate(unseeded):
+        part.random_state = _LentSeed(training.seed + offset)
+    rows = model.fit_transform(training.X, training.y)
+    for part in _parts(model) if unseeded else ():
+        if isinstance(vars(part).get("random_state"), _LentSeed):
+            part.random_state = None
+    return FittedEstimator(0, model, rows)
+
+
+class _LentSeed(int):
+    """A seed that can be told from a user's, even in the clones that a composite fits."""
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """Yield an estimator and all those inside it, fitted or not."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item)
+    elif hasattr(value, "get_params"):
+        yield value
+        for name in ("remainder", "steps", "transformer_list", "transformers", "transformers_"):
+            yield from _parts(vars(value).get(name))
+
+
+class Branch:
+    """The settings that a group's candidates give to one branch.
+
+    Parameters
+    ----------
+    training : Training
+        The composite's fold. The branch's own columns arrive with the first fit.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        self._variants: dict[Hashable, Variant] = {}
+
+    def variant(self, spec: Spec) -> "Variant":
+        """Return the one stand-in for all specs that equal this one."""
+        return self._variants.setdefault(spec.key(), Variant(self, spec))
+
+    def fit(self, wanted: "Variant", X: Any) -> None:
+        """Fit a variant on the branch's columns, and any others that its rule serves with it."""
+        training = replace(self.training, X=X, origin=None)
+        # Whatever the rule leaves gets a plain fit, and so scikit-learn's own error.
+        with suppress(Exception):
+            for variant, fitted, position in self._by_rule(wanted, training):
+                variant.fitted, variant.position = fitted, position
+        if wanted.fitted is None:
+            wanted.fitted = fit_seeded(wanted.spec.build(), training)
+
+    def _by_rule(
+        self, wanted: "Variant", training: Training
+    ) -> Iterator[tuple["Variant", Fitted, int]]:
+        rule, group = rule_for(type(wanted.spec.template)), self._group(wanted)
+        if rule is None or group is None:
+            return
+        waiting = [variant for variant in self._variants.values() if variant.fitted is None]
+        together = [variant for variant in waiting if self._group(variant) == group]
+        for fitted in rule.fit([variant.spec for variant in together], training):
+            for position, member in enumerate(fitted.members):
+                yield together[member], fitted, position
+
+    def _group(self, variant: "Variant") -> Hashable:
+        kind = type(variant.spec.template)
+        rule = rule_for(kind)
+        if rule is not None and rule.transforms:
+            with suppress(StepAside):
+                Vetting().check(rule, variant.spec)
+                return kind, rule.group(variant.spec, self.training.terms)
+        return None
+
+
+class Variant:
+    """Takes a transformer's place inside composites, and does each piece of work once.
+
+    Attributes
+    ----------
+    subject : object
+        What the composite is being asked to transform. A branch sees only a fresh cut of it.
+    """
+
+    def __init__(self, branch: Branch, spec: Spec) -> None:
+        self.spec = spec
+        self.fitted: Fitted | None = None
+        self.position = 0
+        self.subject: Any = None
+        self._branch = branch
+        self._rows: Any = None
+        self._outputs: dict[int, tuple[Any, Any]] = {}
+
+    def __sklearn_clone__(self) -> "Variant":
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        """Turn into the real transformer, so that a deep copy of a composite is a genuine one."""
+        return self.spec.build() if self.fitted is None else copy.deepcopy(self._estimator())
+
+    def fit(self, X: Any, y: Any = None) -> "Variant":
+        """Fit the branch. A composite wants this method of its ``remainder``."""
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Return the branch's training output."""
+        if self.fitted is None:
+            self._branch.fit(self, X)
+        assert self.fitted is not None
+        if self._rows is None:
+            self._rows = self.fitted.transformed(self.position)
+        return _lend(self._rows)
+
+    def transform(self, X: Any) -> Any:
+        """Return the branch's output for `subject`, of which `X` is its part."""
+        assert self.fitted is not None
+        if id(self.subject) not in self._outputs:
+            output = self.fitted.respond("transform", X)[self.position]
+            self._outputs[id(self.subject)] = self.subject, output
+        return _lend(self._outputs[id(self.subject)][1])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return the real transformer's names."""
+        return self._estimator().get_feature_names_out(input_features)
+
+    def _estimator(self) -> Any:
+        assert self.fitted is not None
+        return self.fitted.estimator(self.position)
+
+
+def _lend(output: Any) -> Any:
+    """Protect a data frame, whose columns a composite renames in place."""
+    return copy.copy(output) if hasattr(output, "columns") else output

@@ -1,0 +1,87 @@
+"""Tokenises each document once, and remembers it as numbers."""
+
+import threading
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer[Any]]
+
+
+class Tokens(NamedTuple):
+    """Documents end to end: each token's word number, and its document's position."""
+
+    words: Integers
+    rows: Integers
+    n_rows: int
+
+
+class Alphabet(NamedTuple):
+    """The words met so far.
+
+    Attributes
+    ----------
+    words : list of str
+        In alphabetical order.
+    ranks : ndarray
+        By word number, the place in `words`, from one.
+    """
+
+    words: list[str]
+    ranks: Integers
+
+
+class Lexicon:
+    """Numbers the words of every document that it is shown. Threads may share it.
+
+    Parameters
+    ----------
+    tokenise : callable
+        From a document to its tokens, always the same ones.
+    """
+
+    def __init__(self, tokenise: Callable[[Any], Sequence[str]]) -> None:
+        self._tokenise = tokenise
+        self._numbers: dict[str, int] = defaultdict(count().__next__)
+        self._documents: dict[Any, bytes] = {}
+        self._alphabet = Alphabet([], np.empty(0, np.int64))
+        self._lock = threading.Lock()
+
+    def read(self, documents: Sequence[Any]) -> Tokens:
+        """Return the documents' tokens."""
+        known, number = self._documents, self._numbers.__getitem__
+        with self._lock:
+            for document in documents:
+                if document not in known:
+                    known[document] = array("i", map(number, self._tokenise(document))).tobytes()
+        packed = list(map(known.__getitem__, documents))
+        words = np.frombuffer(b"".join(packed), np.intc)
+        lengths = np.fromiter(map(len, packed), np.intp, len(packed)) // words.itemsize
+        return Tokens(words, np.repeat(np.arange(len(packed)), lengths), len(packed))
+
+    def alphabet(self) -> Alphabet:
+        """Return the words so far; later reading does not change the result."""
+        with self._lock:
+            words = self._alphabet.words
+            if len(words) < len(self._numbers):
+                words = sorted([*words, *islice(self._numbers, len(words), None)])
+                ranks = np.empty(len(words), np.int64)
+                ranks[list(map(self._numbers.__getitem__, words))] = np.arange(1, len(words) + 1)
+                self._alphabet = Alphabet(words, ranks)
+            return self._alphabet
+
+    def without(self, tokens: Tokens, stop_words: frozenset[str] | None) -> Tokens:
+        """Return the tokens less the stop words."""
+        if not stop_words:
+            return tokens
+        wanted = np.ones(len(self._numbers) + 1, bool)
+        numbers = [self._numbers.get(word, -1) for word in stop_words]
+        # Another thread may have numbered more words meanwhile, which these tokens do not use.
+        wanted[[number for number in numbers if number < len(wanted)]] = False
+        kept = wanted[tokens.words]
+        return Tokens(tokens.words[kept], tokens.rows[kept], tokens.n_rows)
