@@ -11,6 +11,8 @@ from typing import Any
 from foldwise.engine.request import Caught, Cell
 
 _local = threading.local()
+# scikit-learn says this on finding no filters, as when another thread is just resetting them.
+_FILTER_RACE = "`sklearn.utils.parallel.delayed` should be used with"
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
 
 
@@ -75,7 +77,7 @@ class _Net:
             sink = getattr(_local, "sink", None)
             if sink is None:
                 show(message, category, filename, lineno, *rest)
-            else:
+            elif not str(message).startswith(_FILTER_RACE):
                 sink.append(Caught(category, str(message), filename, lineno))
 
         warnings.showwarning = catch  # type: ignore[assignment]

@@ -104,6 +104,7 @@ class Walk:
             finish(node, members, fitted, fold, time.perf_counter() - start, caught)
             for slot in members:
                 del left[slot]
+            del fitted  # Or it would stay in memory while the next batch is fitted.
 
     def _rule_batches(self, node: Node, slots: list[int], fold: Fold) -> Iterator[Fitted]:
         assert node.rule is not None

@@ -60,16 +60,18 @@ class Kernels:
         """Load the kernels now, compiling them if need be, and tell whether they proved exact."""
         with self._lock:
             if self._proven is None:
-                self._proven = False
-                build(self.family)
-                self._proven = self._prove()
+                try:
+                    build(self.family)
+                    self._proven = self._prove()
+                except Exception:  # As with a Numba that cannot run beside this NumPy.
+                    self._proven = False
         return self._proven
 
     @property
     def why_not(self) -> str:
         """The reason that `ready` is false."""
         if self._proven is False:
-            return "the compiled kernel does not reproduce this scikit-learn on this processor"
+            return "the compiled kernel cannot run here, or does not reproduce this scikit-learn"
         if self._demand < WORTH_LOADING:
             return "the work is too small to repay loading the compiled kernel"
         return "the kernel has not been compiled yet"
