@@ -12,6 +12,10 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "foldwise.engine.explain": "Plan",
     "foldwise.engine.notices": "Notice",
+    "foldwise.report.plots": """
+        plot_confusion plot_folds plot_heatmap plot_leaderboard plot_learning_curve
+        plot_outer_scores plot_parameter plot_predictions plot_roc plot_validation_curve
+        """,
     "foldwise.runners.checkpoint": "CheckpointError",
     "foldwise.search.curves": "learning_curve validation_curve",
     "foldwise.search.grid": "GridSearchCV RandomizedSearchCV",
@@ -37,6 +41,16 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from foldwise.engine.explain import Plan as Plan
     from foldwise.engine.notices import Notice as Notice
+    from foldwise.report.plots import plot_confusion as plot_confusion
+    from foldwise.report.plots import plot_folds as plot_folds
+    from foldwise.report.plots import plot_heatmap as plot_heatmap
+    from foldwise.report.plots import plot_leaderboard as plot_leaderboard
+    from foldwise.report.plots import plot_learning_curve as plot_learning_curve
+    from foldwise.report.plots import plot_outer_scores as plot_outer_scores
+    from foldwise.report.plots import plot_parameter as plot_parameter
+    from foldwise.report.plots import plot_predictions as plot_predictions
+    from foldwise.report.plots import plot_roc as plot_roc
+    from foldwise.report.plots import plot_validation_curve as plot_validation_curve
     from foldwise.runners.checkpoint import CheckpointError as CheckpointError
     from foldwise.search.curves import learning_curve as learning_curve
     from foldwise.search.curves import validation_curve as validation_curve

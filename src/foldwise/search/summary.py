@@ -69,7 +69,7 @@ def find_edges(search: Any) -> Iterator[Edge]:
     # Another part of the grid, such as another kernel's, may cover another range.
     peers = [each for each in search.cv_results_["params"] if each.keys() == best.keys()]
     for name, value in best.items():
-        if not _is_number(value) or name.rpartition("__")[2] in _NOT_SCALES:
+        if not is_number(value) or name.rpartition("__")[2] in _NOT_SCALES:
             continue
         side = _side(search, name, value, [each[name] for each in peers])
         if side and not _is_limit(name.rpartition("__")[2], value, side):
@@ -85,7 +85,7 @@ def _side(search: Any, name: str, value: Any, tried: list[Any]) -> str | None:
         lowest |= drawn.cdf(value) <= _TAIL
         highest |= drawn.sf(value) <= _TAIL and not hasattr(drawn, "pmf")
     else:
-        numbers = set(filter(_is_number, tried))
+        numbers = set(filter(is_number, tried))
         if len(numbers) < 3:
             return None  # Of two values, each is an edge.
         # None, as for max_depth, stands for no limit.
@@ -102,5 +102,6 @@ def _is_limit(name: str, value: Any, side: str) -> bool:
     return bool(value == 0 or (counts and value == _FLOORS.get(name, 1)))
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
+    """Tell whether a value lies on a scale."""
     return isinstance(value, Real) and not isinstance(value, bool)

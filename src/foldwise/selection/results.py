@@ -97,6 +97,12 @@ class NestedResult:
         """How much better the model scores on its training rows than on new ones."""
         return self.train_score - self.score
 
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the outer folds' scores, and return the axes."""
+        from foldwise.report.plots import plot_outer_scores
+
+        return plot_outer_scores(self, ax=ax)
+
     def __repr__(self) -> str:
         return "\n".join(verdict.describe_nested(self))
 
@@ -172,6 +178,12 @@ class Comparison:
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
         return " ".join(verdict.judge(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the leaderboard, and return the axes."""
+        from foldwise.report.plots import plot_leaderboard
+
+        return plot_leaderboard(self, ax=ax)
 
     def __repr__(self) -> str:
         return "\n".join(verdict.describe_comparison(self))
