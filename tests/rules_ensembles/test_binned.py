@@ -31,7 +31,7 @@ def frame(X):
     ("model", "n_classes"),
     [
         (HistGradientBoostingClassifier(), 2),
-        (HistGradientBoostingClassifier(max_bins=8, class_weight="balanced"), 9),
+        (HistGradientBoostingClassifier(max_bins=12, class_weight="balanced"), 9),
         (HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=1, tol=0.05), 0),
         (HistGradientBoostingRegressor(loss="poisson"), 3),
     ],
@@ -71,10 +71,12 @@ def test_limits_are_shared_only_if_they_do_not_bind(model, leaves):
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix, frame])
 def test_xgboost(n_classes, form):
     kind = xgboost.XGBClassifier if n_classes else xgboost.XGBRegressor
-    model = kind(subsample=0.7, colsample_bynode=0.6, enable_categorical=True, n_jobs=1)
+    model = kind(subsample=0.7, colsample_bynode=0.6, enable_categorical=form is frame, n_jobs=1)
     X, y = table(0, n_classes)
     grid = {**GRID, "max_depth": [2, 4]}
-    assert assert_served(model, grid, form(X), y, sample_weight=weights()) == 2
+    n_fits = assert_served(model, grid, form(X), y, sample_weight=weights())
+    assert n_fits == (6 if form is frame else 2)
+    assert_same_search(model, grid, form(X), y, cv=2)
 
 
 @pytest.mark.parametrize(

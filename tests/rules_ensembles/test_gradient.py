@@ -63,9 +63,9 @@ def test_rounds_are_clamped_to_those_fitted(warm_start):
 
 
 def test_a_depth_is_shared_only_if_it_is_strictly_beyond_every_tree():
-    X, y = np.arange(24.0)[:, None], 10.0 ** np.arange(24)
+    X, y = np.eye(32), 2.0 ** np.arange(32)
     model = GradientBoostingRegressor(n_estimators=2, max_depth=None, random_state=0)
-    kept = np.arange(24) % 4 > 0
+    kept = np.arange(32) % 4 > 0
     depth = max(tree.get_depth() for tree in model.fit(X[kept], y[kept]).estimators_.flat)
     assert depth >= 16
     assert assert_served(model, {"max_depth": [None, depth + 1]}, X, y) == 1

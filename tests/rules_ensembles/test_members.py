@@ -20,7 +20,7 @@ from tests.rules_ensembles.support import GRID, table, weights
 from tests.rules_transformers.support import assert_served
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Some inputs do not have OOB", "ignore:invalid value"
+    "ignore:Some inputs do not have OOB", "ignore::RuntimeWarning"
 )
 ENTROPY = DecisionTreeClassifier(criterion="entropy", max_depth=3, max_features=2)
 
@@ -76,7 +76,7 @@ def test_a_bag_with_jobs_adds_its_members_in_parts():
 
 
 def test_boosting_that_ends_early():
-    X, y = table()
+    X, _ = table()
     model = AdaBoostClassifier(DecisionTreeClassifier(max_depth=6), random_state=0)
     assert assert_served(model, {"n_estimators": [1, 20, 30]}, X, X[:, 0]) == 1
     assert len(model.fit(X, X[:, 0]).estimators_) == 1

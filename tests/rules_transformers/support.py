@@ -22,6 +22,8 @@ def assert_identical(ours, theirs, where="value"):
             assert_identical(getattr(ours, part), getattr(theirs, part), f"{where}.{part}")
     elif isinstance(theirs, pd.DataFrame):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    elif isinstance(theirs, pd.Index):
+        pd.testing.assert_index_equal(ours, theirs)
     elif isinstance(theirs, np.ndarray):
         _assert_same_array(ours, theirs, where)
     elif isinstance(theirs, dict):

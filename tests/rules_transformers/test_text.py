@@ -14,7 +14,8 @@ from tests.compare import assert_same_search, counting
 from tests.data import shared_file
 from tests.rules_transformers.support import assert_served
 
-WORDS = [*["the", "a", "of", "The", "sea", "Sea", "ship", "ships", "café", "naïve", "x1", "ab", "abc", "b_c", "42", "z"], "it's", "\n"]
+WORDS = ["the", "a", "of", "The", "sea", "Sea", "ship", "ships", "café", "naïve", "ab", "abc"]
+WORDS += ["b_c", "42", "it's", "\n"]
 
 
 def documents(seed, n_rows=60):

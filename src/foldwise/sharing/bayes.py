@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import _safe_indexing, column_or_1d
@@ -25,8 +24,6 @@ class NaiveBayesRule(Rule):
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all that decides the counts."""
-        if get_config()["array_api_dispatch"]:
-            raise StepAside("array API dispatch is on")
         return spec.key(_SHARED)
 
     def describe(self, spec: Spec) -> str:

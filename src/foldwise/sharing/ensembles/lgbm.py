@@ -118,6 +118,10 @@ class LightGBMRule(RoundsRule):
         """Say what is shared."""
         return f"{super().describe(spec)}; each fold is binned once"
 
+    def draws(self, spec: Spec) -> bool:
+        """Tell that it does not: without a seed, the library uses a fixed one."""
+        return False
+
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False

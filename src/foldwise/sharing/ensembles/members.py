@@ -10,8 +10,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.ensembles.grown import GrownRule
 from foldwise.sharing.ensembles.soil import SEED_BOUND, Soil, is_plain
+from foldwise.sharing.registry import Vetting
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
+from foldwise.sharing.trees import TreeRule
 from foldwise.sharing.trees.nursery import KERNELS
 from foldwise.sharing.trees.recipe import Recipe, resolve
 from foldwise.sharing.trust import is_trusted
@@ -24,7 +26,7 @@ class MembersRule(GrownRule):
     """An ensemble of clones of its ``estimator``."""
 
     def knows(self, name: str) -> bool:
-        """Accept the members' parameters too: members are fitted as their own code does it."""
+        """Accept the members' parameters too, which `group` looks at."""
         return name in self.parameters or name.startswith(_NESTED)
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
@@ -34,16 +36,15 @@ class MembersRule(GrownRule):
             hasattr(member, "get_params") and is_trusted(type(member), _member(spec).params)
         ):
             raise StepAside("its estimator may write into its input or draw random numbers")
+        if type(member) in TREES:
+            Vetting().check(TreeRule(), _member(spec))
         return super().group(spec, terms)
 
     def _recipe(self, spec: Spec, shape: tuple[int, int]) -> Recipe | None:
         member = spec.params["estimator"]
         if member is None:
             return resolve(Spec(self._default_member(is_classifier(spec.template))), shape)
-        try:
-            return resolve(_member(spec), shape) if type(member) in TREES else None
-        except (TypeError, ValueError, OverflowError):
-            return None  # Its fit reports the invalid parameter.
+        return resolve(_member(spec), shape) if type(member) in TREES else None
 
     def _default_member(self, classifies: bool) -> Any:
         return DecisionTreeClassifier() if classifies else DecisionTreeRegressor()

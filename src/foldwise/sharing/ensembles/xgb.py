@@ -34,7 +34,8 @@ class _XGBoostEnsemble(Ensemble):
             del model._create_dmatrix
 
     def shorten(self, model: Any, n_rounds: int) -> None:
-        model._Booster = model.get_booster()[:n_rounds]
+        if n_rounds < model.get_booster().num_boosted_rounds():
+            model._Booster = model.get_booster()[:n_rounds]
         model.objective = self.model.objective  # Fitting sets it for several classes.
 
     def staged(self, method: str, X: Any, stops: Sequence[int]) -> Sequence[Any]:
@@ -65,11 +66,17 @@ class XGBoostRule(RoundsRule):
             raise StepAside("it runs on another device")
         # ``get_params`` hides a generator by drawing an integer from it.
         seed = spec.overrides.get("random_state", spec.template.random_state)
-        return super().group(spec.vary({"random_state": seed}), terms)
+        # A slice of a booster forgets which code each category had.
+        whole = terms.needs_estimators and params["enable_categorical"]
+        return super().group(spec.vary({"random_state": seed}), terms), whole and self._rounds(spec)
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return f"{super().describe(spec)}; each fold is binned once"
+
+    def draws(self, spec: Spec) -> bool:
+        """Tell that it does not: without a seed, the library uses a fixed one."""
+        return False
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""

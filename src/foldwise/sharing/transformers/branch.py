@@ -13,7 +13,7 @@ from foldwise.sharing.spec import Spec
 
 def fit_seeded(model: Any, training: Training) -> Fitted:
     """Fit a trusted transformer, with the fold's seed in place of each ``random_state=None``."""
-    unseeded = [part for part in _parts(model) if vars(part).get("random_state", 0) is None]
+    unseeded = unseeded_parts(model)
     for offset, part in enumerate(unseeded):
         part.random_state = _LentSeed(training.seed + offset)
     rows = model.fit_transform(training.X, training.y)
@@ -21,6 +21,11 @@ def fit_seeded(model: Any, training: Training) -> Fitted:
         if isinstance(vars(part).get("random_state"), _LentSeed):
             part.random_state = None
     return FittedEstimator(0, model, rows)
+
+
+def unseeded_parts(value: Any) -> list[Any]:
+    """Return the estimators in `value` that have ``random_state=None``."""
+    return [part for part in _parts(value) if vars(part).get("random_state", 0) is None]
 
 
 class _LentSeed(int):

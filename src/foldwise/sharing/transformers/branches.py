@@ -9,7 +9,7 @@ from typing import Any
 from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.transformers.branch import Branch, Variant, fit_seeded
+from foldwise.sharing.transformers.branch import Branch, Variant, fit_seeded, unseeded_parts
 from foldwise.sharing.transformers.text import TextRule
 from foldwise.sharing.trust import is_trusted
 
@@ -51,6 +51,11 @@ class BranchesRule(Rule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "each branch is fitted once for each of its own settings"
+
+    def draws(self, spec: Spec) -> bool:
+        """Tell whether some transformer inside has, or may have, no seed."""
+        seeds = [value for key, value in spec.overrides.items() if key.endswith("random_state")]
+        return None in seeds or bool(unseeded_parts(list(spec.params.values())))
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Tell whether a lone fit gains, as only one with a text branch does."""

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.decomposition import PCA
 
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
@@ -27,8 +26,6 @@ class PCARule(Rule):
         """Group by all but the number of components and their scaling."""
         if spec.params["svd_solver"] in ("arpack", "randomized"):
             raise StepAside("its solver's result depends on n_components")
-        if get_config()["array_api_dispatch"]:
-            raise StepAside("array API dispatch is on")
         return spec.key(_SHARED)
 
     def describe(self, spec: Spec) -> str:

@@ -35,6 +35,11 @@ class SelectionRule(Rule):
         """Say what is shared."""
         return "one scoring of the columns serves every k or percentile"
 
+    def draws(self, spec: Spec) -> bool:
+        """Tell whether the scores are of mutual information, with unseeded noise."""
+        name, keywords = _identify(spec.params["score_func"])
+        return name in _RANDOM and keywords.get("random_state") is None
+
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
@@ -48,8 +53,7 @@ class SelectionRule(Rule):
         """Fit the first spec, and give copies of it the others' sizes."""
         scored = specs[0].build()
         function = scored.score_func
-        name, keywords = _identify(function)
-        if name in _RANDOM and keywords.get("random_state") is None:
+        if self.draws(specs[0]):
             scored.score_func = partial(function, random_state=training.seed)
         scored.fit(training.X, training.y, **training.fit_params)
         scored.score_func = function
