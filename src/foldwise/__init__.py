@@ -17,11 +17,14 @@ _EXPORTS = {
         plot_outer_scores plot_parameter plot_predictions plot_roc plot_validation_curve
         """,
     "foldwise.runners.checkpoint": "CheckpointError",
+    "foldwise.search.bayes": "BayesSearchCV",
     "foldwise.search.curves": "learning_curve validation_curve",
     "foldwise.search.grid": "GridSearchCV RandomizedSearchCV",
     "foldwise.search.halving": "HalvingGridSearchCV HalvingRandomSearchCV",
     "foldwise.search.permutation": "permutation_test_score",
     "foldwise.search.predict": "cross_val_predict",
+    "foldwise.search.racing": "RacingSearchCV",
+    "foldwise.search.simplest": "one_standard_error",
     "foldwise.search.validate": "cross_val_score cross_validate",
     "foldwise.selection.comparison": "compare",
     "foldwise.selection.nested": "nested_cv",
@@ -52,6 +55,7 @@ if TYPE_CHECKING:
     from foldwise.report.plots import plot_roc as plot_roc
     from foldwise.report.plots import plot_validation_curve as plot_validation_curve
     from foldwise.runners.checkpoint import CheckpointError as CheckpointError
+    from foldwise.search.bayes import BayesSearchCV as BayesSearchCV
     from foldwise.search.curves import learning_curve as learning_curve
     from foldwise.search.curves import validation_curve as validation_curve
     from foldwise.search.grid import GridSearchCV as GridSearchCV
@@ -60,6 +64,8 @@ if TYPE_CHECKING:
     from foldwise.search.halving import HalvingRandomSearchCV as HalvingRandomSearchCV
     from foldwise.search.permutation import permutation_test_score as permutation_test_score
     from foldwise.search.predict import cross_val_predict as cross_val_predict
+    from foldwise.search.racing import RacingSearchCV as RacingSearchCV
+    from foldwise.search.simplest import one_standard_error as one_standard_error
     from foldwise.search.validate import cross_val_score as cross_val_score
     from foldwise.search.validate import cross_validate as cross_validate
     from foldwise.selection.comparison import compare as compare

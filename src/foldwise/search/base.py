@@ -15,6 +15,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import indexable
+from sklearn.utils.validation import check_is_fitted
 
 from foldwise._sklearn import (
     BaseSearchCV,
@@ -35,6 +36,8 @@ from foldwise.search.choice import demote_failures, require_finite
 from foldwise.search.groups import choose_splitter, is_fold_count, pass_groups_inward
 from foldwise.search.keywords import CheckpointPath
 from foldwise.search.rounds import OutOfTime, Rounds, check_size
+from foldwise.search.simplest import OneStandardError
+from foldwise.search.summary import Summary
 from foldwise.sharing.spec import configure
 
 _RESULTS = (
@@ -161,6 +164,24 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
             plan_round(estimator, candidates, data, measure, self.exact, hooked), probe.n_splits_
         )
 
+    def summary(self) -> Summary:
+        """Return the fitted search in plain words, with any best value that lies at an edge.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> from foldwise import GridSearchCV
+        >>> search = GridSearchCV(SVC(), {"C": [0.01, 0.1, 1]})
+        >>> search.fit(*load_iris(return_X_y=True)).summary()
+        Tried 3 candidates on 5 folds.
+        Best: C=1.
+        Its mean score, 0.9667, comes from the folds that picked it; nested_cv gives one for new data.
+        C=1 is at the edge of the values tried: higher ones may do better.
+        """
+        check_is_fitted(self, "cv_results_")
+        return Summary(self)
+
     def get_metadata_routing(self) -> Any:
         """Return the router, in which a number of folds takes ``groups`` as `GroupKFold` does."""
         if not is_fold_count(self.cv):
@@ -228,6 +249,8 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
                 [key[10:] for key in results if key.startswith("mean_test_")]
             )
         self.cv_results_ = results
+        if isinstance(self.refit, OneStandardError):
+            metric = self.refit.key_in(results)
         if not metric:
             return
         judged: Mapping[str, Any] = results
@@ -241,7 +264,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
             self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
 
     def _keeps_best_score(self) -> bool:
-        return not callable(self.refit)
+        return not callable(self.refit) or isinstance(self.refit, OneStandardError)
 
     def _refit(self, estimator: Any, run: Run, task: Any, params: Mapping[str, Any]) -> None:
         start, watched = time.perf_counter(), not isinstance(task, Unobserved)
@@ -260,7 +283,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         repeats = is_fold_count(self.cv) or (
             hasattr(self.cv, "split") and yields_constant_splits(self.cv)
         )
-        ours = type(self).__module__.startswith("foldwise.") and not callable(self.refit)
+        ours = type(self).__module__.startswith("foldwise.") and self._keeps_best_score()
         splitter_is_known = is_fold_count(self.cv) or type(self.cv).__module__.startswith(
             "sklearn."
         )

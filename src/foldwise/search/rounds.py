@@ -7,7 +7,7 @@ from typing import Any
 import sklearn
 
 from foldwise.engine.request import Cell, Split
-from foldwise.engine.run import Run
+from foldwise.engine.run import Candidates, Run
 from foldwise.search.callbacks import CellHooks
 from foldwise.search.choice import demote_failures
 from foldwise.search.outcomes import as_outcomes, report_failures
@@ -43,7 +43,7 @@ class Rounds:
         self.rows: list[list[Cell]] = []
         self.splits: list[Split] = []
         self.n_left_out = 0
-        self._search, self._estimator, self._run, self._split_params = (
+        self._search, self._estimator, self.run, self._split_params = (
             search,
             estimator,
             run,
@@ -66,7 +66,29 @@ class Rounds:
         callback_ctx: Any = None,
     ) -> Mapping[str, Any]:
         """Evaluate one round, and return all the results so far."""
-        search, run = self._search, self._run
+        search, run = self._search, self.run
+        candidates, splits = self.pose(candidate_params, cv)
+        hooks = CellHooks.under(callback_ctx, search, len(candidates))
+        run.rows = []
+        try:
+            run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
+        except KeyboardInterrupt:
+            self.record(candidates, splits, run.rows, more_results, report=False)
+            raise
+        self.record(candidates, splits, run.rows, more_results)
+        if self.n_left_out:
+            raise OutOfTime
+        return (
+            self.results
+            if self.several_metrics
+            else demote_failures(self.results, self.rows, "score")
+        )
+
+    def pose(
+        self, candidate_params: Iterable[Mapping[str, Any]], cv: Any = None
+    ) -> tuple[list[Mapping[str, Any]], list[Split]]:
+        """Return a round's candidates and splits, checked."""
+        search, run = self._search, self.run
         check_size(candidate_params, search.n_splits_)
         candidates = list(run.memory.draw("candidates", candidate_params))
         splits = self._split(cv or search._checked_cv_orig)
@@ -80,25 +102,19 @@ class Rounds:
             raise ValueError(
                 "No fits were performed. Was the CV iterator empty? Were there no candidates?"
             )
-        hooks = CellHooks.under(callback_ctx, search, len(candidates))
-        run.rows = []
-        try:
-            run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
-        except KeyboardInterrupt:
-            self._record(candidates, splits, more_results or {}, report=False)
-            raise
-        self._record(candidates, splits, more_results or {}, report=True)
-        if self.n_left_out:
-            raise OutOfTime
-        return (
-            self.results
-            if self.several_metrics
-            else demote_failures(self.results, self.rows, "score")
-        )
+        return candidates, splits
+
+    def evaluate(self, candidates: Candidates, splits: Sequence[Split]) -> list[list[Cell | None]]:
+        """Return some cells, for a strategy that will `record` its own table."""
+        return self.run.evaluate(self._estimator, candidates, splits, len(splits), numbered=True)
+
+    def report(self, cells: Sequence[Cell], candidates: Candidates) -> None:
+        """Warn of the fits that failed, or raise if all did."""
+        report_failures(cells, candidates, self.run.measure.error_score)
 
     def _split(self, cv: Any) -> list[Split]:
-        data, expected = self._run.data, self._search.n_splits_
-        pairs = self._run.memory.draw("splits", cv.split(data.X, data.y, **self._split_params))
+        data, expected = self.run.data, self._search.n_splits_
+        pairs = self.run.memory.draw("splits", cv.split(data.X, data.y, **self._split_params))
         splits = [Split(train, test) for train, test in pairs]
         if len(splits) != expected and (splits or not expected):
             raise ValueError(
@@ -107,25 +123,27 @@ class Rounds:
             )
         return splits
 
-    def _record(
+    def record(
         self,
         candidates: list[Mapping[str, Any]],
         splits: list[Split],
-        columns: Mapping[str, Sequence[Any]],
-        report: bool,
+        table: Sequence[Sequence[Cell | None]],
+        columns: Mapping[str, Sequence[Any]] | None = None,
+        report: bool = True,
     ) -> None:
-        present = ([cell for cell in row if cell is not None] for row in self._run.rows)
+        """Add the table's complete rows to the results."""
+        present = ([cell for cell in row if cell is not None] for row in table)
         rows = [row for row in present if len(row) == len(splits)]
         self.n_left_out += len(candidates) - len(rows)
         if not rows:
             return
         cells, kept = [cell for row in rows for cell in row], [row[0].candidate for row in rows]
         if report:
-            report_failures(cells, candidates, self._run.measure.error_score)
+            self.report(cells, candidates)
         self.rows, self.splits = rows, splits
         self._candidates += [candidates[at] for at in kept]
-        self._outcomes += as_outcomes(cells, self._run.measure)
-        for name, values in columns.items():
+        self._outcomes += as_outcomes(cells, self.run.measure)
+        for name, values in (columns or {}).items():
             self._columns[name] += [values[at] for at in kept]
         self.results = self._search._format_results(
             self._candidates, len(splits), self._outcomes, self._columns

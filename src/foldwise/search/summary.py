@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,29 @@ class Edge(NamedTuple):
     side: str
 
 
+class Summary(str):
+    """A fitted search's summary: text, which a notebook shows with a table and a plot."""
+
+    _search: Any
+
+    def __new__(cls, search: Any) -> Self:
+        """Describe `search`."""
+        summary = super().__new__(cls, "\n".join(describe_search(search)))
+        summary._search = search
+        return summary
+
+    def __getnewargs__(self) -> tuple[Any]:
+        return (self._search,)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from foldwise.report.notebook import search_html
+
+        return search_html(self._search)
+
+
 def describe_search(search: Any) -> Iterator[str]:
     """Yield the sentences that sum up a fitted search."""
     results = search.cv_results_
@@ -30,8 +53,8 @@ def describe_search(search: Any) -> Iterator[str]:
         yield f"Best: {describe_params(search.best_params_)}."
     if hasattr(search, "best_score_"):
         yield (
-            f"Its mean score, {search.best_score_:.4g}, flatters, because it was picked for that "
-            "score; nested_cv tells what to expect on new data."
+            f"Its mean score, {search.best_score_:.4g}, comes from the folds that picked it; "
+            "nested_cv gives one for new data."
         )
     yield from describe_edges(search)
     if failed := sum(notice.count for notice in getattr(search, "failures_", ())):
