@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.kernels.crew import Crew
 from foldwise.kernels.svm.formulas import KINDS, is_boundable
-from foldwise.kernels.svm.layout import CANDIDATE
+from foldwise.kernels.svm.layout import CANDIDATE, Desk
 from foldwise.kernels.svm.points import arrange
 from foldwise.kernels.svm.predicting import Predictor
 from foldwise.kernels.svm.training import Problem, Solution, pair_up, slot_rows, train
@@ -12,6 +12,7 @@ from foldwise.kernels.svm.training import Problem, Solution, pair_up, slot_rows,
 __all__ = [
     "CANDIDATE",
     "KINDS",
+    "Desk",
     "Predictor",
     "Problem",
     "Solution",
@@ -28,5 +29,5 @@ def warm_up() -> None:
     """Compile, or load, every entry point by fitting three points."""
     X, crew = np.eye(3), Crew()
     problem = Problem(arrange(X, 1, crew), pair_up(np.ones(3, np.int64)), np.ones(3), np.ones(3))
-    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), crew)
+    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), crew, Desk())
     Predictor(problem, solution, crew).winners(X)

@@ -79,7 +79,7 @@ def run_jobs(
     first: int,
     stop: int,
 ) -> bool:
-    """Work on the jobs from `first` to `stop`, resuming at ``state.job``; true when all are done."""
+    """Work on jobs `first` to `stop`, resuming at ``state.job``; tell whether all are done."""
     points, jobs = borrow(arrays[0]), borrow(arrays[1])
     variables, rows = borrow(arrays[2]), borrow(arrays[3])
     state = variables.state

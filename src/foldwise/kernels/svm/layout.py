@@ -1,5 +1,6 @@
 """The arrays that the solver works on, and how much memory they may take."""
 
+import threading
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -91,21 +92,44 @@ def padded(size: int, multiple: int = WIDTH) -> int:
     return -(-size // multiple) * multiple
 
 
-def new_workspace(pair_size: int, n_rows: int, n_features: int) -> tuple[Variables, Store]:
-    """Allocate one thread's memory. The system commits only the pages that get used."""
+class Desk(threading.local):
+    """Each thread's memory for kernel rows, kept from one fold to the next.
+
+    Having the system clear fresh pages takes about as long as filling them with kernel values.
+    """
+
+    def __init__(self) -> None:
+        self._values = np.empty(0, np.float32)
+        self._owner: object = None
+
+    def workspace(self, owner: object, pair_size: int, shape: Any) -> tuple[Variables, Store]:
+        """Return this thread's workspace; its rows are kept for as long as `owner` is the same."""
+        if owner is not self._owner:
+            stride = padded(pair_size) + WIDTH
+            capacity = max(2 * stride, min(pair_size * stride, ROW_BYTES // 4))
+            if len(self._values) < capacity:
+                # With room for a slightly larger fold. Only the pages in use are committed.
+                self._values = aligned(capacity + capacity // 16, np.float32)
+            self._workspace = new_workspace(self._values[:capacity], pair_size, *shape)
+            self._owner = owner
+        return self._workspace
+
+
+def new_workspace(
+    values: Buffer, pair_size: int, n_rows: int, n_features: int
+) -> tuple[Variables, Store]:
+    """Allocate what one thread needs besides `values`, the room for whole rows."""
     state = np.zeros((), _STATE)
     state["matrix"] = -1
-    stride = padded(pair_size) + WIDTH
-    length = 2 * stride
+    length = 2 * (padded(pair_size) + WIDTH)
     table = aligned(10 * length, np.float64).reshape(10, length)
     table[:] = 0.0
     variables = Variables._make([*table[:8], np.zeros(length, np.int64), *table[8:], state])
-    capacity = max(2 * stride, min(pair_size * stride, ROW_BYTES // 4))
     gathered_capacity = max(4 * length, min((pair_size + 2) * length, GATHERED_BYTES // 4))
     slot_of, row_in, last_used, gathered_at = np.full((4, pair_size), -1, np.int64)
     return variables, Store(
-        values=aligned(capacity, np.float32),
-        capacity=capacity,
+        values=values,
+        capacity=len(values),
         slot_of=slot_of,
         row_in=row_in,
         last_used=last_used,

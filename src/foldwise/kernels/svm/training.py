@@ -1,6 +1,5 @@
 """Solves a batch of candidates on one fold, dividing the jobs among idle threads."""
 
-import threading
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from foldwise.kernels.crew import Crew
 from foldwise.kernels.svm.jobs import Jobs, run_jobs
-from foldwise.kernels.svm.layout import OUTCOME, PAIR, Buffer, Store, Variables, new_workspace
+from foldwise.kernels.svm.layout import OUTCOME, PAIR, Buffer, Desk
 from foldwise.kernels.svm.points import Points
 
 # About a tenth of a second of work, after which a solve looks for Ctrl-C.
@@ -59,7 +58,9 @@ def slot_rows(pairs: Buffer) -> Buffer:
     return np.arange(spans.sum()) + np.repeat(starts - (np.cumsum(spans) - spans), spans)
 
 
-def train(problem: Problem, candidates: Buffer, class_weights: Buffer, crew: Crew) -> Solution:
+def train(
+    problem: Problem, candidates: Buffer, class_weights: Buffer, crew: Crew, desk: Desk
+) -> Solution:
     """Solve every pair for every candidate.
 
     Parameters
@@ -71,7 +72,9 @@ def train(problem: Problem, candidates: Buffer, class_weights: Buffer, crew: Cre
     class_weights : array of shape (n_candidates, n_classes)
         Factors on C; one column of ones for a regression.
     crew : Crew
-        Each thread that joins in keeps kernel rows of its own.
+        The threads that may join in.
+    desk : Desk
+        Where each of them keeps kernel rows of its own.
     """
     points, pairs = problem.points, problem.pairs
     # All the jobs that read one kernel matrix run one after another.
@@ -90,29 +93,21 @@ def train(problem: Problem, candidates: Buffer, class_weights: Buffer, crew: Cre
         coefficients=coefficients,
         n_slots=n_slots,
     )
-    workspaces: dict[int, tuple[Variables, Store]] = {}
+    batch, pair_size = object(), int(pairs["size"].max())
 
-    def work(share: tuple[int, int]) -> None:
-        thread = threading.get_ident()
-        if thread not in workspaces:
-            workspaces[thread] = new_workspace(int(pairs["size"].max()), *points.X.shape)
-        variables, rows = workspaces[thread]
-        variables.state["job"] = share[0]
+    def work(share: tuple[int, int]) -> tuple[int, int]:
+        variables, rows = desk.workspace(batch, pair_size, points.X.shape)
+        state = variables.state
+        state["job"], state["rows_computed"], state["entries_redone"] = share[0], 0, 0
         done = False
         while not done:
             crew.check()
-            variables.state["fuel"] = FUEL
+            state["fuel"] = FUEL
             done = run_jobs((points, jobs, variables, rows), candidates, pairs, outcomes, *share)
+        return int(state["rows_computed"]), int(state["entries_redone"])
 
-    crew.map(work, _shares(jobs, candidates, pairs, crew.size))
-    states = [variables.state for variables, _ in workspaces.values()]
-    return Solution(
-        candidates,
-        coefficients,
-        outcomes,
-        rows_computed=sum(int(state["rows_computed"]) for state in states),
-        entries_redone=sum(int(state["entries_redone"]) for state in states),
-    )
+    counts = crew.map(work, _shares(jobs, candidates, pairs, crew.size))
+    return Solution(candidates, coefficients, outcomes, *map(sum, zip(*counts, strict=True)))
 
 
 def _shares(jobs: Jobs, candidates: Buffer, pairs: Buffer, n_threads: int) -> list[tuple[int, int]]:

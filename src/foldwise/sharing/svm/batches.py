@@ -30,8 +30,9 @@ def fit_batches(
     members, candidates, class_weights = _tabulate(specs, members, fold)
     problem = _pose(fold, int(candidates["matrix"][-1]) + 1, training.crew)
     _check_range(problem, candidates, class_weights)
+    desk = training.memo.setdefault(svm.Desk, svm.Desk())
     for batch in _batches(candidates["matrix"].tolist(), problem.pairs["size"]):
-        solution = svm.train(problem, candidates[batch], class_weights[batch], training.crew)
+        solution = svm.train(problem, candidates[batch], class_weights[batch], training.crew, desk)
         _check_outcome(solution)
         yield FittedSVMs(specs, members[batch], fold, problem, solution, training.crew)
 

@@ -59,7 +59,7 @@ class SVMRule(Rule):
         probability = params.get("probability")
         if _calibrates(probability) and not _can_skip_calibration(spec, terms):
             raise StepAside("probability=True calibrates on libsvm's own random folds")
-        return type(spec.template), shape, break_ties, probability
+        return type(spec.template).__name__, shape, break_ties, probability
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Solve the group with the kernels; while they are being compiled, fit plainly."""
@@ -77,7 +77,7 @@ class SVMRule(Rule):
         self, specs: Sequence[Spec], members: list[int], training: Training
     ) -> Iterator[Fitted]:
         """Take members off the list and fit them one by one, until the kernels can take over."""
-        shape = getattr(training.X, "shape", ())
+        shape: Any = getattr(training.X, "shape", ())
         if len(shape) != 2 or hasattr(training.X, "tocsr"):
             raise StepAside(KERNELS.why_not)
         costs = [self.seconds(spec, shape) for spec in specs]
