@@ -17,7 +17,7 @@ from foldwise._sklearn import MultimetricScorer, PassthroughScorer, Scorer
 from foldwise.engine.folds import Rows
 from foldwise.engine.metrics import Metric, Truth, find_metric
 from foldwise.engine.request import Data, Measure
-from foldwise.sharing.rule import Fitted, Terms
+from foldwise.sharing.rule import Fitted, FittedEstimator, Terms
 from foldwise.sharing.spec import library_name
 
 METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
@@ -39,13 +39,13 @@ class Answers:
 
     def __init__(self, fitted: Fitted, model: Any, X: Any) -> None:
         self.fitted, self.model, self.X = fitted, model, X
-        self._by_method: dict[str, Any] = {}
+        self.given: dict[str, Any] = {}
 
     def get(self, method: str) -> Any:
         """Return what `method` gives for every member."""
-        if method not in self._by_method:
-            self._by_method[method] = self.fitted.respond(method, self.X)
-        return self._by_method[method]
+        if method not in self.given:
+            self.given[method] = self.fitted.respond(method, self.X)
+        return self.given[method]
 
 
 class Judge:
@@ -153,6 +153,10 @@ class Judge:
 
     def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
         """Let scikit-learn's scorer read one member's responses."""
+        if isinstance(answers.fitted, FittedEstimator):
+            # Its predict may overwrite the rows, so what it has answered is not asked again.
+            model = _StandIn(answers, at) if answers.given else answers.fitted.estimator(at)
+            return self.score_estimator(model, rows, piped)
         with suppress(Exception):
             return Outcome(self._as_numbers(self._call(_StandIn(answers, at), rows, piped)))
         return self.score_estimator(answers.fitted.estimator(at), rows, piped)

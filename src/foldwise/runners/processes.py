@@ -93,11 +93,17 @@ class ProcessRunner:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _pack(self, work: Work, data: Any) -> None:
+        values = {"work": work} if self._folder else {"data": data, "work": work}
         if self._folder is None:
             parent = os.environ.get("JOBLIB_TEMP_FOLDER")
             self._folder = tempfile.mkdtemp(prefix="foldwise-", dir=parent)
-            self._parcels["data"] = pack(data, self._folder)
-        self._parcels["work"] = pack(work, self._folder)
+        try:
+            self._parcels.update({name: pack(each, self._folder) for name, each in values.items()})
+        except (TypeError, pickle.PicklingError) as error:
+            raise pickle.PicklingError(
+                f"The estimator, scorer or data cannot be sent to worker processes: {error}. Pass "
+                'n_jobs=None, or use threads with joblib.parallel_config(backend="threading").'
+            ) from error
 
     def _dispatch(self, waiting: Any, supervisor: Supervisor) -> Any:
         """Give tasks to the idle workers. Return the task, if any, that waits for one to start."""

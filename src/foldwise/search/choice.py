@@ -14,6 +14,7 @@ Rows = Sequence[Sequence[Cell]]
 _REMEDIES = {
     "less than two samples": "Use larger test folds, or a metric such as neg_mean_squared_error.",
     "unknown categor": 'Set handle_unknown="ignore" on the encoder.',
+    "contains nan": "Impute the missing values in a pipeline step, or drop those rows.",
     "class": "Use a stratified splitter with fewer folds, merge or drop the rare class, or pass "
     "labels= to the metric through make_scorer.",
     "": 'Pass error_score="raise" to see a failure where it happens, or choose another metric.',
