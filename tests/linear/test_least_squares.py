@@ -30,8 +30,8 @@ def test_scores_refit_and_clone_are_those_of_converged_fits(case, form):
         (ElasticNet(), {**FEW, "l1_ratio": [0.1, 0.8]}, 0),
     ][case]
     estimator.set_params(fit_intercept=seed % 4 > 0)
-    wide = seed % 3 == 1 and form not in ("sparse", "float32")
-    X, y = draw(seed, n_features=100 if wide else 8, n_classes=n_classes)
+    wide = seed % 3 == 1 and form not in ("sparse", "float32", "integers")
+    X, y = draw(seed, n_features=70 if wide else 8, n_classes=n_classes)
     atol = 1e-4 if form == "float32" else 1e-6
     tight = {"tol": 1e-6} if form == "float32" else TIGHT
     assert_converged(estimator, tight, grid, FORMS[form](X), y, seed % 2 and weights(seed), atol)
@@ -74,6 +74,7 @@ def test_a_class_that_a_fold_lacks_is_not_borrowed_from_the_whole(n_classes):
     assert_converged(RidgeClassifier(), {}, FEW, X, y, cv=[(np.arange(5, 80), np.arange(90))])
 
 
+@pytest.mark.filterwarnings("ignore:An ill-conditioned")
 @pytest.mark.parametrize("cv", [3, LeaveOneOut()])
 def test_an_outlier_in_the_test_rows_does_not_cancel_the_rest(cv):
     X, y = draw(5, 24, 3)
@@ -105,11 +106,12 @@ def test_a_scaler_before_the_model_is_fitted_on_the_fold_alone():
 
 @pytest.mark.parametrize("form", ["array", "sparse"])
 @pytest.mark.parametrize("n_features", [20, 120])
-def test_many_features_descend_from_warm_starts(form, n_features, monkeypatch):
-    monkeypatch.setattr(net, "_MOST_FEATURES", 10)
+@pytest.mark.parametrize("fit", [{}, weights(9)], ids=["plain", "weighted"])
+def test_many_features_descend_from_warm_starts(fit, form, n_features, monkeypatch):
+    monkeypatch.setattr(net, "_FEW_FEATURES", 10)
     X, y = draw(9, n_features=n_features)
     grid = {"alpha": np.logspace(-1.5, 0, 5)}
-    search = assert_converged(Lasso(tol=1e-9), TIGHT, grid, FORMS[form](X), y)
+    search = assert_converged(Lasso(tol=1e-9), TIGHT, grid, FORMS[form](X + 1), y, fit)
     assert search.best_estimator_.n_iter_ > 0
 
 

@@ -50,11 +50,6 @@ def blank(spec: Spec) -> Any:
     return type(spec.template)(**spec.params)
 
 
-def count_columns(X: Any) -> int:
-    """Return the number of features of rows that have not been validated."""
-    return int(np.shape(X)[1])
-
-
 def tightened(spec: Spec, dtype: Any, tol: float, max_iter: int) -> dict[str, Any]:
     """Return a ``tol`` and ``max_iter`` at least this strict, as far as the data's type allows."""
     reachable = max(tol, 1e-5) if dtype == np.float32 else tol

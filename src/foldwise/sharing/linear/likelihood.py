@@ -30,7 +30,7 @@ class Design:
             X = X.toarray()
         self.is_dense = isinstance(X, np.ndarray)
         if self.is_dense:
-            self._rows = np.empty(self.shape)
+            self._rows: Any = np.empty(self.shape)
             if centred:
                 self.means[:n_features] = np.ones(n_rows) @ X / n_rows
             np.subtract(X, self.means[:n_features], out=self._rows[:, :n_features])

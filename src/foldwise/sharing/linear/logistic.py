@@ -34,7 +34,7 @@ class LogisticRule(LinearRule):
         """Name ``warm_start``, as every fit is a first, and what only other solvers read."""
         solver = spec.params["solver"]
         unseeded = solver in ("lbfgs", "newton-cg", "newton-cholesky")
-        unscaled = solver != "liblinear"
+        unscaled: bool = solver != "liblinear"
         return ("warm_start",) + ("random_state",) * unseeded + ("intercept_scaling",) * unscaled
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:

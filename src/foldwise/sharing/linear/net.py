@@ -1,24 +1,35 @@
 """The sharing rule for Lasso and ElasticNet."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse
 from sklearn.linear_model import ElasticNet
 
 from foldwise.sharing.linear.active_set import Quadratic
-from foldwise.sharing.linear.descent import paths, penalties, serve_from_zero, serve_warmly
-from foldwise.sharing.linear.family import LinearRule, count_columns, reproduces, tightened
-from foldwise.sharing.linear.models import Kin, Solution
-from foldwise.sharing.linear.moments import Table
+from foldwise.sharing.linear.descent import (
+    Descent,
+    paths,
+    patient,
+    penalties,
+    serve_from_zero,
+    serve_warmly,
+)
+from foldwise.sharing.linear.family import LinearRule, reproduces, tightened
+from foldwise.sharing.linear.models import Array, Kin, Solution
+from foldwise.sharing.linear.moments import Moments, Table
 from foldwise.sharing.linear.source import Source
 from foldwise.sharing.rule import Fitted, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
 _SOLVING = ("alpha", "l1_ratio", "max_iter", "random_state", "selection", "tol", "warm_start")
-# With more features, a linear system costs more than coordinate descent from a warm start.
-_MOST_FEATURES = 500
+# Linear systems beat coordinate descent always, on correlated columns, and never, up to these.
+_FEW_FEATURES, _SOME_FEATURES, _MANY_FEATURES = 80, 500, 4000
+# The share of a column's variance that those before it must leave unexplained.
+_LEAST_NOVELTY = 0.02
 # No coordinate descent has run, and the conditions for a minimum hold.
 _DETAILS = {"n_iter_": 0, "dual_gap_": 0.0}
 
@@ -30,7 +41,8 @@ class ElasticNetRule(LinearRule):
 
     def inert(self, spec: Spec) -> Sequence[str]:
         """Name ``warm_start``, as every fit is a first, and the seed of a cyclic descent."""
-        return ("warm_start",) + ("random_state",) * (spec.params["selection"] == "cyclic")
+        cyclic = spec.params["selection"] == "cyclic"
+        return ("warm_start", "random_state") if cyclic else ("warm_start",)
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all that changes the prepared rows or the constraint."""
@@ -57,37 +69,64 @@ class ElasticNetRule(LinearRule):
 
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Solve from zero if exact, and else along a path."""
-        n_features = 0 if training.terms.exact else count_columns(training.X)
-        if 0 < n_features <= _MOST_FEATURES:
-            return _serve_from_moments(specs, training)
         if not _proven():
             raise StepAside("this scikit-learn runs coordinate descent in another way")
         if training.terms.exact:
             return serve_from_zero(specs, training)
-        return serve_warmly(specs, training, n_features)
+        if _gram_pays(training.X, len(specs)):
+            return _serve_from_moments(specs, training)
+        return serve_warmly(specs, training)
+
+
+def _gram_pays(X: Any, n_specs: int) -> bool:
+    """Tell whether a Gram matrix costs less than the passes over the rows that it saves."""
+    n_rows, n_features = np.shape(X)
+    most = _SOME_FEATURES
+    if not scipy.sparse.issparse(X):
+        most = min(max(most, 200 * n_specs), _MANY_FEATURES)
+    return bool(n_features <= max(_FEW_FEATURES, min(n_rows, most)))
 
 
 def _serve_from_moments(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     source = Source(specs[0], training)
-    table = source.table
-    if table.target_shape:
-        raise StepAside("the target has columns")
-    moments = source.moments()
-    gram, size = np.ascontiguousarray(moments.gram), moments.products[-1, -1]
-    quadratic = Quadratic(gram, moments.cross[:, 0], size, bool(specs[0].params["positive"]))
+    table, moments = source.table, source.moments()
+    if table.target_shape or not np.isfinite(moments.products).all():
+        raise StepAside("the target has columns, or the squares overflow")
+    gram, cross = np.ascontiguousarray(moments.gram), moments.cross[:, 0].copy()
+    squares = moments.products[-1, -1:]
+    changes: Callable[[Spec], dict[str, Any]] = partial(_converging, table)
+    if _suits_active_set(gram):
+        quadratic = Quadratic(gram, cross, squares[0], bool(specs[0].params["positive"]))
+        solutions = _by_active_set(specs, quadratic, moments)
+    else:
+        # Of the target, the solver reads only its sum of squares.
+        means, changes = (moments.means[:-1], moments.means[-1]), patient
+        descent = Descent(gram, np.sqrt(squares), moments.weight, means, training, cross)
+        solutions = descent.follow(specs)
+    if table.dtype == np.float32:
+        solutions = (
+            each._replace(coef=each.coef.astype(np.float32), intercept=np.float32(each.intercept))
+            for each in solutions
+        )
+    return Kin(specs, table.probe, source.shape[0], changes).batches(solutions)
 
-    def solutions() -> Iterator[Solution]:
-        for path in paths(specs):
-            training.crew.check()
-            l1s, l2s = np.array([penalties(specs[at].params, moments.weight) for at in path]).T
-            solved = dict(quadratic.path(l1s, l2s))
-            coefs = np.array([*solved.values()]).reshape(len(solved), len(gram))
-            intercepts = (moments.means[-1] - coefs @ moments.means[:-1]).astype(table.dtype)
-            for at, *model in zip(solved, coefs.astype(table.dtype), intercepts, strict=True):
-                yield Solution(path[at], model[0], model[1], _DETAILS)
 
-    kin = Kin(specs, table.probe, source.shape[0], partial(_converging, table))
-    return kin.batches(solutions()) if np.isfinite(moments.products).all() else iter(())
+def _suits_active_set(gram: Array) -> bool:
+    """Tell whether columns are few, or some so nearly depend on others that descent crawls."""
+    if not _FEW_FEATURES < len(gram) <= _SOME_FEATURES:
+        return len(gram) <= _FEW_FEATURES
+    factor, failed = scipy.linalg.lapack.dpotrf(gram)
+    return bool(failed or (factor.diagonal() ** 2 < _LEAST_NOVELTY * gram.diagonal()).any())
+
+
+def _by_active_set(
+    specs: Sequence[Spec], quadratic: Quadratic, moments: Moments
+) -> Iterator[Solution]:
+    X_mean, y_mean = moments.means[:-1], moments.means[-1]
+    for path in paths(specs):
+        l1s, l2s = np.array([penalties(specs[at].params, moments.weight) for at in path]).T
+        for at, coef in quadratic.path(l1s, l2s):
+            yield Solution(path[at], coef, y_mean - X_mean @ coef, _DETAILS)
 
 
 def _converging(table: Table, spec: Spec) -> dict[str, Any]:

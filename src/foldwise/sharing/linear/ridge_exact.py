@@ -96,7 +96,7 @@ class _Problem:
                 self._y,
                 spec.params["alpha"],
                 self._weights,
-                probe.solver,
+                spec.params["solver"],
                 spec.params["max_iter"],
                 spec.params["tol"],
                 return_n_iter=True,

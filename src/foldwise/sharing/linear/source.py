@@ -50,7 +50,7 @@ class Source:
     def once(self, name: Hashable, compute: Callable[[], Kept]) -> Kept:
         """Return what `compute` makes of all the rows: one thread works it out for all folds."""
         memo, params = self._training.memo, self._spec.params
-        key = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
+        key: Any = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
         if key not in memo:
             with memo.setdefault((key, "lock"), threading.Lock()):
                 if key not in memo:
@@ -92,4 +92,4 @@ class Source:
 
 def _class_sizes(targets: Array) -> Array:
     sizes = (targets > 0).sum(axis=0)
-    return np.append(sizes, len(targets) - sizes) if len(sizes) == 1 else sizes  # type: ignore[no-any-return]
+    return np.append(sizes, len(targets) - sizes) if len(sizes) == 1 else sizes

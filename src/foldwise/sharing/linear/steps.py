@@ -10,6 +10,8 @@ from foldwise.sharing.linear.models import Array
 # Conjugate gradients stop at this share of the squared residual, or after so many rounds.
 _RESIDUAL = 1e-2
 _MOST_ROUNDS = 200
+# With many columns, most directions feel only the penalty, so the guide leans towards it.
+_DIAGONAL_SHARE = 0.1
 _MOST_BLOCK_VALUES = 1 << 23
 # Costs are in rounds of conjugate gradients. Up to these, every step, or the first, has a Hessian.
 _ALWAYS_WORTH, _WORTH_AT_ONCE = 3.0, 12.0
@@ -57,7 +59,7 @@ class Stepper:
         likelihood = self._likelihood
         diagonal = None
         if not self._factors:
-            diagonal = np.maximum(likelihood.design.diagonals(curvature) * MIX + l2, 1e-300)
+            diagonal = _DIAGONAL_SHARE * likelihood.design.diagonals(curvature) + l2
         step, change = np.zeros_like(residual), np.zeros_like(point.scores)
         direction = self._guide(residual, diagonal)
         size = np.vdot(residual, direction)
@@ -85,9 +87,6 @@ class Stepper:
             return _balanced(residual / diagonal)
         pairs = zip(self._factors, residual, strict=True)
         return _balanced(np.array([dpotrs(factor, side)[0] for factor, side in pairs]))
-
-
-MIX = 1.0
 
 
 def _cost_of_blocks(likelihood: Likelihood) -> float:
