@@ -17,6 +17,7 @@ class Enclosing:
     """The running fit: its seed, the threads at hand, and its run's options and width.
 
     `cores` above 1 means that the fit has a worker process and that many cores to itself.
+    At `deadline` the fit is abandoned, and with it any run inside.
     """
 
     dice: Dice
@@ -24,6 +25,7 @@ class Enclosing:
     options: Options
     n_workers: int
     cores: int
+    deadline: float | None = None
     _runs: int = 0
 
     def next_seed(self) -> int:

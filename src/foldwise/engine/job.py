@@ -32,13 +32,15 @@ class Job:
     seed: int
     n_splits: int
     hooks: Hooks | None = None
+    deadline: float | None = None
     n_workers: int = 1
     cores_per_task: int = 1
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        # Another machine has another clock, and a worker that overruns is stopped from outside.
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"deadline": None}
 
     def bench(self, data: Data) -> "Bench":
         """Return this process's own state for the round."""

@@ -25,6 +25,7 @@ from foldwise.engine.request import Cell, Data, Measure, Options, Split
 from foldwise.engine.schedule import Schedule
 from foldwise.engine.scoring import Judge
 from foldwise.engine.waves import waves
+from foldwise.runners.threads import Overdue
 
 Candidates = Sequence[Mapping[str, Any]]
 
@@ -141,7 +142,9 @@ class Run:
         tree = plan_round(
             estimator, candidates, self.data, self.measure, self.options.exact, bool(hooks)
         )
-        job = Job(tree, self.measure, self.options, self.seed, n_splits, hooks)
+        cutoff = self._outer.deadline if self._outer else None
+        deadline = min(filter(None, (self.deadline, cutoff)), default=None)
+        job = Job(tree, self.measure, self.options, self.seed, n_splits, hooks, deadline)
         temper = assess(job, self.data)
         self.memory.begin_round(tree)
         ledger = Ledger(
@@ -153,13 +156,13 @@ class Run:
         try:
             for wave in passes:
                 opened = self._open(splits, ledger, wave, len(candidates))
-                self.placement.run(
-                    job, self.data, Schedule(tree, opened, ledger, self.deadline), temper
-                )
+                self.placement.run(job, self.data, Schedule(tree, opened, ledger, deadline), temper)
         finally:
             if self.out_of_time:
                 ledger.n_splits = max(ledger.n_splits, n_splits)
             self._sum_up(tree, ledger)
+        if cutoff is not None and time.monotonic() >= cutoff:
+            raise Overdue  # A search cut short must not pass for the enclosing run's whole cell.
         self.digest.issue_warnings()
         return self.rows
 

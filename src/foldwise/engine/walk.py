@@ -275,7 +275,9 @@ class Walk:
         """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
         self._port.begin(Suspects(tuple(candidates)), fold.spent.elapsed)
         job, dice = self._job, Dice(self._seed(node))
-        fit = Enclosing(dice, self._crew, job.options, job.n_workers, job.cores_per_task)
+        fit = Enclosing(
+            dice, self._crew, job.options, job.n_workers, job.cores_per_task, job.deadline
+        )
         with (
             inside(fit),
             seeded(estimator, dice, node.trusted, self._port.alone),

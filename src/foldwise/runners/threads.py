@@ -67,15 +67,15 @@ class ThreadRunner:
                     _watch([enter_thread, shift.drain], supervisor.out_of_time)
                 else:
                     shift.drain()
-            except _OutOfTime:
+            except Overdue:
                 pass
 
     def close(self) -> None:
         """Do nothing: threads last for one round."""
 
 
-class _OutOfTime(Cancelled):
-    pass
+class Overdue(Cancelled):
+    """Ends a round whose deadline has passed."""
 
 
 class _Shift:
@@ -102,7 +102,7 @@ class _Shift:
     def begin(self, suspects: Any, spent: float) -> None:
         self.crew.check()
         if self._supervisor.out_of_time():
-            raise _OutOfTime
+            raise Overdue
 
     def emit(self, event: Any) -> None:
         with self._lock:
@@ -147,6 +147,6 @@ def _watch(steps: list[Callable[[], None]], out_of_time: Callable[[], bool]) -> 
     threading.Thread(target=guarded, name="foldwise", daemon=True).start()
     while not finished.wait(_POLL_SECONDS):
         if out_of_time():
-            raise _OutOfTime
+            raise Overdue
     if errors:
         raise errors[0]
