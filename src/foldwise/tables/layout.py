@@ -17,7 +17,9 @@ from foldwise.tables.spelling import MISSING_NUMBER, label_key, name_key, tidy, 
 
 Row = list[str]
 _TOP = 40  # How far down the header may be.
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?")
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?"
+)
 
 
 @dataclass

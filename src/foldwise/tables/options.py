@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
@@ -49,6 +49,10 @@ class Reading:
         check_choice("--dates", self.dates, ("day-first", "month-first"))
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(f"--separator takes one character, or tab; got {self.separator!r}.")
+
+    def also_missing(self, marks: Iterable[str]) -> "Reading":
+        """Return these options with further missing values."""
+        return replace(self, missing=(*self.missing, *marks))
 
 
 def check_choice(option: str, value: str | None, choices: Iterable[str]) -> None:

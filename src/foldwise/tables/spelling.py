@@ -27,6 +27,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
+def printable(text: str) -> str:
+    """Spell out control characters, so that a cell cannot steer a terminal or break a picture."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def label_key(text: str) -> str:
     """Return what is left of a tidy label without its case, width and final full stop."""
     key = unicodedata.normalize("NFKC", text).casefold()

@@ -1,0 +1,103 @@
+"""Fits a study into its time: how many folds and rows, and how finely each family is tuned."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from foldwise.study.families import Family
+
+PARTS = 5
+_INNER_PARTS = 4
+# What starting Python, the workers and the report take, whatever the table.
+OVERHEAD_SECONDS = 5.0
+_FEWEST_SAMPLED = 500
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A family's inner validation: `count` of `parts` folds, training on at most `most_rows`."""
+
+    count: int
+    most_rows: int | None = None
+    parts: int = _INNER_PARTS
+
+
+@dataclass
+class Effort:
+    """The outer folds and rows that all families share, and each family's tuning."""
+
+    count: int
+    rows: int
+    tunings: dict[str, Tuning] = field(default_factory=dict)
+
+    @property
+    def trained_rows(self) -> float:
+        """Return how many rows an outer fold trains on."""
+        return self.rows * (1 - 1 / PARTS)
+
+    def fold_seconds(self, family: Family, tuning: Tuning) -> float:
+        """Guess what tuning, fitting and scoring the family takes on one outer fold."""
+        inner = min(self.trained_rows * (1 - 1 / tuning.parts), tuning.most_rows or math.inf)
+        search = family.encode_seconds(inner) + family.grid_fits * family.fit_seconds(inner)
+        # The fitted model then predicts its training rows and, in several ways, its test rows.
+        fit = 2.5 * family.encode_seconds(self.trained_rows)
+        return tuning.count * search + fit + 1.3 * family.fit_seconds(self.trained_rows)
+
+    def seconds(self, family: Family, tuning: Tuning) -> float:
+        """Guess what the family takes on all outer folds."""
+        return self.count * self.fold_seconds(family, tuning)
+
+
+def budget(n_rows: int, max_time: float | None, n_cores: int) -> float:
+    """Return the seconds of one core that the comparison may be planned to take."""
+    usual = 6.0 if n_rows < 1000 else 45.0 if n_rows < 10_000 else 150.0
+    if max_time is None:
+        return usual
+    return min(usual, 0.4 * max(max_time - OVERHEAD_SECONDS, 1) * min(n_cores, PARTS))
+
+
+def plan_effort(families: list[Family], n_rows: int, seconds: float) -> Effort:
+    """Return the most thorough plan that fits. Families without a tuning in it are skipped."""
+    needed = [family for family in families if not family.optional]
+    for effort in _shrinking(n_rows):
+        ladder = _tunings(effort.trained_rows)
+        spent = sum(effort.seconds(family, ladder[0]) for family in needed)
+        if spent <= (0.3 if effort.count > PARTS else 0.7) * seconds:
+            break
+    steps = {family.name: 0 for family in needed}
+    for family in families:
+        cost = effort.seconds(family, ladder[0])
+        if family.optional and spent + cost <= seconds:
+            steps[family.name], spent = 0, spent + cost
+
+    def next_cost(family: Family) -> float:
+        now, then = ladder[steps[family.name] :][:2]
+        return effort.seconds(family, then) - effort.seconds(family, now)
+
+    # The cheapest refinement comes first, for as long as there is time.
+    while open_to := [f for f in families if steps.get(f.name, math.inf) < len(ladder) - 1]:
+        family = min(open_to, key=next_cost)
+        if (spent := spent + next_cost(family)) > seconds:
+            break
+        steps[family.name] += 1
+    effort.tunings = {f.name: ladder[steps[f.name]] for f in families if f.name in steps}
+    return effort
+
+
+def _shrinking(n_rows: int) -> Iterator[Effort]:
+    if n_rows < 10_000:
+        yield Effort(2 * PARTS, n_rows)
+    yield Effort(PARTS, n_rows)
+    # Fewer folds of few rows would say next to nothing.
+    count = PARTS if n_rows < 5000 else 4
+    yield Effort(count, n_rows)
+    while n_rows > _FEWEST_SAMPLED:
+        n_rows = max(int(0.7 * n_rows), _FEWEST_SAMPLED)
+        yield Effort(PARTS if n_rows < 5000 else count, n_rows)
+
+
+def _tunings(n_rows: float) -> list[Tuning]:
+    """Return ways to tune, from the cheapest."""
+    samples = (2000 * 2**power for power in range(20))
+    sampled = [Tuning(1, rows) for rows in samples if rows < n_rows / 2]
+    return [*sampled, Tuning(1), Tuning(2), Tuning(_INNER_PARTS)]

@@ -1,0 +1,196 @@
+"""The families of models that a study compares, with their grids and rough costs.
+
+The grids vary what the engine shares between candidates: C and alpha, the number of neighbours,
+of boosting rounds, and an SVM's C for each kernel width.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, linear_model, neighbors, svm
+from sklearn.pipeline import Pipeline
+
+from foldwise.study.features import Encoders
+from foldwise.study.problem import Problem
+
+
+@dataclass(frozen=True)
+class Family:
+    """A pipeline and its grid, whose keys are parameters of the last step.
+
+    Attributes
+    ----------
+    fit_seconds : callable
+        A guess at the time that one core takes to fit the model on so many rows. Effort is
+        planned on guesses and not on the clock, so that a study repeats and resumes.
+    encode_seconds : callable
+        The same for the first step.
+    grid_fits : float
+        How many such fits the whole grid costs on one fold.
+    optional : bool
+        Whether to skip it rather than compare the others on fewer folds or rows.
+    """
+
+    name: str
+    title: str
+    pipeline: Pipeline
+    grid: dict[str, list[Any]]
+    fit_seconds: Callable[[float], float]
+    encode_seconds: Callable[[float], float]
+    grid_fits: float
+    optional: bool = False
+
+
+class Catalogue:
+    """Builds each built-in family for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.encoders = problem, Encoders(problem.X, problem.inputs)
+        self.seed, self.n_rows = problem.settings.seed, len(problem.y)
+        self.classifies = bool(problem.labels)
+        self.outputs = len(problem.labels) if len(problem.labels) > 2 else 1
+        counts = np.bincount(problem.strata)
+        # Weights move a model's decisions, and leave the order of its scores much as it was.
+        lopsided = counts.max() > 2 * counts.min() and problem.metric.reads == "labels"
+        self.weighing = {"class_weight": [None, "balanced"]} if lopsided else {}
+
+    def family(self, name: str, model: Any, grid: Any, encoding: str, **rest: Any) -> Family:
+        """Put a model behind one of the encoders: "scaled", "sparse" or "native"."""
+        encoders, sparse = self.encoders, encoding == "sparse"
+        encoder = encoders.native() if encoding == "native" else encoders.scaled(sparse)
+        per_row = 1e-6 * len(encoders.categories) + 1e-7 * len(encoders.numbers)
+        for text, letters in encoders.letters.items():
+            per_row += (letters + 20) * (1.5e-6 if encoders.by_letters(text, sparse) else 3e-7)
+        return Family(
+            name=name,
+            pipeline=Pipeline([("encode", encoder), ("model", model)]),
+            grid=grid,
+            encode_seconds=lambda n: 0.02 + per_row * n,
+            **rest,
+        )
+
+    def linear(self) -> Family:
+        """Build a logistic or ridge regression."""
+        sparse = self.encoders.has_prose
+        if self.classifies:
+            model = linear_model.LogisticRegression(max_iter=1000)
+            grid = {"C": [0.01, 0.1, 1.0, 10.0, 100.0], **self.weighing}
+        else:
+            model, grid = linear_model.Ridge(), {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4]}
+        work = self.encoders.width * (4e-8 * self.outputs if self.classifies else 1e-8)
+        return self.family(
+            "linear",
+            model,
+            grid,
+            "sparse" if sparse else "scaled",
+            title="logistic regression" if self.classifies else "ridge regression",
+            fit_seconds=lambda n: 0.005 + work * n,
+            grid_fits=5 * (1 + bool(self.weighing)),
+        )
+
+    def boosting(self) -> Family:
+        """Build histogram gradient boosting, with shallow and with deep trees."""
+        n_rows, width = self.n_rows, self.encoders.narrow_width
+        kind = ensemble.HistGradientBoostingRegressor
+        kind = ensemble.HistGradientBoostingClassifier if self.classifies else kind
+        model = kind(
+            categorical_features=list(range(len(self.encoders.categories))) or None,
+            early_stopping=False,  # Its own validation split would ignore groups and time.
+            l2_regularization=1.0,
+            max_features=0.5,
+            min_samples_leaf=int(np.clip(n_rows // 50, 3, 20)),
+            random_state=self.seed,
+        )
+        small = n_rows < 1000 or self.outputs > 5
+        rounds = [10, 20, 35, 50, 75, 100] + ([] if small else [140, 200, 300])
+        leaves = [6] if n_rows < 1000 else [31] if self.outputs > 5 else [5, 31]
+        trees = rounds[-1] * self.outputs
+        return self.family(
+            "boosting",
+            model,
+            {"max_iter": rounds, "max_leaf_nodes": leaves},
+            "native",
+            title="gradient boosting",
+            fit_seconds=lambda n: 0.02 + trees * (5e-5 * leaves[-1] + 5e-9 * n * (width + 10)),
+            grid_fits=1.5 if len(leaves) > 1 else 1.1,
+        )
+
+    def forest(self) -> Family:
+        """Build a random forest."""
+        kinds = ensemble.RandomForestRegressor, ensemble.RandomForestClassifier
+        return self._trees("forest", "random forest", kinds[self.classifies], optional=False)
+
+    def extra_trees(self) -> Family:
+        """Build extremely randomised trees."""
+        kinds = ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier
+        return self._trees("extra-trees", "extra trees", kinds[self.classifies], optional=True)
+
+    def _trees(self, name: str, title: str, kind: type, optional: bool) -> Family:
+        width, trees = self.encoders.width, 200 if 1000 <= self.n_rows < 10_000 else 100
+        model = kind(n_estimators=trees, random_state=self.seed)
+        wider = min(0.5 if self.classifies else 0.8, round(40 / width, 3))
+        grid = {"max_features": ["sqrt", wider], "min_samples_leaf": [1, 5], **self.weighing}
+        work = 4e-9 * (wider * width + 4) * (1 if self.classifies else 2)
+        return self.family(
+            name,
+            model,
+            grid,
+            "scaled",
+            title=title,
+            fit_seconds=lambda n: trees * (2e-4 + work * n * math.log2(n)),
+            grid_fits=2.5 * (1 + bool(self.weighing)),
+            optional=optional,
+        )
+
+    def svm(self) -> Family:
+        """Build a support vector machine with a radial kernel."""
+        encoders = self.encoders
+        spread = len(encoders.numbers) + len(encoders.categories) / 2 + len(encoders.texts) / 2
+        gammas = [float(f"{factor / spread:.2g}") for factor in (0.1, 0.5, 2)]
+        if self.classifies:
+            model, grid = svm.SVC(), {"C": [0.3, 1.0, 3.0, 10.0], "gamma": gammas, **self.weighing}
+        else:
+            # C and epsilon are in the target's units, so the grid follows its order of size.
+            unit = float(f"{self.problem.y.std():.1g}")
+            costs = [float(f"{factor * unit:.2g}") for factor in (0.3, 1, 3, 10)]
+            model, grid = svm.SVR(epsilon=unit / 10), {"C": costs, "gamma": gammas}
+        return self.family(
+            "svm",
+            model,
+            grid,
+            "scaled",
+            title="support vector machine",
+            fit_seconds=lambda n: 0.003 + 5e-10 * n**2 * (encoders.width + 30),
+            grid_fits=6 * (1 + bool(self.weighing)),
+            optional=True,
+        )
+
+    def neighbors(self) -> Family:
+        """Build a nearest-neighbours model."""
+        kind = neighbors.KNeighborsClassifier if self.classifies else neighbors.KNeighborsRegressor
+        counts = [k for k in (1, 3, 5, 10, 20, 40, 80) if k <= self.n_rows / 6]
+        width = self.encoders.width
+        return self.family(
+            "neighbors",
+            kind(algorithm="brute"),
+            {"n_neighbors": counts, "weights": ["uniform", "distance"]},
+            "scaled",
+            title="nearest neighbours",
+            fit_seconds=lambda n: 0.005 + 5e-11 * n**2 * (width + 40),
+            grid_fits=3,
+            optional=True,
+        )
+
+
+# In the order in which they are run when time is short.
+BUILT_IN: dict[str, Callable[[Catalogue], Family]] = {
+    "linear": Catalogue.linear,
+    "boosting": Catalogue.boosting,
+    "forest": Catalogue.forest,
+    "svm": Catalogue.svm,
+    "extra-trees": Catalogue.extra_trees,
+    "neighbors": Catalogue.neighbors,
+}

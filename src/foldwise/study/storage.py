@@ -1,0 +1,178 @@
+"""A study's folder: whose it is, and the saved model in it."""
+
+import json
+import os
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from foldwise.study.features import Input
+from foldwise.study.model import Model
+from foldwise.study.settings import FORMAT_VERSION
+from foldwise.tables.columns import Column
+from foldwise.tables.options import InputError, listed
+
+RESULTS = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
+_CLAIM = "study.json"
+# What the built-in families hold, beyond the estimators and arrays that skops itself trusts.
+_TRUSTED = (
+    "numpy.dtype",
+    "functools.partial",
+    "sklearn.utils.validation.check_array",
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+)
+
+
+class Folder:
+    """Where one study keeps its checkpoint and results. `identity` tells studies apart."""
+
+    def __init__(self, path: str | PathLike[str], identity: str, overwrite: bool) -> None:
+        self.path, self._identity = Path(path), identity
+        self.checkpoint = self.path / f"checkpoint-{identity[:12]}.sqlite"
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--out: {self.path} is a file. Name a folder.")
+        self._overwrite = overwrite
+        self._check_owner()
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def _check_owner(self) -> None:
+        taken = [name for name in (*RESULTS, _CLAIM) if (self.path / name).exists()]
+        if taken and not self._overwrite and self._owner() != self._identity:
+            raise InputError(
+                f"{self.path} already holds {listed(taken, 3)} from another table or other "
+                "options. Choose another --out, or pass --overwrite to replace them."
+            )
+
+    def _owner(self) -> str | None:
+        claim = self.path / _CLAIM
+        return str(read_json(claim).get("identity")) if claim.exists() else None
+
+    @contextmanager
+    def replacing(self) -> Iterator[Path]:
+        """Yield a folder to write into, whose files replace the old ones once all are whole."""
+        with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as name:
+            yield Path(name)
+            self._check_owner()  # Another study may have finished here in the meantime.
+            write_json(Path(name) / _CLAIM, {"identity": self._identity})
+            for file in sorted(Path(name).iterdir(), key=lambda file: file.name != _CLAIM):
+                os.replace(file, self.path / file.name)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write plain data with the format's version."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read what `write_json` wrote, unless a later foldwise did."""
+    try:
+        content = dict(json.loads(path.read_bytes()))
+        is_newer = content["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{path} is damaged, or was not written by foldwise. Run select with --overwrite."
+        ) from None
+    if is_newer:
+        raise InputError(
+            f"{path} has format version {content['format_version']}, and this foldwise reads up "
+            f"to version {FORMAT_VERSION}. Upgrade foldwise."
+        )
+    return content
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write the pipeline as skops, and all else as JSON."""
+    import skops.io
+
+    for _, step, _ in model.pipeline[0].transformers_:
+        if hasattr(step, "vocabulary_"):  # skops would give each NumPy integer a file of its own.
+            step.vocabulary_ = {word: int(place) for word, place in step.vocabulary_.items()}
+    options = {"compression": zipfile.ZIP_DEFLATED, "compresslevel": 1}
+    skops.io.dump(model.pipeline, folder / "model.skops", **options)
+    library = type(model.pipeline[-1]).__module__.partition(".")[0]
+    others = [] if library == "sklearn" else metadata.packages_distributions().get(library, [])
+    needed = ("scikit-learn", "numpy", "scipy", "pandas", "skops", "foldwise", *others)
+    rules = asdict(replace(model, pipeline=None))
+    del rules["pipeline"]
+    versions = {name: metadata.version(name) for name in needed}
+    write_json(folder / "model.json", {"versions": versions, **rules})
+
+
+def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
+    """Load the model that `select` saved. No code in the files is run.
+
+    Parameters
+    ----------
+    folder : str or path
+        The study's ``out``.
+    trust : iterable of str
+        The full names of types to accept besides those of the built-in families.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> load_model("nowhere")
+    Traceback (most recent call last):
+    ...
+    foldwise.tables.options.InputError: nowhere holds no saved model. ...
+    """
+    folder = Path(folder)
+    if not all((folder / name).is_file() for name in ("model.json", "model.skops")):
+        raise InputError(f"{folder} holds no saved model. Run foldwise select with it as --out.")
+    rules = read_json(folder / "model.json")
+    with _damage(folder / "model.json"):
+        _check_version(rules.pop("versions")["scikit-learn"])
+        del rules["format_version"]
+        rules["inputs"] = [Input(**each) for each in rules["inputs"]]
+        rules["columns"] = {name: Column(**each) for name, each in rules["columns"].items()}
+        model = Model(pipeline=None, **rules)
+    with _damage(folder / "model.skops"):
+        model.pipeline = _load_pipeline(folder / "model.skops", [*_TRUSTED, *trust])
+    return model
+
+
+def _check_version(saved: str) -> None:
+    installed = metadata.version("scikit-learn")
+    if saved.split(".")[:2] != installed.split(".")[:2]:
+        raise InputError(
+            f"The model was saved with scikit-learn {saved}, and {installed} may misread it. "
+            f"Install scikit-learn=={saved}, or run select again."
+        )
+
+
+def _load_pipeline(path: Path, trusted: list[str]) -> Any:
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of another patch release.
+            return skops.io.load(path, trusted=trusted)
+    except UntrustedTypesFoundException:
+        foreign = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))
+        raise InputError(
+            f"{path} holds types that foldwise does not load unasked: {listed(foreign, 50)}. If "
+            "you trust them and the file's author, name each with --trust."
+        ) from None
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} cannot be loaded ({error}). Run select again.") from None
