@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import alloca_once_value
+from numba.core.cgutils import alloca_once_value, get_or_insert_function, voidptr_t
 from numba.extending import get_cython_function_address, intrinsic
 
 # Passed to the kernels as an argument: compiled in, it would be stale in the next process.
@@ -50,6 +50,19 @@ def offset(_: Any, pointer: Any, by: Any) -> Any:
         return builder.gep(values[0], [values[1]])
 
     return pointer(pointer, types.intp), generate
+
+
+@primitive
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start bringing a cache line in from memory, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for_reading, to_keep, as_data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        arguments = [builder.bitcast(values[0], voidptr_t), for_reading, to_keep, as_data]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+
+    return types.void(pointer), generate
 
 
 @primitive

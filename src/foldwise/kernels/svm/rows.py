@@ -6,8 +6,10 @@ from foldwise.kernels.jit import helper, inlined
 from foldwise.kernels.svm.formulas import RBF, estimate, exact
 from foldwise.kernels.svm.lanes import WIDTH, differ_as_singles, load, store
 from foldwise.kernels.svm.layout import Buffer, Store, Variables
-from foldwise.kernels.svm.pointers import offset
+from foldwise.kernels.svm.pointers import offset, prefetch
 from foldwise.kernels.svm.points import Points, exact_product, quick_products
+
+_FLOATS_PER_LINE = 16
 
 
 class Matrix(NamedTuple):
@@ -129,6 +131,10 @@ def _gather(rows: Store, row: int, source: Buffer, order: Buffer) -> None:
     state = rows.state
     out = offset(rows.gathered, state.gathered_to - state.gathered_from)
     length = (state.active + WIDTH - 1) // WIDTH * WIDTH
+    if length * _FLOATS_PER_LINE > state.stride:
+        # Most of the row will be read, and memory delivers it far sooner in order.
+        for at in range(0, state.stride, _FLOATS_PER_LINE):
+            prefetch(offset(source, at))
     for position in range(length):
         out[position] = source[order[position]]
     rows.gathered_at[row] = state.gathered_to
