@@ -43,7 +43,7 @@ def test_named_classes(y, alphas):
 
 def test_a_search_counts_once_per_fold():
     grid = {"alpha": [0.01, 0.1, 1, 10]}
-    assert_same_search(MultinomialNB(), grid, X, NAMES, scoring="neg_log_loss", cv=3)
+    assert_same_search(MultinomialNB(), grid, X, NAMES, scoring="roc_auc_ovr", cv=3)
     with counting(MultinomialNB) as calls:
         assert_same_search(MultinomialNB(), grid, X, NAMES, cv=3)
     assert calls["MultinomialNB"] == (12 + 1) + (3 + 1)

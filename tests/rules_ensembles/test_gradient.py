@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import foldwise
 from foldwise.sharing import Spec, StepAside, Terms
-from foldwise.sharing.ensembles import GradientBoostingRule, descent, rounds
+from foldwise.sharing.ensembles import GradientBoostingRule, descent, rounds, soil
 from tests.compare import assert_same_search, counting
 from tests.rules_ensembles.support import GRID, table, weights
 from tests.rules_transformers.support import assert_served
@@ -92,11 +92,31 @@ def test_an_unseeded_search_repeats_and_refits_an_unseeded_model():
     assert searches[0].best_estimator_.random_state is None
 
 
+def test_tied_rows_are_added_in_any_order_only_on_request(monkeypatch):
+    orders = []
+
+    def record(*arguments):
+        planting = soil.Planting(*arguments)
+        orders.append(planting.any_order)
+        return planting
+
+    model, data = GradientBoostingRegressor(n_estimators=20, random_state=0), table(0, 0, 600)
+    model.set_params(criterion="squared_error" if model.criterion != "deprecated" else "deprecated")
+    exact = assert_same_search(model, {}, *data, cv=2)
+    monkeypatch.setattr(soil, "_WORTH_INEXACT", 0.0)
+    monkeypatch.setattr(descent, "Planting", record)
+    loose = foldwise.GridSearchCV(model, {}, cv=2, exact=False).fit(*data)
+    assert orders.count(True) == 2
+    assert not orders[-1]  # The refit is one that its seed reproduces.
+    assert loose.best_score_ == pytest.approx(exact.best_score_, abs=0.01)
+    np.testing.assert_array_equal(loose.predict(data[0]), exact.predict(data[0]))
+
+
 def test_a_failed_proof_means_plain_fits(monkeypatch):
     monkeypatch.setattr(rounds, "_proofs", {})
     monkeypatch.setattr(descent, "_FLAT", np.inf)
     model = GradientBoostingClassifier(random_state=0)
-    assert_same_search(model, GRID, *table(), scoring="neg_log_loss", cv=2)
+    assert_same_search(model, GRID, *table(), scoring="neg_brier_score", cv=2)
     assert not any(rounds._proofs.values())
 
 

@@ -61,6 +61,12 @@ def test_other_members(model):
     assert assert_served(model, {**GRID, "random_state": [0]}, *table()) == 1
 
 
+@pytest.mark.usefixtures("_either_grower")
+@pytest.mark.parametrize("kind", [AdaBoostRegressor, BaggingRegressor])
+def test_whole_targets_whose_sums_are_never_rounded(kind):
+    assert_served(kind(random_state=0), GRID, *table(2, n_classes=30))
+
+
 def test_gaps_sparse_rows_named_classes_and_several_outputs():
     X, y = table()
     assert_served(AdaBoostClassifier(random_state=0), GRID, csr_matrix(X), y)

@@ -114,7 +114,9 @@ def test_rules_compose_with_each_other_and_with_a_sampler():
         "pca__n_components": [2, 4],
         "gaussiannb__var_smoothing": [1e-9, 0.1],
     }
-    assert_same_search(pipeline, grid, X, y, scoring="neg_log_loss", cv=2, return_train_score=True)
+    assert_same_search(
+        pipeline, grid, X, y, scoring="neg_brier_score", cv=2, return_train_score=True
+    )
     with counting(SelectKBest, GaussianNB) as fits, counting(PCA, method="_fit_full") as factored:
         foldwise.GridSearchCV(pipeline, grid, cv=2, refit=False).fit(X, y)
     assert (fits["SelectKBest"], factored["PCA"], fits["GaussianNB"]) == (4, 8, 16)

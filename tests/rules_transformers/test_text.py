@@ -82,7 +82,7 @@ def test_each_document_is_tokenised_once_for_all_folds_and_candidates():
         "countvectorizer__min_df": [1, 2],
     }
     texts, y = documents(3), np.arange(60) % 2
-    settings = {"scoring": "neg_log_loss", "cv": 3, "return_train_score": True}
+    settings = {"scoring": "neg_brier_score", "cv": 3, "return_train_score": True}
     assert_same_search(pipeline, grid, texts, y, **settings)
     with counting(CountVectorizer, method="decode") as calls:
         foldwise.GridSearchCV(pipeline, grid, refit=False, **settings).fit(texts, y)

@@ -42,9 +42,10 @@ class NaiveBayesRule(Rule):
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Count once, and smooth for each spec."""
+        kind: Any = type(specs[0].template)
         if len(specs) == 1:
             yield FittedEstimator(0, _fit(specs[0].build(), training))
-        elif _proven(type(specs[0].template)):
+        elif _proven(kind):
             yield from _serve(specs, training)
         else:
             raise StepAside("this scikit-learn smooths in another way")
@@ -122,7 +123,7 @@ def _trusting(model: Any) -> Any:
 
 
 @cache
-def _proven(kind: type) -> bool:
+def _proven(kind: Any) -> bool:
     """Compare with a plain fit."""
     X, y = np.arange(36.0).reshape(12, 3) ** 2 % 7, np.arange(12) % 3
     base = Spec(kind())

@@ -19,7 +19,7 @@ from foldwise.sharing.spec import Spec
 class _AdaEnsemble(Ensemble):
     def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
         self.model = build_seeded(spec, training)
-        fit_with_saplings(self.model, training)
+        fit_with_saplings(self.model, spec, training)
 
     def shorten(self, model: Any, n_rounds: int) -> None:
         model.estimators_ = model.estimators_[:n_rounds]

@@ -25,7 +25,7 @@ class _Bag(Ensemble):
             return
         # Each number of members has its own out-of-bag score, which only an estimator shows.
         model._set_oob_score = lambda *data: self._scored_on.extend(data)
-        fit_with_saplings(model, training)
+        fit_with_saplings(model, spec, training)
         del model._set_oob_score
 
     def shorten(self, model: Any, n_rounds: int) -> None:
@@ -87,3 +87,7 @@ class BaggingRule(MembersRule):
         if params["verbose"] or (params["oob_score"] and params["n_jobs"] not in (None, 1)):
             raise StepAside("it is verbose, or scores out of bag with several jobs")
         return super().group(spec, terms)
+
+    def inexact_gain(self, spec: Spec) -> str:
+        """Promise nothing for a classifier, whose trees add whole numbers."""
+        return "" if is_classifier(spec.template) else super().inexact_gain(spec)

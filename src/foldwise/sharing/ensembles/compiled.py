@@ -1,13 +1,14 @@
 """The tree kernel, as ensembles need it. Importing this imports Numba."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from foldwise.kernels.crew import Crew
 from foldwise.kernels.trees import Grower, Problem, rank_columns
 from foldwise.kernels.trees.growth import RESUME, grow
 from foldwise.sharing.trees.builders import _SHORT_RUN
-from foldwise.sharing.trees.recipe import Recipe
+
+if TYPE_CHECKING:
+    from foldwise.sharing.ensembles.soil import Planting
 
 
 class DrawnGrower(Grower):
@@ -20,13 +21,16 @@ class DrawnGrower(Grower):
     """
 
     def __init__(
-        self, X: Any, y: Any, n_classes: int | None, whole_total: float, recipe: Recipe, crew: Crew
+        self, planting: "Planting", X: Any, y: Any, whole_total: float, any_order: bool
     ) -> None:
-        problem = Problem(rank_columns(X, crew), y, n_classes, whole_total)
+        n_classes = None if planting.n_classes is None else int(planting.n_classes[0])
+        problem = Problem(rank_columns(X, planting.crew), y, n_classes, whole_total)
+        recipe = planting.recipe
         super().__init__(problem)
         self.targets = problem.targets
         self.configure(
             recipe.criterion,
+            any_order=any_order,
             short_run=_SHORT_RUN,
             max_features=recipe.max_features,
             max_depth=recipe.max_depth,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.kernels.crew import Crew
 from foldwise.sharing.ensembles._private import refit_leaves, set_huber_delta
-from foldwise.sharing.ensembles.soil import Soil, is_plain
-from foldwise.sharing.trees.nursery import KERNELS
+from foldwise.sharing.ensembles.soil import Planting, Soil, is_plain
+from foldwise.sharing.rule import Training
+from foldwise.sharing.spec import Spec
 
 # A leaf with less curvature than this takes no step.
 _FLAT = 1e-150
@@ -16,8 +16,8 @@ _FLAT = 1e-150
 class Descent:
     """Stands in for a model's ``_fit_stage``, which still fits the first round."""
 
-    def __init__(self, model: Any, crew: Crew) -> None:
-        self._model, self._crew = model, crew
+    def __init__(self, model: Any, spec: Spec, training: Training) -> None:
+        self._model, self._spec, self._training = model, spec, training
         self._soil: Soil | None = None
 
     def step(self, stage: int, X: Any, y: Any, raw: Any, *rest: Any, **sparse: Any) -> Any:
@@ -26,11 +26,11 @@ class Descent:
         if self._soil is not None:
             self._grow(self._soil, stage, y, raw, *rest)
             return raw
-        self._crew.check()
+        self._training.crew.check()
         raw = type(model)._fit_stage(model, stage, X, y, raw, *rest, **sparse)
         mould, weights = model.estimators_[stage, 0], rest[0]
         if isinstance(X, np.ndarray) and is_plain(mould) and weights.min() >= 0:
-            self._soil = Soil(mould, X, y, self._crew, KERNELS.ready())
+            self._soil = Soil(Planting(mould, X.shape, self._spec, self._training), X, y)
         return raw
 
     def _grow(

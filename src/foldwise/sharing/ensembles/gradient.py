@@ -23,7 +23,7 @@ _BY_ROUND = ("estimators_", "oob_improvement_", "oob_scores_", "train_score_")
 class _GradientEnsemble(Ensemble):
     def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
         self.model = model = build_seeded(spec, training)
-        descent = Descent(model, training.crew)
+        descent = Descent(model, spec, training)
         # ``warm_start`` goes on from the generator as the last round left it.
         self._generators: dict[int, Any] = {}
         noted = set(wanted) if training.terms.needs_estimators else ()

@@ -39,5 +39,11 @@ class GrownRule(RoundsRule):
             KERNELS.ready(n_folds * self._rounds(longest) * per_tree)
         return per_tree > _THREADED_SECONDS
 
+    def inexact_gain(self, spec: Spec) -> str:
+        """Say what ``exact=False`` adds."""
+        if spec.params.get("criterion") == "friedman_mse":  # The kernel does not follow it.
+            return ""
+        return "trees grow sooner if rounding may choose among equally good splits"
+
     def _circumstances(self) -> Hashable:
         return KERNELS.ready()

@@ -7,14 +7,12 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from foldwise.kernels.crew import Crew
 from foldwise.sharing.ensembles.grown import GrownRule
-from foldwise.sharing.ensembles.soil import SEED_BOUND, Soil, is_plain
+from foldwise.sharing.ensembles.soil import SEED_BOUND, Planting, Soil, is_plain
 from foldwise.sharing.registry import Vetting
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trees import TreeRule
-from foldwise.sharing.trees.nursery import KERNELS
 from foldwise.sharing.trees.recipe import Recipe, resolve
 from foldwise.sharing.trust import is_trusted
 
@@ -40,6 +38,11 @@ class MembersRule(GrownRule):
             Vetting().check(TreeRule(), _member(spec))
         return super().group(spec, terms)
 
+    def inexact_gain(self, spec: Spec) -> str:
+        """Say what ``exact=False`` adds, if the members are trees."""
+        of_trees = spec.params["estimator"] is None or type(spec.params["estimator"]) in TREES
+        return super().inexact_gain(spec) if of_trees else ""
+
     def _recipe(self, spec: Spec, shape: tuple[int, int]) -> Recipe | None:
         member = spec.params["estimator"]
         if member is None:
@@ -55,9 +58,9 @@ def _member(spec: Spec) -> Spec:
     return Spec(spec.params["estimator"], {key[len(_NESTED) :]: nested[key] for key in nested})
 
 
-def fit_with_saplings(model: Any, training: Training) -> None:
+def fit_with_saplings(model: Any, spec: Spec, training: Training) -> None:
     """Run an ensemble's own ``fit``, but make its trees without cloning or validating."""
-    bed = _Bed(training.crew)
+    bed = _Bed(spec, training)
 
     def make_member(append: bool = True, random_state: Any = None) -> Any:
         training.crew.check()
@@ -100,8 +103,9 @@ def ask(member: Any, method: str, X: Any, rows: Any) -> Any:
 class _Bed:
     """What one ensemble's saplings share. The first is a plain fit, and a mould for the rest."""
 
-    def __init__(self, crew: Crew) -> None:
-        self._crew = crew
+    def __init__(self, spec: Spec, training: Training) -> None:
+        self._spec, self._training = spec, training
+        self._planting: Planting | None = None
         self._generator = np.random.RandomState(0)  # Slow to make, quick to seed.
         self._mould: Any = None
         self._soil: Soil | None = None
@@ -140,8 +144,9 @@ class _Bed:
             y = np.searchsorted(mould.classes_, y)
         # Bagging's weights count draws, and add up to the same in every member.
         counted = weights is not None and weights.dtype.kind == "i"
-        total = float(weights.sum()) if counted else np.inf
-        return Soil(mould, rows, y, self._crew, KERNELS.ready(), total)
+        total = len(y) if weights is None else weights.sum() if counted else np.inf
+        self._planting = self._planting or Planting(mould, rows.shape, self._spec, self._training)
+        return Soil(self._planting, rows, y, float(total))
 
 
 class _Sapling:

@@ -13,7 +13,7 @@ from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec, freeze
 
 _ANSWER_VALUES = 1 << 24
-_proofs: dict[Hashable, bool] = {}
+_proofs: dict[tuple[Any, ...], bool] = {}
 
 
 class Ensemble(ABC):

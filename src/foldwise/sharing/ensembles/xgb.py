@@ -91,7 +91,7 @@ class XGBoostRule(RoundsRule):
 
     def _rounds(self, spec: Spec) -> int:
         n_rounds = spec.params["n_estimators"]
-        return _DEFAULT_ROUNDS if n_rounds is None else n_rounds  # type: ignore[no-any-return]
+        return _DEFAULT_ROUNDS if n_rounds is None else n_rounds
 
     def _trial(self, spec: Spec) -> dict[str, Any]:
         return {"n_jobs": 1}

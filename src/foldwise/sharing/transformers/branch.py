@@ -83,7 +83,7 @@ class Branch:
                 yield together[member], fitted, position
 
     def _group(self, variant: "Variant") -> Hashable:
-        kind = type(variant.spec.template)
+        kind: Any = type(variant.spec.template)
         rule = rule_for(kind)
         if rule is not None and rule.transforms:
             with suppress(StepAside):

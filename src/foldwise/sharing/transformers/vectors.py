@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -122,7 +121,7 @@ class Vectors(Fitted):
 def _choose_terms(params: Mapping[str, Any], counts: Counts) -> Any:
     """Return a mask of the terms that ``min_df``, ``max_df`` and ``max_features`` leave."""
     least, most = (
-        bound if isinstance(bound, Integral) else bound * counts.n_rows
+        bound * (1 if isinstance(bound, int | np.integer) else counts.n_rows)
         for bound in (params["min_df"], params["max_df"])
     )
     kept = (least <= counts.n_documents) & (counts.n_documents <= most)
