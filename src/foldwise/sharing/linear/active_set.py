@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
+from foldwise.sharing.linear.cholesky import DAMPING, factorise, substitute
 from foldwise.sharing.linear.models import Array
 
-# Added to the diagonal, relative to it: dependent columns then give a long step, not an error.
-DAMPING = 1e-12
+# A slope this small, relative to the largest that its column could have, is mere rounding.
 _SLACK = 1e-10
+# Up to so many coefficients, one decomposition for the rest of the path beats a solve for each.
 _MOST_RIDDEN = 48
 
 
@@ -80,10 +80,10 @@ class Quadratic:
         diagonal = system.reshape(-1)[:: len(active) + 1]
         diagonal += DAMPING * diagonal + l2
         while len(active):
-            _, step, failed = dposv(system, force)
-            if failed:
+            factor = factorise(system)
+            if factor is None:
                 return False
-            now = w[active]
+            now, step = w[active], substitute(factor, force)
             crossing = (now + step) * signs[active] * l1[active] < 0
             if not crossing.any():
                 w[active] = now + step

@@ -5,11 +5,11 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 from sklearn.linear_model import ElasticNet
 
 from foldwise.sharing.linear.active_set import Quadratic
+from foldwise.sharing.linear.cholesky import factorise
 from foldwise.sharing.linear.descent import (
     Descent,
     paths,
@@ -115,8 +115,7 @@ def _suits_active_set(gram: Array) -> bool:
     """Tell whether columns are few, or some so nearly depend on others that descent crawls."""
     if not _FEW_FEATURES < len(gram) <= _SOME_FEATURES:
         return len(gram) <= _FEW_FEATURES
-    factor, failed = scipy.linalg.lapack.dpotrf(gram)
-    return bool(failed or (factor.diagonal() ** 2 < _LEAST_NOVELTY * gram.diagonal()).any())
+    return factorise(gram, _LEAST_NOVELTY) is None
 
 
 def _by_active_set(

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
+from foldwise.sharing.linear.cholesky import factorise, substitute
 from foldwise.sharing.linear.models import Array
 from foldwise.sharing.linear.moments import Table
 
@@ -12,6 +12,8 @@ from foldwise.sharing.linear.moments import Table
 _WORST_CONDITION = 1e8
 # Leaving a row out divides by one less its leverage.
 _LEAST_FREEDOM = 1e-6
+# With a smaller pivot, the solution is mostly rounding.
+_LEAST_PIVOT = 1e-11
 # A decomposition costs about as much as this many Cholesky solves.
 _SOLVES_PER_DECOMPOSITION = 10
 
@@ -63,9 +65,9 @@ def solve_shifted(gram: Array, sides: Array, alphas: Array) -> Array:
     for at in np.flatnonzero(~done):
         system = gram.copy()
         system.flat[:: len(gram) + 1] += alphas[at]
-        factor, solution, failed = scipy.linalg.lapack.dposv(system, sides)
-        if not failed and (factor.diagonal() ** 2 > 1e-11 * system.diagonal()).all():
-            solutions[at] = solution.T
+        factor = factorise(system, _LEAST_PIVOT)
+        if factor is not None:
+            solutions[at] = [substitute(factor, side) for side in sides.T]
     return solutions
 
 

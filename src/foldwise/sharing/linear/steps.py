@@ -1,9 +1,8 @@
 """Newton steps for the logistic loss under an L2 penalty, from as few Hessians as will do."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
 
-from foldwise.sharing.linear.active_set import DAMPING
+from foldwise.sharing.linear.cholesky import DAMPING, factorise, substitute
 from foldwise.sharing.linear.likelihood import Likelihood, Point
 from foldwise.sharing.linear.models import Array
 
@@ -40,7 +39,7 @@ class Stepper:
         likelihood, design = self._likelihood, self._likelihood.design
         if self.is_direct:
             factor = _factor(likelihood.hessian(point), np.tile(l2, len(gradient)))
-            step = _balanced(-dpotrs(factor, gradient.ravel())[0].reshape(gradient.shape))
+            step = _balanced(-substitute(factor, gradient.ravel()).reshape(gradient.shape))
             return step, design.scores(step), True
         curvature = likelihood.curvature(point)
         renewed = self._spent >= self._cost
@@ -86,7 +85,7 @@ class Stepper:
         if diagonal is not None:
             return _balanced(residual / diagonal)
         pairs = zip(self._factors, residual, strict=True)
-        return _balanced(np.array([dpotrs(factor, side)[0] for factor, side in pairs]))
+        return _balanced(np.array([substitute(factor, side) for factor, side in pairs]))
 
 
 def _cost_of_blocks(likelihood: Likelihood) -> float:
@@ -106,9 +105,8 @@ def _factor(hessian: Array, l2: Array) -> Array:
     system = hessian.copy()
     diagonal = system.reshape(-1)[:: len(system) + 1]
     diagonal += DAMPING * diagonal + l2
-    factor: Array
-    factor, failed = dpotrf(system.T, overwrite_a=True, clean=False)
-    if failed:
+    factor = factorise(system)
+    if factor is None:
         raise np.linalg.LinAlgError("the Hessian is singular")
     return factor
 
