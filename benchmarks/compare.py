@@ -20,6 +20,8 @@ from benchmarks.workloads import SUITES
 
 PEERS = {"dask-ml": "dask_ml", "scikit-learn-intelex": "sklearnex"}
 _SAMPLE_SECONDS = 0.2
+# Past this, the cost of workers is negligible and one job cannot be the quicker.
+_SURELY_PARALLEL_SECONDS = 20
 
 
 @dataclass
@@ -97,11 +99,9 @@ def trial(where, library, keywords, python=sys.executable, patience=np.inf, flag
 def at_better_n_jobs(where, library, python=sys.executable):
     """Return the quicker of a peer's runs, and the parallel one, whose thread counts are ours."""
     parallel = trial(where, library, {"n_jobs": -1}, python)
-    if where[0] == "cluster":
+    if where[0] == "cluster" or (parallel and parallel.seconds > _SURELY_PARALLEL_SECONDS):
         return parallel, parallel
-    serial = trial(
-        where, library, {"n_jobs": 1}, python, parallel.times[0] * 1.05 if parallel else np.inf
-    )
+    serial = trial(where, library, {"n_jobs": 1}, python, parallel.times[0] if parallel else np.inf)
     return min(
         filter(None, [parallel, serial]), key=lambda each: each.seconds, default=None
     ), parallel

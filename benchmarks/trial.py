@@ -8,9 +8,6 @@ from contextlib import ExitStack
 
 import numpy as np
 
-_REPEAT_SECONDS = 6
-_MOST_REPEATS = 7
-
 
 def load_library(name):
     """Return the module with the searches, and the one with the functions."""
@@ -50,6 +47,11 @@ def run(workload, searches, functions, keywords):
     return np.ravel(columns), int(search.best_index_)
 
 
+def worth_repeating(times):
+    """Tell whether starting workers, or noise, could be much of the best time so far."""
+    return times[0] < 10 if len(times) == 1 else len(times) < 9 and sum(times[1:]) < 1.5
+
+
 def join_cluster(stack, library):
     import joblib
     from distributed import Client, LocalCluster
@@ -79,9 +81,7 @@ def main():
         if arguments.suite == "cluster":
             join_cluster(stack, arguments.library)
         print(json.dumps({}), flush=True)
-        while (
-            len(times) < (1 if arguments.once else _MOST_REPEATS) and sum(times) < _REPEAT_SECONDS
-        ):
+        while not times or (not arguments.once and worth_repeating(times)):
             start = time.perf_counter()
             scores, winner = run(workload, searches, functions, json.loads(arguments.keywords))
             times.append(time.perf_counter() - start)

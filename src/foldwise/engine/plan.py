@@ -1,12 +1,11 @@
 """One round's plan: a tree of the distinct pieces of work that its candidates need on a fold."""
 
-import gc
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from foldwise._collector import collector_paused
 from foldwise.engine.request import Data
 from foldwise.engine.stages import Path, Routes, Stage, Stager
 from foldwise.sharing.registry import Vetting, rule_for
@@ -76,19 +75,7 @@ class Tree:
         return self.roots[bisect_right(self.roots, node.index, key=lambda root: root.index) - 1]
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Planning makes no cycles, and looking for them would double its time on a large grid."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def grow_tree(
     estimator: Any,
     candidates: Sequence[Mapping[str, Any]],

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from foldwise._collector import collector_paused
 from foldwise.kernels.cache import cache_folder, is_writable
 
 # What plain fits must be expected to cost, in seconds, before each step pays for itself.
@@ -68,9 +69,14 @@ class Kernels:
         return self._proven
 
     @property
+    def refused(self) -> bool:
+        """Whether the kernels failed their proof, and so will never be ready."""
+        return self._proven is False
+
+    @property
     def why_not(self) -> str:
         """The reason that `ready` is false."""
-        if self._proven is False:
+        if self.refused:
             return "the compiled kernel cannot run here, or does not reproduce this scikit-learn"
         if self._demand < WORTH_LOADING:
             return "the work is too small to repay loading the compiled kernel"
@@ -88,7 +94,8 @@ class Kernels:
 
 def build(family: str) -> None:
     """Compile the family, or read it from the cache, and record that the cache is complete."""
-    importlib.import_module(f"foldwise.kernels.{family}").warm_up()
+    with collector_paused():
+        importlib.import_module(f"foldwise.kernels.{family}").warm_up()
     if is_writable(family):
         _stamp(family).touch()
 

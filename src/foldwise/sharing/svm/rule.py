@@ -84,7 +84,7 @@ class SVMRule(Rule):
         members.sort(key=costs.__getitem__, reverse=True)
         left = sum(costs)
         while not KERNELS.ready():
-            if left < _WORTH_WATCHING or len(members) < 2:
+            if KERNELS.refused or left < _WORTH_WATCHING or len(members) < 2:
                 raise StepAside(KERNELS.why_not)
             training.crew.check()
             member = members.pop()
