@@ -14,6 +14,7 @@ from foldwise.selection.results import Comparison
 from foldwise.selection.tuning import hand_down
 from foldwise.study.effort import Effort
 from foldwise.study.families import Family
+from foldwise.study.folds import INNER_PARTS
 from foldwise.study.problem import Problem
 
 
@@ -43,7 +44,7 @@ class Bench:
         return GridSearchCV(
             family.pipeline,
             {f"model__{name}": values for name, values in family.grid.items()},
-            cv=problem.folds(tuning.parts, tuning.count, tuning.most_rows),
+            cv=problem.folds(INNER_PARTS, tuning.count, tuning.most_rows),
             scoring=problem.metric.name,
             progress=False,
             exact=False,

@@ -16,13 +16,14 @@ from foldwise.selection.results import Comparison
 from foldwise.study import checks
 from foldwise.study.bench import Bench
 from foldwise.study.decisions import Threshold, calibrate, tune_threshold
-from foldwise.study.effort import PARTS, Effort, budget, plan_effort
+from foldwise.study.effort import Effort, budget, plan_effort
 from foldwise.study.families import Family
 from foldwise.study.holdout import hold_out
 from foldwise.study.lineup import line_up
 from foldwise.study.model import Model
 from foldwise.study.outcome import Study
-from foldwise.study.problem import Problem, pose
+from foldwise.study.posing import pose
+from foldwise.study.problem import Problem
 from foldwise.study.script import write_script
 from foldwise.study.settings import Finding, Settings
 from foldwise.study.storage import Folder, save_model
@@ -72,7 +73,8 @@ def conduct(source: Source, settings: Settings, reading: Reading, venue: Venue) 
     if venue.out is not None:
         folder = Folder(venue.out, _identify(table, whole.settings, families), venue.overwrite)
     writing = min(_WRITING_SECONDS, (settings.max_time or 0) / 5) if folder else 0
-    bench = Bench(venue.n_jobs, venue.progress, folder and folder.checkpoint, deadline - writing)
+    checkpoint = folder.checkpoint if folder else None
+    bench = Bench(venue.n_jobs, venue.progress, checkpoint, deadline - writing)
     venue.say(f"Comparing {', '.join(entered)} on {counted(len(compared.y), 'row')}.")
     # What single candidates warn of, such as slow convergence, is settled by their scores.
     with warnings.catch_warnings(action="ignore"):
@@ -121,9 +123,7 @@ def _look_closer(study: Study, winner: Winner) -> None:
 
 
 def _outer_splits(problem: Problem, effort: Effort) -> list[object]:
-    splits = problem.splits(PARTS, effort.count)
-    # The last fold may suffice for the outer level and still leave nothing to tune on.
-    usable = [split for split in splits if problem.take(split[0]).splits(4, 1)]
+    usable = problem.outer_splits(effort.count)
     if len(usable) < 2:
         remedy = "Lower --gap, choose" if problem.settings.gap else "Choose"
         raise InputError(

@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 
 def _f1(hits: Array, errors: Array) -> Array:
-    return 2 * hits / (2 * hits + errors)
+    return np.asarray(2 * hits / (2 * hits + errors))
 
 
 # Each takes the true and false positives, and the false and true negatives.

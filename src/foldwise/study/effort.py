@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from foldwise.study.families import Family
+from foldwise.study.folds import INNER_PARTS, PARTS
 
-PARTS = 5
-_INNER_PARTS = 4
 # What starting Python, the workers and the report take, whatever the table.
 OVERHEAD_SECONDS = 5.0
 _FEWEST_SAMPLED = 500
@@ -15,11 +14,10 @@ _FEWEST_SAMPLED = 500
 
 @dataclass(frozen=True)
 class Tuning:
-    """A family's inner validation: `count` of `parts` folds, training on at most `most_rows`."""
+    """A family's inner validation: `count` folds, training on at most `most_rows`."""
 
     count: int
     most_rows: int | None = None
-    parts: int = _INNER_PARTS
 
 
 @dataclass
@@ -37,7 +35,7 @@ class Effort:
 
     def fold_seconds(self, family: Family, tuning: Tuning) -> float:
         """Guess what tuning, fitting and scoring the family takes on one outer fold."""
-        inner = min(self.trained_rows * (1 - 1 / tuning.parts), tuning.most_rows or math.inf)
+        inner = min(self.trained_rows * (1 - 1 / INNER_PARTS), tuning.most_rows or math.inf)
         search = family.encode_seconds(inner) + family.grid_fits * family.fit_seconds(inner)
         # The fitted model then predicts its training rows and, in several ways, its test rows.
         fit = 2.5 * family.encode_seconds(self.trained_rows)
@@ -100,4 +98,4 @@ def _tunings(n_rows: float) -> list[Tuning]:
     """Return ways to tune, from the cheapest."""
     samples = (2000 * 2**power for power in range(20))
     sampled = [Tuning(1, rows) for rows in samples if rows < n_rows / 2]
-    return [*sampled, Tuning(1), Tuning(2), Tuning(_INNER_PARTS)]
+    return [*sampled, Tuning(1), Tuning(2), Tuning(INNER_PARTS)]

@@ -26,9 +26,9 @@ def _hour(moments: pd.Series) -> pd.Series:
 
 _DATE_PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "days": lambda moments: (moments - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1),
-    "season sin": lambda moments: np.sin(2 * np.pi * moments.dt.dayofyear / 365.25),
-    "season cos": lambda moments: np.cos(2 * np.pi * moments.dt.dayofyear / 365.25),
-    "weekday": lambda moments: moments.dt.weekday,
+    "season sin": lambda moments: np.sin(2 * np.pi * moments.dt.day_of_year / 365.25),
+    "season cos": lambda moments: np.cos(2 * np.pi * moments.dt.day_of_year / 365.25),
+    "weekday": lambda moments: moments.dt.day_of_week,
     "hour": _hour,
     "hour sin": lambda moments: np.sin(2 * np.pi * _hour(moments) / 24),
     "hour cos": lambda moments: np.cos(2 * np.pi * _hour(moments) / 24),
@@ -80,6 +80,11 @@ def _values(values: pd.Series, each: Input) -> pd.Series:
     return values if each.kind == "number" else values.fillna("").astype(object)
 
 
+def _imputer() -> SimpleImputer:
+    # Boosting needs it too: scikit-learn 1.9 cannot bin a column that is blank throughout a fold.
+    return SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+
+
 class Encoders:
     """Builds the first step of each family's pipeline."""
 
@@ -100,25 +105,28 @@ class Encoders:
 
     def scaled(self, sparse: bool = False) -> ColumnTransformer:
         """Impute and scale numbers, one-hot categories, and weigh the words of texts."""
-        impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
         one_hot = OneHotEncoder(
             handle_unknown="infrequent_if_exist", max_categories=_MOST_ONE_HOT, sparse_output=sparse
         )
         steps = [
-            ("numbers", Pipeline([("impute", impute), ("scale", StandardScaler())]), self.numbers),
+            (
+                "numbers",
+                Pipeline([("impute", _imputer()), ("scale", StandardScaler())]),
+                self.numbers,
+            ),
             ("categories", one_hot, self.categories),
         ]
         return self._join(steps, sparse)
 
     def native(self) -> ColumnTransformer:
-        """Code the categories, put them first, and leave gaps in numbers for the trees."""
+        """Code the categories and put them first, for a model that splits on them itself."""
         ordinal = OrdinalEncoder(
             handle_unknown="use_encoded_value",
             unknown_value=np.nan,
             min_frequency=5,
             max_categories=250,
         )
-        steps = [("categories", ordinal, self.categories), ("numbers", "passthrough", self.numbers)]
+        steps = [("categories", ordinal, self.categories), ("numbers", _imputer(), self.numbers)]
         return self._join(steps, sparse=False)
 
     def _join(self, steps: list[tuple[str, Any, Any]], sparse: bool) -> ColumnTransformer:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
 Rows = NDArray[np.intp]
+# Into how many parts the rows are dealt for scoring, and a training fold for tuning.
+PARTS, INNER_PARTS = 5, 4
 
 
 @dataclass

@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from foldwise.study.problem import FEWEST_ROWS, Problem
+from foldwise.study.posing import FEWEST_ROWS
+from foldwise.study.problem import Problem
 from foldwise.tables.options import InputError
 
 

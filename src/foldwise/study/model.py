@@ -9,10 +9,11 @@ import pandas as pd
 from foldwise.study.decisions import log_probabilities
 from foldwise.study.features import Input, model_input
 from foldwise.tables.columns import Column
+from foldwise.tables.conversion import as_text
 from foldwise.tables.layout import Layout
 from foldwise.tables.options import InputError, Reading, counted, listed
 from foldwise.tables.spelling import label_key, match_name, unique_names
-from foldwise.tables.table import Source, Table, as_text, convert, load
+from foldwise.tables.table import Source, Table, convert, load
 
 _BATCH_ROWS = 20_000
 
@@ -147,6 +148,8 @@ class Model:
         labels = pd.Series(self.labels)
         if self.columns[self.target].storage == "number":
             labels = pd.to_numeric(labels)
+        elif set(self.labels) == {"False", "True"}:
+            labels = labels == "True"
         answers = pd.DataFrame(chances, X.index, [f"probability_{label}" for label in self.labels])
         answers.insert(0, "prediction", labels.to_numpy()[chosen])
         return answers

@@ -225,9 +225,7 @@ class Study:
         (folder / "report.html").write_text(self.to_html(deadline), encoding="utf-8")
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.verdict, *self.remarks(), *(f.message for f in self.findings)]
-        )
+        return "\n".join([self.verdict, *self.remarks(), *(f.message for f in self.findings)])
 
 
 def plain(value: Any) -> Any:

@@ -33,7 +33,7 @@ def write_script(path: str | None, reading: Reading, problem: Problem, pipeline:
     ]
     if problem.labels:
         body.append("# The pipeline predicts positions in problem.labels.")
-    writer.imports |= {("foldwise.tables.table", "read_table"), ("foldwise.study.problem", "pose")}
+    writer.imports |= {("foldwise.tables.table", "read_table"), ("foldwise.study.posing", "pose")}
     by_module = groupby(sorted(writer.imports), key=lambda pair: pair[0])
     imports = [f"from {home} import {', '.join(n for _, n in pairs)}" for home, pairs in by_module]
     return "\n".join([*imports, "", *body, ""])

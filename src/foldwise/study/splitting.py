@@ -31,6 +31,11 @@ class Split:
         """Return the split of some of the rows."""
         return self if self.units is None else replace(self, units=self.units[rows])
 
+    def rows_in_order(self) -> Rows:
+        """Return the rows that have a moment, from the earliest."""
+        assert self.units is not None
+        return np.argsort(self.units, kind="stable")[np.count_nonzero(self.units < 0) :]
+
 
 def choose_splits(
     frame: pd.DataFrame, candidates: list[str], settings: Settings
@@ -46,8 +51,8 @@ def choose_splits(
         subject = subject or find_subject(frame, candidates)
     if asked in (None, "time"):
         timeline = timeline or find_timeline(frame)
-    by_group = subject and _by_group(frame[subject.name], subject)
-    by_time = timeline and _by_time(timeline, settings)
+    by_group = _by_group(frame[subject.name], subject) if subject else None
+    by_time = _by_time(timeline, settings) if timeline else None
     if asked:
         return _as_asked(asked, by_group, by_time, len(frame))
     is_sure = subject is not None and subject.is_sure
@@ -111,6 +116,6 @@ def _by_time(timeline: Timeline, settings: Settings) -> Split:
     names = listed(timeline.columns)
     stretches = "" if timeline.is_sorted else ", in long stretches"
     reason = f"as asked, by {names}" if settings.time else f"the rows follow {names}{stretches}"
-    # A row without a date has the code -1, which `Problem` leaves out of a split in time.
+    # A row without a date has the code -1, and is left out of a split in time.
     units = pd.factorize(timeline.moments, sort=True)[0]
     return Split("time", reason, "later dates", timeline.columns, units)

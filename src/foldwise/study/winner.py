@@ -14,9 +14,9 @@ from sklearn.utils import get_tags
 from foldwise.selection.responses import Replay, Responses
 from foldwise.selection.results import NestedResult
 from foldwise.study.bench import Bench
-from foldwise.study.effort import PARTS, Effort
+from foldwise.study.effort import Effort
 from foldwise.study.families import Family
-from foldwise.study.folds import sample_rows
+from foldwise.study.folds import PARTS, sample_rows
 from foldwise.study.problem import Problem
 
 _SHUFFLES = 3
@@ -78,13 +78,14 @@ class Winner:
             self.pipeline, self.fitted_rows = self.bench.fit(self.pipeline, rows), len(rows.y)
 
     def other_score(self) -> NestedResult | None:
-        """Score the tuned pipeline under the other way to split, if there is one."""
-        if (other := self.problem.other_split) is None or other.units is None:
-            problem = other and replace(self.problem, split=other)
-        else:
-            rows = np.argsort(other.units, kind="stable")[(other.units < 0).sum() :]
-            problem = replace(self.problem, split=other).take(rows)
-        return problem and self._validate(problem, problem.splits(PARTS, PARTS))
+        """Tune and score the family under the other way to split, if there is one."""
+        if (other := self.problem.other_split) is None:
+            return None
+        problem = replace(self.problem, split=other)
+        if other.kind == "time":
+            problem = problem.take(other.rows_in_order())
+        search = self.bench.search(self.family, problem, self.effort)
+        return self._validate(search, problem, problem.outer_splits(min(self.effort.count, PARTS)))
 
     def learning_curve(self) -> pd.DataFrame | None:
         """Score the tuned pipeline on growing samples of an outer fold's training rows."""
@@ -99,8 +100,10 @@ class Winner:
             for share in _CURVE_SHARES
             if (size := int(share * min(len(train), most))) >= self._fewest_rows()
         ]
-        result = self._validate(self.problem, splits) if len(splits) > len(chosen) else None
-        if result is None or len(result.splits) < len(splits) or len(splits) % len(chosen):
+        if len(splits) <= len(chosen) or len(splits) % len(chosen):
+            return None
+        result = self._validate(self.pipeline, self.problem, splits)
+        if result is None or len(result.splits) < len(splits):
             return None
         sizes = [len(train) for train, _ in splits]
         columns = {"rows": sizes, "train": result.train_scores, "test": result.outer_scores}
@@ -110,11 +113,11 @@ class Winner:
     def _fewest_rows(self) -> int:
         return max(int(getattr(self.pipeline[-1], "n_neighbors", 0)) + 1, 10)
 
-    def _validate(self, problem: Problem, splits: list[Any]) -> NestedResult | None:
+    def _validate(self, model: Any, problem: Problem, splits: list[Any]) -> NestedResult | None:
         if len(splits) > 1 and self.bench.left() > 0.5:
             with suppress(TimeoutError, ValueError):
                 name, seconds = self.family.name, 0.6 * self.bench.left()
-                return self.bench.compare({name: self.pipeline}, problem, splits, seconds).best
+                return self.bench.compare({name: model}, problem, splits, seconds).best
         return None
 
     def importances(self) -> pd.Series | None:

@@ -109,7 +109,7 @@ def _find_separator(sample: str) -> str:
     """
     evenness = {separator: _evenness(sample, separator) for separator in (*_SEPARATORS, " ")}
     best = max(evenness[separator][0] for separator in _SEPARATORS)
-    if best < 0.5 and evenness[" "][0] > 0.9:
+    if best < 0.5 and evenness[" "][0] > 0.85:
         return " "
     if best == 0:
         return ","

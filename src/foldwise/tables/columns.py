@@ -93,13 +93,19 @@ class Spellings:
         return f"{listed([text])} on line {line}"
 
 
+def ambiguous_mark(cells: Spellings, mark: str) -> InputError:
+    """Return the error for a column in which this mark has two readings."""
+    example = next(text for text in cells.values if mark in text)
+    return InputError(
+        f"Column {cells.name!r}: in {cells.where(example)}, {mark!r} may mark decimals or "
+        "thousands. Give the decimal mark with --decimal , or --decimal ."
+    )
+
+
 def read_numbers(cells: Spellings, decimal: str | None, notes: list[str]) -> pd.Series:
     """Parse numbers. `decimal` is the mark that the column or its file shows, if any."""
-    if decimal is None and (example := next((v for v in cells.values if "," in v), None)):
-        raise InputError(
-            f"Column {cells.name!r}: the comma of {cells.where(example)} may mark decimals or "
-            "thousands. Give the decimal mark with --decimal , or --decimal ."
-        )
+    if decimal is None and any("," in text for text in cells.values):
+        raise ambiguous_mark(cells, ",")
     mark = decimal or "."
     other = "." if mark == "," else ","
     numbers = [parse_number(text, mark) for text in cells.texts]
@@ -124,6 +130,11 @@ def read_dates(cells: Spellings, order: str | None, notes: list[str]) -> pd.Seri
 
 def _note_strays(cells: Spellings, failed: np.ndarray, storage: str, notes: list[str]) -> None:
     strays = np.flatnonzero(failed & cells.given)
+    if len(strays) > max(len(cells.values) / 2, 1):
+        raise InputError(
+            f"Column {cells.name!r} should hold {storage}s, but has mostly values such as "
+            f"{cells.where(cells.texts[strays[0]])}. Correct them, or name them with --missing."
+        )
     if len(strays):
         notes.append(
             f"Column {cells.name!r}: read {counted(cells.counts[strays].sum(), 'cell')} with no "
@@ -189,4 +200,8 @@ def finish_numbers(numbers: pd.Series, reading: Reading, as_date: bool | None) -
         return numbers
     named = as_date or bool({"date", "datetime", "timestamp"} & set(words(str(numbers.name))))
     moments = dates.from_numbers(numbers, named)
+    if moments is None and as_date:
+        if numbers.count():
+            raise InputError(f"Column {numbers.name!r} should hold dates, but has numbers.")
+        return pd.to_datetime(numbers).dt.as_unit("us")
     return numbers if moments is None else moments

@@ -178,7 +178,8 @@ def _first_data_row(cells: Cells, profile: _Profile, header: int | None) -> int:
         return next((index for index, is_title in enumerate(titles) if not is_title), 0)
     below = rows[header + 1] if header + 2 < len(rows) else []
     misfits = profile.misfits(below) if profile.valued else []
-    is_units = len(misfits) > 1 and all(misfits) and not any(map(is_number, _filled(below)))
+    is_bare = bool(misfits) and all(misfits) and not any(map(_is_value, _filled(below)))
+    is_units = is_bare and (len(misfits) > 1 or not profile.is_full(below))
     is_rule = bool(below) and not "".join(below).strip("-=: ")
     return header + 1 + (is_units or is_rule)
 
@@ -233,7 +234,8 @@ def _frame(
     needed = min(width, fields)
     if short := [line for row, line in zip(rows, lines, strict=True) if len(row) < needed]:
         notes.append(f"Too few fields on {_name_lines(short)}: the last ones count as missing.")
-    frame = pd.DataFrame(rows, index=lines, dtype=object).reindex(columns=range(width)).fillna("")
+    even = [row if len(row) == width else (row + [""] * width)[:width] for row in rows]
+    frame = pd.DataFrame(even, index=lines, dtype=object)
     given = names or [""] * width
     kept = [place for place in frame if given[place].strip() or "".join(frame[place]).strip()]
     if len(kept) < width:

@@ -2,8 +2,9 @@
 
 import math
 import re
+import statistics
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _SIGN = "[-+]?"
 _DRESSED = re.compile(rf"({_SIGN}) ?(?:[$€£¥₹₩]|R\$)? ?({_SIGN}[\d.,][\d.,' eE+-]*?) ?[%$€£¥₹₩]?")
@@ -37,6 +38,8 @@ def _undress(text: str, decimal: str) -> str:
     text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
+    elif text.endswith("-"):  # As ledgers write it.
+        text = "-" + text[:-1]
     if not (match := _DRESSED.fullmatch(text)):
         return ""
     text = match[1] + match[2]
@@ -50,6 +53,13 @@ def _undress(text: str, decimal: str) -> str:
 def is_number(text: str) -> bool:
     """Tell whether the text is a number under either decimal mark."""
     return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
+
+
+def may_be_thousands(texts: Sequence[str], mark: str) -> bool:
+    """Tell whether values such as 1,360 stand beside 955: too small to be decimals among them."""
+    marked = [parse_number(text, mark) for text in texts if mark in text]
+    bare = [parse_number(text, mark) for text in texts if mark not in text]
+    return len(marked) > 2 and len(bare) > 2 and max(map(abs, marked)) < statistics.median(bare)
 
 
 def evident_decimal(texts: Iterable[str]) -> str | None:

@@ -1,26 +1,22 @@
 """Reads a file or a data frame into a typed table."""
 
 import zipfile
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from foldwise.tables import columns as parse
 from foldwise.tables.cells import read_text, read_workbook
-from foldwise.tables.columns import Column, Spellings
-from foldwise.tables.dates import likely_order, needs_order
-from foldwise.tables.kinds import find_kind
+from foldwise.tables.columns import Column
+from foldwise.tables.conversion import Conversion
 from foldwise.tables.layout import Layout, find_layout
 from foldwise.tables.options import MAX_BYTES, InputError, Reading, check_shape
 from foldwise.tables.spelling import unique_names
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x1f\x8b": "a gzip archive",
@@ -153,84 +149,8 @@ def convert(
     layout: Layout, source: dict[str, Any], reading: Reading, learned: Mapping[str, Column]
 ) -> Table:
     """Parse every column, by its `learned` rule where there is one."""
-    notes = list(layout.notes)
-    cells = {name: _spellings(layout.frame[name], reading) for name in layout.frame}
-    styles = {
-        name: parse.own_style(spellings, _storage(spellings, learned.get(name)))
-        for name, spellings in cells.items()
-        if spellings is not None
-    }
-    decimal = _most_common([style.decimal for style in styles.values()])
-    order = _most_common([style.dates for style in styles.values()])
-    values, rules = {}, {}
-    for name, spellings in cells.items():
-        before, rule = learned.get(name, Column(name)), styles.get(name, Column(name))
-        if spellings is None:
-            parsed = _typed(layout.frame[name])
-        elif rule.storage == "number":
-            mark = reading.decimal or rule.decimal or _file_decimal(decimal, before, source)
-            rule = replace(rule, decimal=mark)
-            parsed = parse.read_numbers(spellings, mark, notes)
-        elif rule.storage == "date":
-            settled = rule.dates or reading.dates or order or before.dates
-            rule = replace(rule, dates=settled or _guess_order(spellings, notes))
-            parsed = parse.read_dates(spellings, rule.dates, notes)
-        else:
-            parsed = parse.read_labels(spellings, notes)
-        if parsed.dtype.kind == "f":
-            as_date = before.storage == "date" if name in learned else None
-            parsed = parse.finish_numbers(parsed, reading, as_date)
-        values[name], rules[name] = parsed, _complete(rule, parsed)
-    return Table(pd.DataFrame(values), rules, source, notes)
-
-
-def _spellings(cells: pd.Series, reading: Reading) -> Spellings | None:
-    """Return the column as text, unless its type already says what it holds."""
-    if cells.dtype.kind in "fM" or (cells.dtype.kind in "iu" and not (cells.abs() > 2**53).any()):
-        return None
-    return Spellings(as_text(cells), reading.missing)
-
-
-def as_text(cells: pd.Series) -> pd.Series:
-    """Return a column as strings, with "" for missing values."""
-    texts = [str(cell) for cell in cells.to_numpy(dtype=object)]
-    return pd.Series(texts, cells.index, object, cells.name).mask(cells.isna(), "")
-
-
-def _storage(cells: Spellings, learned: Column | None) -> str:
-    if learned is None or (learned.storage == "date" and cells.find_storage() == "number"):
-        return cells.find_storage()
-    return learned.storage
-
-
-def _typed(cells: pd.Series) -> pd.Series:
-    if cells.dtype.kind == "M":
-        return pd.to_datetime(cells, utc=True).dt.tz_localize(None).dt.as_unit("us")
-    return pd.Series(cells.to_numpy(dtype=float, na_value=np.nan), cells.index, name=cells.name)
-
-
-def _most_common(shown: list[str | None]) -> str | None:
-    return next((value for value, _ in Counter(filter(None, shown)).most_common(1)), None)
-
-
-def _file_decimal(shown: str | None, before: Column, source: dict[str, Any]) -> str | None:
-    """Return the decimal mark for a column that allows both."""
-    # Where commas part the fields, or cells are typed, a point is the decimal mark.
-    return shown or before.decimal or ("." if source.get("separator", ",") == "," else None)
-
-
-def _guess_order(cells: Spellings, notes: list[str]) -> str | None:
-    order = likely_order(cells.values) if needs_order(cells.values) else None
-    if order:
-        notes.append(f"Column {cells.name!r}: read {order}, by its sequence; --dates overrides.")
-    return order
-
-
-def _complete(rule: Column, values: pd.Series) -> Column:
-    return replace(
-        rule,
-        kind=find_kind(values),
-        storage={"f": "number", "M": "date"}.get(values.dtype.kind, "label"),
-        missing=int(values.isna().sum()),
-        distinct=int(values.nunique()),
-    )
+    conversion = Conversion(layout.frame, source.get("separator", ","), reading, learned)
+    parsed = {name: conversion.column(name) for name in layout.frame}
+    frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
+    rules = {name: rule for name, (_, rule) in parsed.items()}
+    return Table(frame, rules, source, layout.notes + conversion.notes)
