@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy.sparse import csr_matrix
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
@@ -168,6 +169,15 @@ def test_they_step_aside(model):
 
     with pytest.raises(StepAside):
         consult(rule_for(type(model)), Spec(model))
+
+
+@pytest.mark.parametrize(
+    "model", [xgboost.XGBRegressor(), lightgbm.LGBMRegressor(subsample_freq=1, **QUIET)]
+)
+def test_threads_do_not_disturb_the_draws(model):
+    grid = {"n_estimators": [3, 12], "subsample": [0.5, 0.7], "colsample_bytree": [0.5, 0.8]}
+    with parallel_config("threading"):
+        assert_same_search(model, grid, *table(0, 0, 600), cv=3, n_jobs=2)
 
 
 def test_the_rules_import_neither_library():

@@ -63,6 +63,13 @@ def test_the_vocabulary_keeps_its_order():
     assert list(found["estimator"][0][0].vocabulary_) == list(model.fit(texts[:40]).vocabulary_)
 
 
+def test_a_scored_token_that_spells_a_known_bigram():
+    texts, y = ["a,b", "c,d", "a b", "c d"], [0, 1, 0, 1]
+    model = CountVectorizer(token_pattern="[^,]+", ngram_range=(1, 2))
+    pipeline, cv = make_pipeline(model, MultinomialNB()), [([0, 1], [2, 3])]
+    assert assert_same_search(pipeline, {}, texts, y, cv=cv).best_score_ == 1
+
+
 def test_bytes_are_decoded():
     texts = [text.encode("latin-1") for text in documents(1)]
     assert_served(CountVectorizer(encoding="latin-1"), {}, texts)

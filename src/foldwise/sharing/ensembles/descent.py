@@ -29,7 +29,8 @@ class Descent:
         self._training.crew.check()
         raw = type(model)._fit_stage(model, stage, X, y, raw, *rest, **sparse)
         mould, weights = model.estimators_[stage, 0], rest[0]
-        if isinstance(X, np.ndarray) and is_plain(mould) and weights.min() >= 0:
+        usual_weights = weights.dtype == np.float64 and weights.min() >= 0
+        if isinstance(X, np.ndarray) and is_plain(mould) and usual_weights:
             self._soil = Soil(Planting(mould, X.shape, self._spec, self._training), X, y)
         return raw
 
@@ -40,22 +41,20 @@ class Descent:
         if model.loss == "huber":
             set_huber_delta(loss, y, raw, weights)
         slopes = -loss.gradient(y_true=y, raw_prediction=raw).reshape(len(y), -1)
-        if model.subsample < 1:
-            weights = weights * in_bag.astype(np.float64)
-        tree_weights = np.ascontiguousarray(weights, np.float64)
-        if not tree_weights.any():
+        weights = weights * in_bag
+        if not weights.any():
             raise ValueError("No row of the subsample has any weight.")
         for k, slope in enumerate(slopes.T):
             soil.targets[:] = slope
-            model.estimators_[stage, k] = member = soil.grow(tree_weights, generator, generator)
+            model.estimators_[stage, k] = member = soil.grow(weights, generator, generator)
             tree, rate = member.tree_, model.learning_rate
             if model.loss in ("absolute_error", "huber", "quantile"):
                 refit_leaves(loss, tree, soil.X, y, slope, raw, weights, in_bag, rate, k)
                 continue
             leaves, values = tree.apply(soil.X), tree.value[:, 0, 0]
             if model.loss != "squared_error":
-                terms = np.array([slope, self._curvature(slope, y, k), tree_weights])
-                terms[:2] *= tree_weights
+                terms = np.array([slope, self._curvature(slope, y, k), weights])
+                terms[:2] *= weights
                 if model.subsample < 1:
                     _newton_step(tree, leaves[in_bag], terms.compress(in_bag, 1), slopes.shape[1])
                 else:

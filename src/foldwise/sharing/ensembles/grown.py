@@ -12,7 +12,7 @@ from foldwise.sharing.trees.recipe import Recipe, plain_seconds
 # What scikit-learn spends on each member besides growing it.
 _SECONDS_AROUND_MEMBER = 8e-4
 # From this long a tree, the Python between trees no longer keeps threads waiting.
-_THREADED_SECONDS = 2e-3
+_THREADED_SECONDS = 2e-4
 
 
 class GrownRule(RoundsRule):

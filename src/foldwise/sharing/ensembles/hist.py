@@ -83,6 +83,10 @@ class HistBoostingRule(RoundsRule):
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
+    def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
+        """Tell that threads suit it if the histograms outweigh the Python around each node."""
+        return shape[0] * shape[1] > 2_000_000
+
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time: Python's share of each node, and the histograms."""
         caps = self._caps(spec)

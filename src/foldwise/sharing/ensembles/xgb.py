@@ -82,6 +82,10 @@ class XGBoostRule(RoundsRule):
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
+    def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
+        """Tell that threads suit it: each round is one native call."""
+        return True
+
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time, which grows with the depth."""
         depth = spec.params["max_depth"]

@@ -106,7 +106,16 @@ def _count_in(lexicon: Lexicon, X: Any, stop_words: Any, sizes: range) -> Counts
     if not 0 < len(tokens.words) * len(sizes) < 2**31:
         raise StepAside("there are no words, or too many for 32-bit indices")
     alphabet = lexicon.alphabet()
-    return Counts(Ngrams(tokens, alphabet, sizes), read) if can_code(alphabet, sizes[-1]) else None
+
+    def read_more(documents: Any) -> Tokens:
+        more = read(documents)
+        if not can_code(lexicon.alphabet(), sizes[-1]):  # A new "word" may spell a known n-gram.
+            raise StepAside("a token of the scored documents has a space in it")
+        return more
+
+    if not can_code(alphabet, sizes[-1]):
+        return None
+    return Counts(Ngrams(tokens, alphabet, sizes), read_more)
 
 
 @cache
