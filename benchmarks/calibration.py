@@ -54,6 +54,8 @@ class Setting:
         halves = X[:, :HALF], X[:, HALF:]
         effects = [0.8 * x[:, 0] + 0.4 * x[:, 1] + 0.8 * np.sign(x[:, 2]) for x in halves]
         y = np.dot(self.strengths, effects) + noise
+        if not any(self.strengths):  # Classes of equal size, so that chance is one half exactly.
+            y -= np.median(y)
         return X, (y > 0).astype(int) if self.task == "accuracy" else y, groups
 
     def families(self):
@@ -97,7 +99,7 @@ SETTINGS = {
 def simulate(name, seed):
     """Return a record for each family on one data set, and one for the winner."""
     setting = SETTINGS[name]
-    rng = np.random.default_rng([seed, *name.encode()])
+    rng = np.random.default_rng([*name.encode(), seed])
     X, y, groups = setting.draw(setting.n_rows, rng)
     fresh = setting.draw(FRESH_ROWS, rng)[:2]
     families = setting.families()
@@ -127,6 +129,7 @@ def _record(result, fresh):
         "score": result.score,
         "low": result.interval[0],
         "high": result.interval[1],
+        "gap": result.gap,
         "naive": result.search.best_score_,
         "plain_low": result.score - plain_margin,
         "plain_high": result.score + plain_margin,

@@ -1,19 +1,21 @@
-"""Racing against the full grid, and Bayesian search against Optuna's own search class.
+"""Racing against the full grid, Bayesian search against Optuna's, and the cost of nesting.
 
     python -m benchmarks.strategies racing [--seed 0] [TASK ...]
     python -m benchmarks.strategies bayes [--seeds 5] [TASK ...]    # needs optuna-integration
+    python -m benchmarks.strategies nesting
 
 Everything runs on one thread, and times are processor seconds.
 """
 
 import argparse
 import time
+import timeit
 import warnings
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn import datasets
+from sklearn import datasets, model_selection
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -29,7 +31,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import foldwise
-from benchmarks import tables
+from benchmarks import tables, workloads
 
 N_FOLDS, N_TRIALS = 10, 50
 
@@ -188,9 +190,31 @@ def duel(name, n_seeds):
     return {**table.mean(), "error of difference": (table.foldwise - table.optuna).sem()}
 
 
+def nesting():
+    """Return the least times of the nested-svc workload's search, alone and nested."""
+    workload = workloads.nested_svc()
+    (X, y), outer = workload.data, foldwise.StratifiedKFold(workload.outer_cv)
+    ours, theirs = (
+        library.GridSearchCV(workload.estimator, workload.grid, **workload.keywords)
+        for library in (foldwise, model_selection)
+    )
+    calls = {
+        "search": (lambda: theirs.fit(X, y), lambda: ours.fit(X, y)),
+        "nested, then refitted": (
+            lambda: (model_selection.cross_val_score(theirs, X, y, cv=outer), theirs.fit(X, y)),
+            lambda: foldwise.nested_cv(theirs, X, y, cv=outer),
+        ),
+    }
+    rows = {}
+    for name, pair in calls.items():
+        slow, quick = (min(timeit.repeat(call, timer=time.process_time, number=1)) for call in pair)
+        rows[name] = {"scikit-learn": slow, "foldwise": quick, "speed-up": slow / quick}
+    return rows
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("strategy", choices=["racing", "bayes"])
+    parser.add_argument("strategy", choices=["racing", "bayes", "nesting"])
     parser.add_argument("tasks", nargs="*", help="the tasks whose names start so; all by default")
     parser.add_argument("--seed", type=int, default=0, help="shuffles racing's folds")
     parser.add_argument("--seeds", type=int, default=5, help="how often the Bayesian searches run")
@@ -198,14 +222,16 @@ def main():
     racing = given.strategy == "racing"
     names = [n for n in (GRIDS if racing else SPACES) if n.startswith(tuple(given.tasks) or "")]
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        rows = {n: race(n, given.seed) if racing else duel(n, given.seeds) for n in names}
+        if given.strategy == "nesting":
+            rows = nesting()
+        else:
+            rows = {n: race(n, given.seed) if racing else duel(n, given.seeds) for n in names}
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(table.round(4).to_string())
     if racing:
         close = (table["errors behind"] <= 1).sum()
-        print(
-            f"{close} of {len(table)} within one standard error; median cells {table.cells.median():.0%}"
-        )
+        print(f"{close} of {len(table)} within one standard error")
+        print(f"median share of the cells: {table.cells.median():.0%}")
 
 
 if __name__ == "__main__":

@@ -164,6 +164,14 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
             plan_round(estimator, candidates, data, measure, self.exact, hooked), probe.n_splits_
         )
 
+    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Return the score of ``best_estimator_`` on these rows, by the metric that chose it."""
+        if isinstance(self.refit, OneStandardError) and getattr(self, "multimetric_", False):
+            named = copy.copy(self)
+            named.refit = self.refit.key_in(self.cv_results_)
+            return named.score(X, y, **params)
+        return super().score(X, y, **params)
+
     def summary(self) -> Summary:
         """Return the fitted search in plain words, with any best value that lies at an edge.
 

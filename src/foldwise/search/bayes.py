@@ -1,6 +1,7 @@
 """Bayesian search: Optuna's samplers propose candidates, a batch at a time."""
 
 import copy
+import threading
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -20,6 +21,7 @@ from foldwise.sharing.spec import freeze
 
 _OPENING = 10  # Optuna's samplers draw this many at random before they model anything.
 _REDRAWS = 100
+_quiet = threading.Lock()
 
 
 @documented
@@ -141,10 +143,11 @@ class _Proposer:
                 sampler = optuna.samplers.TPESampler(
                     seed=seed, multivariate=True, group=True, constant_liar=True
                 )
-        # Not create_study, which logs a line for each search.
-        storage = optuna.storages.InMemoryStorage()
-        storage.create_new_study([optuna.study.StudyDirection.MAXIMIZE], "foldwise")
-        self.study = optuna.Study("foldwise", storage, copy.deepcopy(sampler))
+        with _quiet:  # Optuna logs a line for each study, and its verbosity is global.
+            verbosity = optuna.logging.get_verbosity()
+            optuna.logging.set_verbosity(optuna.logging.WARNING)
+            self.study = optuna.create_study(direction="maximize", sampler=copy.deepcopy(sampler))
+            optuna.logging.set_verbosity(verbosity)
         self._random, self._void = (
             optuna.samplers.RandomSampler(seed + 1),
             optuna.trial.TrialState.FAIL,

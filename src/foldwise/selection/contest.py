@@ -55,11 +55,11 @@ class Contest:
     def __init__(self, families: Mapping[str, Any], question: Question) -> None:
         self.options = question.options
         adopted = {name: adopt(each, question.scoring) for name, each in families.items()}
+        if len({is_classifier(family) for family in adopted.values()}) > 1:
+            raise ValueError("Some of the estimators are classifiers and some are not.")
         self.metric = choose_metric(question.scoring, adopted)
         self.data, groups = _gather(question, self.metric)
         self._lead, y = next(iter(adopted.values())), self.data.y
-        if len({is_classifier(family) for family in adopted.values()}) > 1:
-            raise ValueError("Some of the estimators are classifiers and some are not.")
         if y is None and (is_classifier(self._lead) or is_regressor(self._lead)):
             raise ValueError("y is missing: a classifier or a regressor needs a target.")
         self.design = self._draw(question, groups)

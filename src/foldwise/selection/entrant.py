@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,8 +12,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from foldwise._sklearn import count_rows
 from foldwise.engine.fitting import fit_whole
+from foldwise.engine.folds import cut_fold
 from foldwise.engine.job import Job
+from foldwise.engine.notices import catching
 from foldwise.engine.placement import Temper, assess
 from foldwise.engine.refit import refit_by_rule, refit_plainly
 from foldwise.engine.request import Data, Measure, Options, Split
@@ -22,6 +26,7 @@ from foldwise.selection.metric import RESPONSES, Metric
 from foldwise.selection.tuning import route, search_in
 
 SCORE_PREFIX = "score:"
+_MOST_TRAINING_ROWS = 5000
 
 
 class Failure(NamedTuple):
@@ -56,6 +61,12 @@ class Entrant(BaseEstimator):  # type: ignore[misc]
         scoring = {name: params.pop(name) for name in list(params) if name.startswith(SCORE_PREFIX)}
         self.model_ = fit_family(self.family, Data(X, y, params), self.options)
         scoring = {name.removeprefix(SCORE_PREFIX): value for name, value in scoring.items()}
+        # Nearest neighbours take far longer to predict their training rows than to be fitted.
+        if self.metric.function and (n_rows := count_rows(X)) > _MOST_TRAINING_ROWS:
+            rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
+            sample = cut_fold(Data(X, y, {}, scoring), Split(rows[:1], rows), None, False).test
+            assert sample is not None
+            X, y, scoring = sample.X, sample.y, dict(sample.score_params)
         self.train_score_ = ModelScorer(self.metric, lenient=True)(self, X, y, **scoring)
         return self
 
@@ -95,7 +106,7 @@ class Entrant(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class ModelScorer:
-    """Shows a scorer the model itself. If `lenient`, a score that is not defined is NaN."""
+    """Shows a scorer the model itself. If `lenient`, an undefined score is quietly NaN."""
 
     metric: Metric
     lenient: bool = False
@@ -105,7 +116,8 @@ class ModelScorer:
         model = entrant.model_
         model = model.best_estimator_ if search_in(model) is model else model
         try:
-            return float(self.metric.scorer(model, X, *(() if y is None else (y,)), **params))
+            with catching() if self.lenient else nullcontext():
+                return float(self.metric.scorer(model, X, *(() if y is None else (y,)), **params))
         except Exception:
             if not self.lenient:
                 raise

@@ -102,7 +102,11 @@ class Examiner:
             n_first = int((np.ravel(self.data.y)[rows] == self.labels[0]).sum())
             n_rows = 2 * max(min(n_first, n_rows - n_first), 1)
         return corrected_interval(
-            evidence.sample - less, *evidence.sizes, bounds=self.metric.bounds, n_rows=n_rows
+            evidence.sample - less,
+            *evidence.sizes,
+            bounds=self.metric.bounds,
+            n_rows=n_rows,
+            credit_repeats=False,
         )
 
     def _replayer(self, responses: Responses, tags: Any, rows: Any) -> Callable[[Any], float]:

@@ -25,7 +25,7 @@ class NestedResult:
     metric : str
         What was scored. As in scikit-learn, greater is better.
     outer_scores, train_scores : ndarray of shape (n_splits,)
-        Each outer fold's score on its test rows and on its training rows.
+        Each outer fold's score on its test rows and on its training rows (at most 5,000).
     pooled : bool
         Whether the folds were too small for the metric. `outer_scores` may then hold NaN.
     chosen_params : list of dict

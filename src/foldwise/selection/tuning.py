@@ -36,8 +36,8 @@ def last_step(estimator: Any) -> tuple[Any, str]:
     return estimator, prefix
 
 
-def search_in(estimator: Any) -> Any | None:
-    """Return the search that `estimator` is, or ends in."""
+def search_in(estimator: Any) -> Any:
+    """Return the search that `estimator` is or ends in, or else None."""
     last, _ = last_step(estimator)
     return last if isinstance(last, _sklearn.BaseSearchCV) else None
 

@@ -14,7 +14,7 @@ BASELINE = "baseline"
 _READINGS = {
     "overfitting": "it fits its training rows far better than new ones (overfitting), so more "
     "rows or a simpler model may help",
-    "underfitting": "it does little better than a constant even on its training rows "
+    "underfitting": "it does little better than a constant, on its training rows too "
     "(underfitting), so the model is too simple or the features say little",
     "balanced": "no sign of overfitting or underfitting",
 }

@@ -56,6 +56,7 @@ def corrected_interval(
     confidence: float = 0.95,
     bounds: tuple[float, float] = (-math.inf, math.inf),
     n_rows: float | None = None,
+    credit_repeats: bool = True,
 ) -> tuple[float, float]:
     """Return the corrected t interval around the mean score.
 
@@ -73,6 +74,9 @@ def corrected_interval(
         The metric's range, within which the interval stays.
     n_rows : float, optional
         How many distinct rows were scored; by default as many as the splits can hold.
+    credit_repeats : bool, default=True
+        If false, splits that score the same rows again steady the mean but do not narrow the
+        interval. `nested_cv` sets this, for the published formula fell short in simulation.
 
     Examples
     --------
@@ -83,12 +87,15 @@ def corrected_interval(
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95; got {confidence}.")
     values, level = as_scores(scores), (1 + confidence) / 2
-    mean = float(values.mean())
-    margin = stdtrit(len(values) - 1, level) * corrected_standard_error(values, n_train, n_test)
+    mean, n_splits = float(values.mean()), float(len(values))
+    n_rows = n_rows or min(n_train + n_test, n_test * n_splits) or math.inf
+    if n_test and not credit_repeats:
+        n_splits = min(n_splits, 1 + n_train / n_test)
+    error = math.sqrt(values.var(ddof=1) * variance_factor(n_splits, n_train, n_test))
+    margin = stdtrit(len(values) - 1, level) * error
     low, high = mean - margin, mean + margin
     perfect = bool(np.allclose(values, 1, rtol=0, atol=_ROUNDING))
     if perfect or tuple(bounds) == (0, 1):
-        n_rows = n_rows or min(n_train + n_test, n_test * len(values))
         least = _wilson(min(max(mean, 0.0), 1.0), n_rows, ndtri(level))
         low, high = min(low, least[0]), max(high, least[1])
     return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
@@ -144,7 +151,7 @@ def bayesian_ttest(
     return Posterior(better, max(1 - better - worse, 0.0), worse)
 
 
-def variance_factor(n_splits: int, n_train: float, n_test: float) -> float:
+def variance_factor(n_splits: float, n_train: float, n_test: float) -> float:
     """Return what turns the variance among splits into the variance of their mean."""
     if not (n_train > 0 and n_test >= 0):
         raise ValueError(f"n_train and n_test are numbers of rows; got {n_train} and {n_test}.")

@@ -29,7 +29,8 @@ class _Scores:
         if key not in known:
             raise ValueError(f"The search has no metric {key!r}; it has {known}.")
         self.name = search.scoring if isinstance(search.scoring, str) else key
-        self.params, self.chosen = results["params"], getattr(search, "best_index_", None)
+        self.params = results["params"]
+        self.chosen: Any = getattr(search, "best_index_", None)
         self.means = np.asarray(results[f"mean_test_{key}"], dtype=float)
         # A race has only a partial score for a candidate that it dropped.
         self.shown = np.where(
@@ -59,7 +60,7 @@ class _Scores:
             known = sorted({each for params in self.params for each in params})
             raise ValueError(f"The search has no parameter {name!r}; it has {known}.")
         order = sorted(values, key=lambda key: key if key[0] == 0 else (1, 0))
-        places = {key: place for place, key in enumerate(order)}
+        places: dict[Any, int] = {key: place for place, key in enumerate(order)}
         return [values[key] for key in order], np.array([places.get(key, -1) for key in keys])
 
     def best_among(self, among: NDArray[np.bool_], scores: NDArray[np.float64]) -> int | None:

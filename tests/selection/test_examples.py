@@ -1,0 +1,34 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from benchmarks import calibration
+
+EXPECTED = {
+    "01_one_split.py": "R2 on 20 splits: 0.3",
+    "02_k_fold.py": "Expect r2 0.4",
+    "03_grid_search.py": "best_score_ averages 0.6",
+    "04_compare_and_finish.py": "held-out rows: 0.9",
+}
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted((Path(__file__).parents[2] / "examples").glob("*.py")),
+    ids=lambda path: path.name,
+)
+def test_an_example_runs_and_makes_its_point(path, capsys):
+    runpy.run_path(str(path))
+    assert EXPECTED[path.name] in capsys.readouterr().out
+
+
+def test_the_calibration_notices_intervals_that_miss():
+    records = calibration.simulate("r2, 2000 rows", seed=0)
+    assert not list(
+        calibration.shortfalls(
+            *calibration.tabulate([{**each, "truth": each["score"]} for each in records])
+        )
+    )
+    missed = [{**each, "truth": each["high"] + 0.1} for each in records]
+    assert len(list(calibration.shortfalls(*calibration.tabulate(missed)))) == 3
