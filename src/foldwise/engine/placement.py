@@ -3,6 +3,7 @@
 import os
 import time
 from enum import IntEnum
+from math import prod
 
 import joblib
 
@@ -24,6 +25,7 @@ from foldwise.sharing.trust import is_trusted
 _SMALL_DATA = 500_000
 # ...and workers are started only once such work has taken this long, over all runs.
 _PATIENCE_SECONDS = 0.3
+_TINY_DATA = 1_000
 _WORTH_DETACHING_SECONDS = 0.2
 _seconds_unaided = 0.0
 
@@ -84,8 +86,7 @@ class Placement:
             return
         if self._remote is None:
             self._remote = self._remote_runner()
-        rows, columns = data.shape
-        if temper > Temper.UNKNOWN and rows * columns <= _SMALL_DATA:
+        if temper > Temper.UNKNOWN and prod(data.shape) <= _SMALL_DATA:
             self._begin_here(job, data, schedule)
         schedule.batch_seconds = 0.02 if isinstance(self._remote, ProcessRunner) else 0.2
         if isinstance(self._remote, ProcessRunner):
@@ -155,7 +156,12 @@ class Placement:
             return (impatient or pool.has_idle()) and remote.start()
 
         if not (remote.started and remote.start()):
-            native = threads_each(self.size)
-            runner = ThreadRunner(native_threads=native, detach=True, until=workers_are_up)
+            # Finding the native libraries would be much of a run that is too small to use them.
+            tiny = prod(data.shape) <= _TINY_DATA and all(
+                n.rule and n.final for n in job.tree.nodes
+            )
+            detach = self._timed or not tiny or _is_long(job)
+            native = None if tiny else threads_each(self.size)
+            runner = ThreadRunner(native_threads=native, detach=detach, until=workers_are_up)
             runner.run(Walker(job), data, schedule)
             _seconds_unaided += time.monotonic() - start
