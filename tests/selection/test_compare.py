@@ -128,3 +128,9 @@ def test_the_metric_is_the_searches_own_if_they_agree():
 def test_mistakes_are_named(families, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compare(families, *IRIS)
+
+
+def test_keywords_for_the_families_do_not_trip_the_baseline():
+    families = {"ridge": make_pipeline(StandardScaler(), Ridge())}
+    result = compare(families, *DIABETES, params={"ridge__sample_weight": DIABETES[1]}, cv=3)
+    assert result.beats_baseline is not None

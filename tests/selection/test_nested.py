@@ -213,3 +213,11 @@ def test_a_choice_of_estimators_is_reported_as_such():
 def test_mistakes_are_named(arguments, keywords, message):
     with pytest.raises(ValueError, match=message):
         nested_cv(*arguments, **keywords)
+
+
+def test_the_training_score_of_many_rows_comes_from_a_sample():
+    X, y = (np.tile(part, (20, 1)[: part.ndim]) for part in DIABETES)
+    result = nested_cv(Ridge(), pd.DataFrame(X), y, sample_weight=y, cv=3)
+    train = result.splits[0][0]
+    whole = Ridge().fit(X[train], y[train], y[train]).score(X[train], y[train], y[train])
+    assert 1e-9 < abs(result.train_scores[0] - whole) < 0.02

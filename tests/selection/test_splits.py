@@ -136,3 +136,7 @@ def test_a_model_that_takes_no_weights_is_still_scored_with_them():
 def test_a_scorer_that_takes_no_weights_is_refused():
     with pytest.raises(ValueError, match="takes none"):
         nested_cv(Spy(), X, y, sample_weight=WEIGHTS, scoring=lambda model, X, y: 1.0)
+
+
+def test_a_searchs_default_folds_shrink_to_fit_tiny_data():
+    assert nested_cv(spied(), X[:8], y[:8]).search.n_splits_ == 3

@@ -12,12 +12,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.multiclass import type_of_target
 
 from foldwise._sklearn import count_rows
 from foldwise.engine.request import Cell, Data, Measure, Options
 from foldwise.engine.run import Run
-from foldwise.selection.design import Design, check_design, draw_splits
+from foldwise.selection.design import Design, check_design, draw_splits, has_one_class_a_row
 from foldwise.selection.entrant import SCORE_PREFIX, Entrant, ModelScorer, fit_family
 from foldwise.selection.evidence import Examiner
 from foldwise.selection.metric import Metric, choose_metric
@@ -70,7 +69,7 @@ class Contest:
         if "sample_weight" in self.data.fit_params:
             for name, family in adopted.items():
                 warn_if_unweighted(name, family)
-        single = is_classifier(self._lead) and type_of_target(y) in ("binary", "multiclass")
+        single = has_one_class_a_row(self._lead, y)
         replays = bool(self.metric.methods) and (single or is_regressor(self._lead))
         labels = np.unique(np.ravel(y)) if single else None
         self.examiner = Examiner(self.data, self.metric, self.design, labels, replays)

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import model_selection
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.multiclass import type_of_target
 
 from foldwise.engine.request import Split
 from foldwise.search.groups import choose_splitter, is_fold_count
@@ -112,6 +114,19 @@ def require_grouped(cv: Any, where: str) -> None:
         )
 
 
+def has_one_class_a_row(estimator: Any, y: Any) -> bool:
+    """Tell whether this is classification of the usual kind."""
+    return bool(is_classifier(estimator)) and type_of_target(y) in ("binary", "multiclass")
+
+
+def most_folds(estimator: Any, y: Any, groups: Any, rows: NDArray[np.intp]) -> int:
+    """Return into how many folds these rows can be split, and at least 2."""
+    most = len(rows) if groups is None else len(np.unique(groups[rows]))
+    if has_one_class_a_row(estimator, y):
+        most = min(most, np.unique(np.ravel(y)[rows], return_counts=True)[1].max())
+    return max(int(most), 2)
+
+
 def _default_splits(
     n_folds: int | None, estimator: Any, rows: tuple[Any, Any, Any], n_rows: int, random_state: Any
 ) -> Iterator[Any]:
@@ -121,14 +136,13 @@ def _default_splits(
     n_splits = n_folds
     if n_folds is None:
         n_units = n_rows if groups is None else len(np.unique(groups))
-        stratified = "Stratified" in kind.__name__
-        most = min(n_units, np.unique(y, return_counts=True)[1].max()) if stratified else n_units
+        most = most_folds(estimator, y, groups, np.arange(n_rows))
         if n_units >= MANY_ROWS:
             n_folds, n_splits = 5, 1
         elif n_rows < FEW_ROWS and most > 5 and (groups is None or n_units >= _FEW_GROUPS):
             n_folds, n_splits = 5, 5 * _REPEATS
         else:
-            n_folds = n_splits = max(min(10, int(most)), 2)
+            n_folds = n_splits = min(10, most)
     splitter = kind(n_folds, shuffle=True, random_state=check_random_state(random_state))
     # The generator moves on, so each repeat is shuffled anew.
     yield from islice(chain.from_iterable(splitter.split(*rows) for _ in count()), n_splits)

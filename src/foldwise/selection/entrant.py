@@ -127,7 +127,10 @@ class ModelScorer:
 def fit_family(family: Any, data: Data, options: Options) -> Any:
     """Return a fitted clone. An estimator without a search gets the engine's quicker fit too."""
     model = clone(family)
-    data = Data(data.X, data.y, route(model, data.fit_params))
+    params = data.fit_params
+    if _is_dummy(model):  # The other keywords are meant for the real families.
+        params = {name: value for name, value in params.items() if name == "sample_weight"}
+    data = Data(data.X, data.y, route(model, params))
     if search_in(model) is not None or _is_dummy(model):
         fit_whole(model, data.X, data.y, data.fit_params)
         return model

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 from sklearn import get_config, model_selection
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -17,7 +16,7 @@ from foldwise.engine.request import Options
 from foldwise.search import grid, halving
 from foldwise.search.base import EngineSearch
 from foldwise.search.groups import choose_splitter, is_fold_count
-from foldwise.selection.design import Design, require_grouped
+from foldwise.selection.design import Design, most_folds, require_grouped
 
 _OURS = {
     model_selection.GridSearchCV: grid.GridSearchCV,
@@ -76,11 +75,13 @@ def with_inner_cv(estimator: Any, design: Design, y: Any, cv: Any = None) -> Any
                 "The search's cv lists fixed rows, but each outer fold hands it other rows. "
                 "Give the search a number of folds or a splitter."
             )
-    elif design.groups is not None:
-        fewest = min(len(np.unique(design.groups[split.train])) for split in design.splits)
-        inner = choose_splitter(inner or max(min(5, fewest), 2), y, search, design.groups)
-    elif design.gap is not None:
-        inner = model_selection.TimeSeriesSplit(inner or 5, gap=design.gap)
+    else:
+        if inner is None:
+            inner = min(5, *(most_folds(search, y, design.groups, s.train) for s in design.splits))
+        if design.groups is not None:
+            inner = choose_splitter(inner, y, search, design.groups)
+        elif design.gap is not None:
+            inner = model_selection.TimeSeriesSplit(inner, gap=design.gap)
     search.cv = inner
     return estimator
 

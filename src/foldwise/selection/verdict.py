@@ -45,7 +45,8 @@ def describe_nested(result: "NestedResult") -> Iterator[str]:
     if math.isfinite(result.optimism):
         own, by = result.score + result.optimism, figure(abs(result.optimism), interval)
         side = "higher" if result.optimism >= 0 else "lower"
-        yield f"The search's own best score, {figure(own, interval)}, is {by} {side}."
+        how = f"{by} {side}" if float(by) else "the same"
+        yield f"The search's own best score, {figure(own, interval)}, is {how}."
     if math.isfinite(result.train_score):
         reading = f": {_READINGS[result.diagnosis]}" if result.diagnosis else ""
         yield f"The training score is {figure(result.train_score, interval)}{reading}."
