@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -57,3 +58,9 @@ def test_the_callers_normal_deviates_go_on_undisturbed():
     first = np.random.normal()
     GridSearchCV(LinearSVC(random_state=0), {"C": [1, 2]}).fit(X, y)
     assert [first, np.random.normal()] == np.random.RandomState(0).normal(size=2).tolist()
+
+
+@pytest.mark.parametrize("boosting", ["gbdt", "dart"])
+def test_a_library_whose_none_is_a_fixed_seed_keeps_it(boosting):
+    model = LGBMClassifier(boosting, n_estimators=5, colsample_bytree=0.5, verbose=-1)
+    assert_same_search(model, {"num_leaves": [3, 5]}, X, y, scoring="neg_log_loss")

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.sharing.spec import library_name
 from foldwise.sharing.trust import shares_generator
 
 _local = threading.local()
@@ -100,7 +101,11 @@ def _watching(generator: Any, dice: Dice) -> Iterator[None]:
 @contextmanager
 def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
     """Lend a generator to each ``random_state=None`` of a trusted estimator: safe in threads."""
-    holders = [part for part in _parts(estimator) if vars(part).get("random_state", 0) is None]
+    # To XGBoost and LightGBM, None means a fixed seed of their own.
+    ours = (
+        part for part in _parts(estimator) if library_name(type(part))[0] in ("sklearn", "foldwise")
+    )
+    holders = [part for part in ours if vars(part).get("random_state", 0) is None]
     if not holders:
         yield
         return
@@ -124,5 +129,5 @@ def _parts(value: Any) -> Iterator[Any]:
             yield from _parts(item)
     elif hasattr(value, "get_params"):
         yield value
-        for name in ("steps", "transformers", "transformer_list", "remainder"):
+        for name in ("steps", "transformers", "transformer_list", "remainder", "init"):
             yield from _parts(vars(value).get(name))

@@ -10,10 +10,14 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from numpy.typing import NDArray
+from scipy.special import xlogy
 from sklearn import metrics
 
 Array = NDArray[Any]
+# The two differ in the last bit on processors for which NumPy has its own logarithm.
+_log: Any = partial(xlogy, 1.0) if sklearn.__version__.startswith("1.8.") else np.log
 
 
 class Truth:
@@ -219,7 +223,7 @@ def _log_loss(truth: Truth, proba: Array, classes: Any, method: str) -> Array | 
         return np.nan
     eps = np.finfo(np.float64).eps
     chosen = np.ascontiguousarray(proba[:, np.arange(len(truth.y)), truth.encoded[1]])
-    return _mean(-np.log(chosen.clip(eps, 1 - eps)), truth.weights)
+    return _mean(-_log(chosen.clip(eps, 1 - eps)), truth.weights)
 
 
 def _brier(truth: Truth, proba: Array, classes: Any, method: str) -> Array | float:

@@ -23,8 +23,7 @@ def refit_by_rule(run: Run, estimator: Any, params: Mapping[str, Any]) -> Any | 
     """Return the fitted candidate, or None if its own ``fit`` is as good."""
     measure, data = Measure(estimators=True), replace(run.data, score_params={})
     tree = plan_round(estimator, [params], data, measure, run.options.exact)
-    model = tree.nodes[-1]
-    if model.rule is None or not model.rule.refits(model.specs[0], tree.terms):
+    if not any(node.rule and node.rule.refits(node.specs[0], tree.terms) for node in tree.nodes):
         return None
     job = Job(tree, measure, run.options, run.refit_seed, 1)
     ledger = Ledger(job, job.bench(data).judge, [])

@@ -25,8 +25,13 @@ _TRUSTED = frozenset(
     KNeighborsClassifier KNeighborsRegressor SVC SVR
     DecisionTreeClassifier DecisionTreeRegressor ExtraTreesClassifier ExtraTreesRegressor
     RandomForestClassifier RandomForestRegressor
+    AdaBoostClassifier AdaBoostRegressor BaggingClassifier BaggingRegressor
+    GradientBoostingClassifier GradientBoostingRegressor
+    HistGradientBoostingClassifier HistGradientBoostingRegressor
+    XGBClassifier XGBRegressor LGBMClassifier LGBMRegressor
     """.split()  # noqa: SIM905
 )
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
 _OVERWRITES = ("copy", "copy_X")
@@ -35,7 +40,7 @@ _OVERWRITES = ("copy", "copy_X")
 def is_trusted(kind: type, params: Mapping[str, Any]) -> bool:
     """Tell whether an estimator of this exact type, with these parameters, is trusted."""
     library, name = library_name(kind)
-    if library != "sklearn" or name not in _TRUSTED:
+    if library not in _LIBRARIES or name not in _TRUSTED:
         return False
     return all(_is_harmless(key, value) for key, value in params.items())
 
@@ -72,6 +77,8 @@ def _holds_no_foreign_code(value: Any) -> bool:
         return True
     if isinstance(value, list | tuple | set | frozenset):
         return all(map(_holds_no_foreign_code, value))
+    if library_name(type(value)) == ("pandas", "Index"):
+        return True
     if isinstance(value, dict):
         return all(map(_holds_no_foreign_code, value.values()))
     if isinstance(value, type):

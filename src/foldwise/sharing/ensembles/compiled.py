@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise.kernels.trees import Grower, Problem, rank_columns
 from foldwise.kernels.trees.growth import RESUME, grow
-from foldwise.sharing.trees.builders import _SHORT_RUN
+from foldwise.sharing.trees.builders import SHORT_RUN
 
 if TYPE_CHECKING:
     from foldwise.sharing.ensembles.soil import Planting
@@ -31,7 +31,7 @@ class DrawnGrower(Grower):
         self.configure(
             recipe.criterion,
             any_order=any_order,
-            short_run=_SHORT_RUN,
+            short_run=SHORT_RUN,
             max_features=recipe.max_features,
             max_depth=recipe.max_depth,
             min_split=recipe.min_split,

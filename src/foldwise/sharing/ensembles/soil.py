@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from foldwise import _sklearn
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.trees.builders import _MAX_ROWS, kernel_follows, sums_are_exact
+from foldwise.sharing.trees.builders import MAX_ROWS, kernel_follows, sums_are_exact
 from foldwise.sharing.trees.nursery import KERNELS, WORTH_ANY_ORDER
 from foldwise.sharing.trees.recipe import plain_seconds, resolve
 
@@ -55,7 +55,7 @@ class Planting:
         self.recipe = resolve(Spec(mould), shape)
         self.n_classes = mould.tree_.n_classes if is_classifier(mould) else None
         seconds = spec.params["n_estimators"] * plain_seconds(self.recipe, shape[0])
-        suits = kernel_follows(self.recipe) and shape[0] <= _MAX_ROWS
+        suits = kernel_follows(self.recipe) and shape[0] <= MAX_ROWS
         # This changes the trees, so it hangs on the size of the job alone, never on `ready`.
         self.any_order = suits and seconds >= _reorder_from(spec, training) and KERNELS.load()
         self.compiled = suits and KERNELS.ready(seconds / 2)

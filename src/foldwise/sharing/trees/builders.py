@@ -13,9 +13,9 @@ from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.recipe import Recipe
 
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
-_SHORT_RUN = 1 if sklearn.__version__.startswith("1.8") else 15
+SHORT_RUN = 1 if sklearn.__version__.startswith("1.8") else 15
 # The kernel keeps a row number in 23 bits.
-_MAX_ROWS = 2**23 - 1
+MAX_ROWS = 2**23 - 1
 
 
 def grow_plainly(fold: Fold, recipe: Recipe, seeds: Sequence[int]) -> list[Any]:
@@ -54,7 +54,7 @@ def kernel_reads(fold: Fold) -> bool:
         and fold.missing is None
         and fold.monotonic is None
         and fold.y.shape[1] == 1
-        and len(fold.y) <= _MAX_ROWS
+        and len(fold.y) <= MAX_ROWS
         and (weights is None or weights.min() >= 0)
     )
 
@@ -113,7 +113,7 @@ class RankedFold:
         grower.configure(
             recipe.criterion,
             any_order=any_order or self._sums_are_exact,
-            short_run=_SHORT_RUN,
+            short_run=SHORT_RUN,
             n_draws=(sampling.is_uniform and sampling.n_draws) or 0,
             max_features=recipe.max_features,
             max_depth=recipe.max_depth,
