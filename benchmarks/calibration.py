@@ -23,7 +23,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from foldwise import GridSearchCV, compare
+from foldwise import GridSearchCV, ShuffleSplit, compare
 
 FRESH_ROWS = 20_000
 GROUP_SIZE = 10
@@ -44,6 +44,7 @@ class Setting:
     strengths: tuple[float, float] = (1.0, 0.3)
     grouped: bool = False
     twins: str = ""
+    hold_out: bool = False
 
     def draw(self, n_rows, rng):
         X, noise = rng.standard_normal((n_rows, 2 * HALF)), rng.standard_normal(n_rows)
@@ -89,6 +90,8 @@ SETTINGS = {
         for task in ("accuracy", "r2")
         for n_rows, grouped in ((100, False), (500, True), (2000, False))
     },
+    "r2, 40 rows, pooled": Setting("r2", 40),
+    "accuracy, 2000 rows, one hold-out": Setting("accuracy", 2000, hold_out=True),
     "pure noise, 100 rows": Setting("accuracy", 100, (0.0, 0.0)),
     "equal trees, 100 rows": Setting("accuracy", 100, (1.0, 1.0), twins="tree"),
     "equal ridges, 300 rows": Setting("r2", 300, (1.0, 1.0), twins="linear"),
@@ -103,10 +106,12 @@ def simulate(name, seed):
     X, y, groups = setting.draw(setting.n_rows, rng)
     fresh = setting.draw(FRESH_ROWS, rng)[:2]
     families = setting.families()
-    found = compare(families, X, y, groups=groups, scoring=setting.task, random_state=seed)
+    cv = ShuffleSplit(1, test_size=0.2, random_state=seed) if setting.hold_out else None
+    found = compare(families, X, y, cv=cv, groups=groups, scoring=setting.task, random_state=seed)
     results = {family: found.results[family] for family in families}
     records = {family: _record(result, fresh) for family, result in results.items()}
-    naive_p = stats.ttest_rel(*(result.outer_scores for result in results.values())).pvalue
+    folds = [result.outer_scores for result in results.values()]
+    naive_p = np.nan if setting.hold_out else stats.ttest_rel(*folds).pvalue
     first, second = (record["truth"] for record in records.values())
     records["winner"] = {
         **records[found.best_name],
@@ -115,7 +120,7 @@ def simulate(name, seed):
         "low": found.interval[0],
         "high": found.interval[1],
         "different": float(found.pairwise["p_value"].iloc[0] < 0.05),
-        "plain_different": float(naive_p < 0.05),
+        "plain_different": np.nan if np.isnan(naive_p) else float(naive_p < 0.05),
         "true_difference": first - second,
     }
     return [{"setting": name, "seed": seed, "model": k, **v} for k, v in records.items()]
@@ -123,13 +128,13 @@ def simulate(name, seed):
 
 def _record(result, fresh):
     folds = result.outer_scores
-    plain_margin = stats.t.ppf(0.975, len(folds) - 1) * stats.sem(folds)
+    several = len(folds) > 1
+    plain_margin = stats.t.ppf(0.975, len(folds) - 1) * stats.sem(folds) if several else np.nan
     return {
         "truth": result.best_estimator.score(*fresh),
         "score": result.score,
         "low": result.interval[0],
         "high": result.interval[1],
-        "gap": result.gap,
         "naive": result.search.best_score_,
         "plain_low": result.score - plain_margin,
         "plain_high": result.score + plain_margin,
@@ -141,7 +146,8 @@ def tabulate(records):
     table = pd.DataFrame(records)
     for kind in ("", "plain_"):
         low, high = table[f"{kind}low"], table[f"{kind}high"]
-        table[f"{kind}coverage"], table[f"{kind}width"] = table.truth.between(low, high), high - low
+        table[f"{kind}coverage"] = table.truth.between(low, high).astype(float).where(low.notna())
+        table[f"{kind}width"] = high - low
     shown = ["truth", "score", "naive", "coverage", "width", "plain_coverage", "plain_width"]
     intervals = table.groupby(["setting", "model"], sort=False)[shown].mean()
     winners = table[table.model == "winner"].groupby("setting", sort=False)

@@ -30,6 +30,7 @@ _EXPORTS = {
     "foldwise.selection.nested": "nested_cv",
     "foldwise.selection.results": "Comparison NestedResult",
     "foldwise.sharing.registry": "register_rule",
+    "foldwise.study.select": "select",
     "sklearn.model_selection": """
         BaseCrossValidator BaseShuffleSplit FixedThresholdClassifier GroupKFold GroupShuffleSplit
         KFold LearningCurveDisplay LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from foldwise.selection.results import Comparison as Comparison
     from foldwise.selection.results import NestedResult as NestedResult
     from foldwise.sharing.registry import register_rule as register_rule
+    from foldwise.study.select import select as select
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ from foldwise.selection import verdict
 from foldwise.selection.results import Comparison, NestedResult
 
 _MOST_ROWS = 5
+_CELL = "text-align:left;padding:0.2em 0.6em"
 
 
 def nested_html(result: NestedResult) -> str:
@@ -56,7 +57,7 @@ def _sentences(sentences: Iterable[str]) -> str:
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
-        written = (f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
+        written = (f'<{tag} style="{_CELL}">{escape(cell)}</{tag}>' for cell in cells)
         return f"<tr>{''.join(written)}</tr>"
 
     return f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"

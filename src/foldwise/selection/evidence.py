@@ -91,7 +91,9 @@ class Examiner:
             return Evidence(float(scores.mean()), scores, design.sizes, scores, False, pooled)
         rescore = rescore if self.replays else self._rescorer(cells[0].estimator)
         sample = self._jackknife(rescore, scores[0])
-        return Evidence(float(scores[0]), sample, (design.sizes[0], 0), scores, False, pooled)
+        # The correction for one split: the final model is not quite the one that was tested.
+        sizes = design.sizes[0], design.sizes[1] / len(sample)
+        return Evidence(float(scores[0]), sample, sizes, scores, False, pooled)
 
     def interval(self, evidence: Evidence, less: float = 0.0) -> tuple[float, float]:
         """Return the 95% interval around the score, once that is lowered by `less`."""
