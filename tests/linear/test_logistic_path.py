@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 
 import foldwise
@@ -72,15 +73,26 @@ def test_each_solver_keeps_its_own_objective(params, n_classes):
     ("estimator", "n_classes", "scale"),
     [
         (LogisticRegression(C=np.inf), 2, 1),
+        (LogisticRegression(tol=0.1), 2, 1),
         (LogisticRegression(solver="saga", l1_ratio=1, random_state=0), 2, 1000),
         (LogisticRegression(class_weight={0: 0}), 3, 1),
     ],
 )
-def test_without_a_reachable_minimum_the_fits_are_scikit_learns(estimator, n_classes, scale):
+def test_without_a_minimum_to_reach_the_fits_are_scikit_learns(estimator, n_classes, scale):
     X, y = draw(3, n_classes=n_classes, scales=scale)
-    exact = assert_same_search(estimator, {"tol": [1e-3]}, X, y, scoring="neg_log_loss")
-    inexact = foldwise.GridSearchCV(estimator, {"tol": [1e-3]}, scoring="neg_log_loss", exact=False)
+    exact = assert_same_search(estimator, {"max_iter": [50]}, X, y, scoring="neg_log_loss")
+    inexact = foldwise.GridSearchCV(
+        estimator, {"max_iter": [50]}, scoring="neg_log_loss", exact=False
+    )
     np.testing.assert_array_equal(split_scores(inexact.fit(X, y)), split_scores(exact))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_unscaled_single_precision_gets_a_refit_that_its_clone_reproduces():
+    X, y = draw(3, n_classes=2, scales=np.logspace(0, 4, 6))
+    X = X.astype(np.float32)
+    best = foldwise.GridSearchCV(LogisticRegression(), GRID, exact=False).fit(X, y).best_estimator_
+    np.testing.assert_array_equal(best.coef_, clone(best).fit(X, y).coef_)
 
 
 def test_where_newton_is_stuck_the_estimators_solver_takes_over(monkeypatch):
@@ -95,7 +107,7 @@ def test_where_newton_is_stuck_the_estimators_solver_takes_over(monkeypatch):
     ("estimator", "name"), [(LogisticRegression(), "C"), (Ridge(), "alpha"), (Lasso(), "alpha")]
 )
 def test_results_repeat_in_threads_and_in_any_order(estimator, name):
-    X, y = draw(5, 4000, 30, 2)
+    X, y = draw(5, 9000, 60, 2)
     values = np.logspace(-3, 1, 5)
     keywords = {"exact": False, "scoring": "neg_log_loss" if name == "C" else "r2"}
     one = shared_search(estimator, {name: values}, X, y, **keywords)

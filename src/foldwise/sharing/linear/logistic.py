@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
@@ -21,8 +22,11 @@ _SOLVING = ("C", "dual", "max_iter", "random_state", "solver", "tol", "warm_star
 _MODEL = ("class_weight", "fit_intercept", "intercept_scaling", "l1_ratio", "penalty")
 # Up to so many coefficients, a solver may work on the whole Hessian.
 _MOST_L1_COEFFICIENTS, _MOST_CHOLESKY_COEFFICIENTS = 300, 1000
-# On columns with a larger mean square, saga's steps are too short ever to reach the minimum.
-_LARGEST_SAGA_SQUARE = 10.0
+# Under a looser tol L-BFGS stops within a few steps, sooner than any solver could converge.
+_LOOSEST_TOL = 1e-2
+# On columns with a larger mean square, saga's steps are too short ever to reach the minimum, and
+# single precision is too coarse.
+_LARGEST_SQUARE = 10.0
 
 
 class LogisticRule(LinearRule):
@@ -67,8 +71,12 @@ class LogisticRule(LinearRule):
         return float(1e-3 + iterations * (1e-4 + shape[0] * (3e-8 + 5e-10 * shape[1])))
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit data on which each evaluation of the loss takes a while."""
-        return shape[0] * (shape[1] + 50) > 250_000
+        """Tell that threads suit data on which each evaluation of the loss takes a while.
+
+        A path is over before processes have started, so for it a shorter while will do.
+        """
+        is_path = len({spec.params["C"] for spec in specs}) > 1
+        return shape[0] * shape[1] > (500_000 if is_path else 2_500_000)
 
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Follow a path if allowed, and else run L-BFGS."""
@@ -81,7 +89,8 @@ class LogisticRule(LinearRule):
 
 def _follows_path(spec: Spec, terms: Terms) -> bool:
     """Tell whether any solver will do. Without a penalty there may be no minimum to agree on."""
-    return not terms.exact and np.inf > read_penalty(spec.params).C
+    stops_early = spec.params["solver"] == "lbfgs" and spec.params["tol"] > _LOOSEST_TOL
+    return not (terms.exact or stops_early) and bool(np.inf > read_penalty(spec.params).C)
 
 
 def _serve_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
@@ -122,22 +131,24 @@ def _check_reachable(rows: Labelled, l1_ratio: float, liblinear: bool) -> None:
     """Step aside unless the path is quick, and the estimator's own fit could get there too."""
     if liblinear and (rows.n_classes > 2 or rows.X.max() > 1e30):
         raise StepAside("liblinear refuses these rows")
+    if (liblinear or l1_ratio) and issparse(rows.X) and rows.X.indices.dtype != np.int32:
+        raise StepAside("its solver refuses 64-bit indices")
     if l1_ratio and _count_coefficients(rows) > _MOST_L1_COEFFICIENTS:
         raise StepAside(f"it has an L1 penalty on more than {_MOST_L1_COEFFICIENTS} coefficients")
-    if l1_ratio and not liblinear:
+    if (l1_ratio or rows.X.dtype == np.float32) and not liblinear:
         squares = row_norms(rows.X.T, squared=True) / len(rows.codes)
-        if squares.max() > _LARGEST_SAGA_SQUARE:
-            raise StepAside("saga cannot converge on columns that are not scaled")
+        if squares.max() > _LARGEST_SQUARE:
+            raise StepAside("its columns are not scaled, as saga and single precision need")
 
 
 def _converging(rows: Labelled, spec: Spec) -> dict[str, Any]:
     """Return the parameters under which the estimator's own fit reaches the minimum."""
     solver, dtype = spec.params["solver"], rows.X.dtype
     if solver == "liblinear":
-        return {**tightened(spec, dtype, 1e-8, 10_000), "dual": False}
+        return {**tightened(spec, np.float64, 1e-8, 10_000), "dual": False}
     if read_penalty(spec.params).l1_ratio:
         return tightened(spec, dtype, 1e-8, 1_000_000)
-    few = _count_coefficients(rows) <= _MOST_CHOLESKY_COEFFICIENTS
+    few = _count_coefficients(rows) <= _MOST_CHOLESKY_COEFFICIENTS and dtype == np.float64
     solver = "newton-cholesky" if few or solver == "newton-cholesky" else "newton-cg"
     return {**tightened(spec, dtype, 1e-8, 100), "solver": solver}
 
