@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from foldwise.study import checks
-from foldwise.study.effort import budget, plan_effort
+from foldwise.study.effort import plan_effort
 from foldwise.study.folds import Folds
 from foldwise.study.holdout import hold_out
 from foldwise.study.lineup import line_up
@@ -81,7 +81,7 @@ def test_repeats_stay_together_unless_they_are_natural():
     problem = posed(pd.concat([frame, frame[:40]]), "churn")
     for train, test in problem.splits(5, 5):
         assert not set(train % 120) & set(test % 120)
-    assert "40 rows repeat" in problem.findings[0].message
+    assert "40 repeats" in problem.findings[0].message
     assert posed(frame[["plan", "churn"]], "churn").split.units is None
 
 
@@ -133,7 +133,7 @@ def test_missing_value_codes_are_named_and_real_extremes_are_not():
 def test_effort_falls_as_the_table_grows():
     families, _ = line_up(posed(customers(), "churn"))
     small, large, huge = (
-        plan_effort(families, rows, budget(rows, None, 2)) for rows in (1500, 100_000, 2_000_000)
+        plan_effort(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
     )
     assert len(small.tunings) == 6
     assert small.count > large.count

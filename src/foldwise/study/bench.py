@@ -67,7 +67,7 @@ class Bench:
             progress=self.progress,
             exact=False,
             checkpoint=self.checkpoint,
-            max_time=seconds if self.is_timed else None,
+            max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
         )
 
     def fit(self, estimator: Any, problem: Problem) -> Any:

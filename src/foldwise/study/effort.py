@@ -8,7 +8,8 @@ from foldwise.study.families import Family
 from foldwise.study.folds import INNER_PARTS, PARTS
 
 # What starting Python, the workers and the report take, whatever the table.
-OVERHEAD_SECONDS = 5.0
+_OVERHEAD_SECONDS = 5.0
+_MOST_SECONDS = 140.0
 _FEWEST_SAMPLED = 500
 
 
@@ -46,27 +47,36 @@ class Effort:
         return self.count * self.fold_seconds(family, tuning)
 
 
-def budget(n_rows: int, max_time: float | None, n_cores: int) -> float:
-    """Return the seconds of one core that the comparison may be planned to take."""
-    usual = 6.0 if n_rows < 1000 else 45.0 if n_rows < 10_000 else 150.0
-    if max_time is None:
-        return usual
-    return min(usual, 0.4 * max(max_time - OVERHEAD_SECONDS, 1) * min(n_cores, PARTS))
-
-
-def plan_effort(families: list[Family], n_rows: int, seconds: float) -> Effort:
+def plan_effort(
+    families: list[Family], n_rows: int, max_time: float | None, n_cores: int
+) -> Effort:
     """Return the most thorough plan that fits. Families without a tuning in it are skipped."""
+    # Both are seconds of one core. Rows and folds are given up only to stay within `most`.
+    most = _MOST_SECONDS
+    if max_time is not None:
+        most = min(most, 0.45 * max(max_time - _OVERHEAD_SECONDS, 1) * min(n_cores, PARTS))
+    seconds = min(most, 6.0 if n_rows < 1000 else 55.0 if n_rows < 10_000 else most)
     needed = [family for family in families if not family.optional]
     for effort in _shrinking(n_rows):
-        ladder = _tunings(effort.trained_rows)
-        spent = sum(effort.seconds(family, ladder[0]) for family in needed)
-        if spent <= (0.3 if effort.count > PARTS else 0.7) * seconds:
+        cheapest = _tunings(effort.trained_rows)[0]
+        spent = sum(effort.seconds(family, cheapest) for family in needed)
+        if spent <= (0.3 * seconds if effort.count > PARTS else 0.7 * most):
             break
-    steps = {family.name: 0 for family in needed}
+    seconds = min(max(seconds, 1.5 * spent), most)
+    # No family that could be spared gets half of the time.
+    fair = [f for f in families if not f.optional or effort.seconds(f, cheapest) < seconds / 2]
+    effort.tunings = _share_out(fair, effort, seconds - spent)
+    return effort
+
+
+def _share_out(families: list[Family], effort: Effort, spare: float) -> dict[str, Tuning]:
+    """Spend the `spare` seconds on optional families, and then on finer tuning."""
+    ladder = _tunings(effort.trained_rows)
+    steps = {family.name: 0 for family in families if not family.optional}
     for family in families:
         cost = effort.seconds(family, ladder[0])
-        if family.optional and spent + cost <= seconds:
-            steps[family.name], spent = 0, spent + cost
+        if family.optional and cost <= spare:
+            steps[family.name], spare = 0, spare - cost
 
     def next_cost(family: Family) -> float:
         now, then = ladder[steps[family.name] :][:2]
@@ -75,11 +85,10 @@ def plan_effort(families: list[Family], n_rows: int, seconds: float) -> Effort:
     # The cheapest refinement comes first, for as long as there is time.
     while open_to := [f for f in families if steps.get(f.name, math.inf) < len(ladder) - 1]:
         family = min(open_to, key=next_cost)
-        if (spent := spent + next_cost(family)) > seconds:
+        if (spare := spare - next_cost(family)) < 0:
             break
         steps[family.name] += 1
-    effort.tunings = {f.name: ladder[steps[f.name]] for f in families if f.name in steps}
-    return effort
+    return {f.name: ladder[steps[f.name]] for f in families if f.name in steps}
 
 
 def _shrinking(n_rows: int) -> Iterator[Effort]:
@@ -87,7 +96,7 @@ def _shrinking(n_rows: int) -> Iterator[Effort]:
         yield Effort(2 * PARTS, n_rows)
     yield Effort(PARTS, n_rows)
     # Fewer folds of few rows would say next to nothing.
-    count = PARTS if n_rows < 5000 else 4
+    count = PARTS if n_rows < 5000 else 3
     yield Effort(count, n_rows)
     while n_rows > _FEWEST_SAMPLED:
         n_rows = max(int(0.7 * n_rows), _FEWEST_SAMPLED)

@@ -16,6 +16,15 @@ from sklearn.pipeline import Pipeline
 from foldwise.study.features import Encoders
 from foldwise.study.problem import Problem
 
+# Below so many rows: the numbers of leaves to try, and the most rounds.
+_BOOSTING_SIZES = (
+    (1000, [4, 12], 150),
+    (10_000, [5, 14, 31], 300),
+    (50_000, [5, 14, 31], 600),
+    (math.inf, [10, 31, 100], 600),
+)
+_ROUNDS = (10, 20, 35, 50, 75, 100, 150, 220, 300, 430, 600)
+
 
 @dataclass(frozen=True)
 class Family:
@@ -45,9 +54,10 @@ class Family:
 
 
 class Catalogue:
-    """Builds each built-in family for one problem."""
+    """Builds each built-in family for one problem; if `light`, with fewer trees and choices."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, light: bool = False) -> None:
+        self.light = light
         self.problem, self.encoders = problem, Encoders(problem.X, problem.inputs)
         self.seed, self.n_rows = problem.settings.seed, len(problem.y)
         self.classifies = bool(problem.labels)
@@ -61,14 +71,14 @@ class Catalogue:
         """Put a model behind one of the encoders: "scaled", "sparse" or "native"."""
         encoders, sparse = self.encoders, encoding == "sparse"
         encoder = encoders.native() if encoding == "native" else encoders.scaled(sparse)
-        per_row = 1e-6 * len(encoders.categories) + 1e-7 * len(encoders.numbers)
+        per_row = 5e-7 * len(encoders.categories) + 5e-8 * len(encoders.numbers)
         for text, letters in encoders.letters.items():
-            per_row += (letters + 20) * (1.5e-6 if encoders.by_letters(text, sparse) else 3e-7)
+            per_row += (letters + 20) * (7e-7 if encoders.by_letters(text, sparse) else 1e-7)
         return Family(
             name=name,
             pipeline=Pipeline([("encode", encoder), ("model", model)]),
             grid=grid,
-            encode_seconds=lambda n: 0.02 + per_row * n,
+            encode_seconds=lambda n: 0.012 + 2e-5 * encoders.width + per_row * n,
             **rest,
         )
 
@@ -77,17 +87,17 @@ class Catalogue:
         sparse = self.encoders.has_prose
         if self.classifies:
             model = linear_model.LogisticRegression(max_iter=1000)
-            grid = {"C": [0.01, 0.1, 1.0, 10.0, 100.0], **self.weighing}
+            grid = {"C": [0.001, 0.01, 0.1, 1.0, 10.0, 100.0], **self.weighing}
         else:
             model, grid = linear_model.Ridge(), {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4]}
-        work = self.encoders.width * (4e-8 * self.outputs if self.classifies else 1e-8)
+        work = self.encoders.width * (1.5e-8 * self.outputs if self.classifies else 4e-9)
         return self.family(
             "linear",
             model,
             grid,
             "sparse" if sparse else "scaled",
             title="logistic regression" if self.classifies else "ridge regression",
-            fit_seconds=lambda n: 0.005 + work * n,
+            fit_seconds=lambda n: 0.003 + work * n,
             grid_fits=5 * (1 + bool(self.weighing)),
         )
 
@@ -100,13 +110,15 @@ class Catalogue:
             categorical_features=list(range(len(self.encoders.categories))) or None,
             early_stopping=False,  # Its own validation split would ignore groups and time.
             l2_regularization=1.0,
+            learning_rate=0.2 if self.light else 0.1,
             max_features=0.5,
             min_samples_leaf=int(np.clip(n_rows // 50, 3, 20)),
             random_state=self.seed,
         )
-        small = n_rows < 1000 or self.outputs > 5
-        rounds = [10, 20, 35, 50, 75, 100] + ([] if small else [140, 200, 300])
-        leaves = [6] if n_rows < 1000 else [31] if self.outputs > 5 else [5, 31]
+        leaves, most = next(size[1:] for size in _BOOSTING_SIZES if n_rows < size[0])
+        most = 100 if self.light else 150 if self.outputs > 5 else most
+        leaves = leaves[-1:] if self.outputs > 10 else leaves[1:2] if self.light else leaves
+        rounds = [count for count in _ROUNDS if count <= most]
         trees = rounds[-1] * self.outputs
         return self.family(
             "boosting",
@@ -114,8 +126,12 @@ class Catalogue:
             {"max_iter": rounds, "max_leaf_nodes": leaves},
             "native",
             title="gradient boosting",
-            fit_seconds=lambda n: 0.02 + trees * (5e-5 * leaves[-1] + 5e-9 * n * (width + 10)),
-            grid_fits=1.5 if len(leaves) > 1 else 1.1,
+            fit_seconds=lambda n: (
+                0.01 + trees * ((1.5e-5 + 3e-7 * width) * leaves[-1] + 3e-9 * n * (width + 5))
+            ),
+            grid_fits=0.4 + 0.7 * len(leaves),
+            # It grows a tree for each class in every round, and scans every word at every split.
+            optional=self.outputs > 10 or self.encoders.has_prose,
         )
 
     def forest(self) -> Family:
@@ -130,18 +146,20 @@ class Catalogue:
 
     def _trees(self, name: str, title: str, kind: type, optional: bool) -> Family:
         width, trees = self.encoders.width, 200 if 1000 <= self.n_rows < 10_000 else 100
-        model = kind(n_estimators=trees, random_state=self.seed)
         wider = min(0.5 if self.classifies else 0.8, round(40 / width, 3))
         grid = {"max_features": ["sqrt", wider], "min_samples_leaf": [1, 5], **self.weighing}
-        work = 4e-9 * (wider * width + 4) * (1 if self.classifies else 2)
+        if self.light:
+            trees, wider = trees // 2, width**-0.5
+            del grid["max_features"]
+        work = (2.5e-9 if optional or not self.classifies else 1e-9) * (wider * width + 4)
         return self.family(
             name,
-            model,
+            kind(n_estimators=trees, random_state=self.seed),
             grid,
             "scaled",
             title=title,
-            fit_seconds=lambda n: trees * (2e-4 + work * n * math.log2(n)),
-            grid_fits=2.5 * (1 + bool(self.weighing)),
+            fit_seconds=lambda n: trees * (1e-4 + work * n * math.log2(n)),
+            grid_fits=(1.6 if self.light else 2.5) * (1 + bool(self.weighing)),
             optional=optional,
         )
 
@@ -163,8 +181,8 @@ class Catalogue:
             grid,
             "scaled",
             title="support vector machine",
-            fit_seconds=lambda n: 0.003 + 5e-10 * n**2 * (encoders.width + 30),
-            grid_fits=6 * (1 + bool(self.weighing)),
+            fit_seconds=lambda n: 0.003 + 1.5e-10 * n**2 * (encoders.width + 30 + 2 * self.outputs),
+            grid_fits=3 * (1 + bool(self.weighing)),
             optional=True,
         )
 
@@ -179,7 +197,7 @@ class Catalogue:
             {"n_neighbors": counts, "weights": ["uniform", "distance"]},
             "scaled",
             title="nearest neighbours",
-            fit_seconds=lambda n: 0.005 + 5e-11 * n**2 * (width + 40),
+            fit_seconds=lambda n: 0.003 + 3e-11 * n**2 * (width + 40),
             grid_fits=3,
             optional=True,
         )

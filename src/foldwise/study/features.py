@@ -97,7 +97,9 @@ class Encoders:
         self.letters = {name: float(sample[name].map(len).mean()) for name in self.texts}
         self._spaces = {name: float(sample[name].str.count(" ").mean()) for name in self.texts}
         self._n_rows = len(X)
-        self.has_prose = any(letters > 40 for letters in self.letters.values())
+        # Beside many other columns, a short text such as a name is a detail.
+        is_main = 2 * len(self.texts) >= len(inputs)
+        self.has_prose = is_main or any(letters > 40 for letters in self.letters.values())
         self._words = 300 if self.has_prose else 30
         levels = np.minimum(X[self.categories].nunique(), _MOST_ONE_HOT)
         self.narrow_width = len(self.numbers + self.categories) + self._words * len(self.texts)

@@ -23,7 +23,7 @@ class Folds(BaseCrossValidator):  # type: ignore[misc]
     Parameters
     ----------
     parts : int
-        Into how many parts the groups are dealt. Each split validates on one.
+        Into how many parts the groups are dealt, if there are enough. Each split validates on one.
     count : int
         How many splits to make. Fewer than `parts` saves time; more deals them again.
     forward : bool
@@ -88,10 +88,14 @@ class Folds(BaseCrossValidator):  # type: ignore[misc]
         rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
         stratum = np.zeros(units.max() + 1, dtype=int)
         np.maximum.at(stratum, units, rarity)
-        for _ in range(-(-self.count // self.parts)):
+        parts = self.parts
+        if self.classes == "all":
+            fewest = min(len(np.unique(units[labels == label])) for label in np.unique(labels))
+            parts = min(parts, max(fewest, 2))
+        for _ in range(-(-self.count // parts)):
             order = np.lexsort((random.random(len(stratum)), -stratum))
-            part = (np.argsort(order) % self.parts)[units]
-            for held in range(self.parts):
+            part = (np.argsort(order) % parts)[units]
+            for held in range(parts):
                 yield np.flatnonzero(part != held), np.flatnonzero(part == held)
 
     def _is_usable(self, labels: Rows, train: Rows, test: Rows) -> bool:

@@ -29,9 +29,9 @@ _OTHER_NAMES = {
 _EXAMPLE = '[models.NAME] with estimator = "sklearn.svm.SVC" and, if wanted, params and grid tables'
 
 
-def line_up(problem: Problem) -> tuple[list[Family], dict[str, str]]:
+def line_up(problem: Problem, light: bool = False) -> tuple[list[Family], dict[str, str]]:
     """Return the families to compare, and why others cannot take part."""
-    settings, catalogue = problem.settings, Catalogue(problem)
+    settings, catalogue = problem.settings, Catalogue(problem, light)
     own = _read_config(Path(settings.config), catalogue) if settings.config else {}
     asked = [name.strip() for given in settings.models for name in given.split(",")]
     families, skipped = {}, {}

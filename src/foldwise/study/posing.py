@@ -114,7 +114,8 @@ def _without_rare_classes(
             f"The target {target!r} needs two classes of at least {_FEWEST_IN_CLASS} rows, but "
             f"{listed(rare)} fall short. Collect more rows, or merge classes."
         )
-    if small := [label for label, count in counts.items() if _FEWEST_IN_CLASS <= count < 20]:
+    few = min(20, counts.mean() / 2)
+    if small := [label for label, count in counts.items() if _FEWEST_IN_CLASS <= count < few]:
         message = (
             f"Rare classes, with fewer than 20 rows: {listed(small)} (the rarest has "
             f"{counts[small[-1]]}). They are spread over the folds, but are hard to learn or judge."
@@ -138,7 +139,8 @@ def _choose_inputs(
     for name, column in table.columns.items():
         if name == settings.target:
             continue
-        is_bare_time = split.kind == "time" and column.storage != "date"
+        # A count of years says nothing about later ones, unless it is all there is.
+        is_bare_time = split.kind == "time" and column.storage != "date" and frame.shape[1] > 2
         reasons = {
             "as asked": name in settings.drop,
             "the weight": name == settings.weight,
@@ -177,7 +179,7 @@ def _with_repeats_together(
     if split.units is not None and units.max() < split.units.max() / 2:
         return split  # Subjects that all share some record would melt into one.
     message = (
-        f"{counted(n_repeats, 'row')} repeat an earlier one in every feature. Repeats stay in one "
+        f"Found {counted(n_repeats, 'repeat')} of an earlier row's features. Repeats stay in one "
         "fold, or a model would be scored on rows that it has seen."
     )
     findings.append(Finding("repeats", message))

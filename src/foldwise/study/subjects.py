@@ -13,10 +13,13 @@ from foldwise.tables.spelling import TIME_WORDS, words
 
 _SUBJECTS = frozenset(
     """
-    subject subj patient participant person individual respondent user customer client member
-    student pupil speaker writer author donor animal mouse rat chick child household family player
-    employee driver account device machine engine unit session pid sid uid
+    subject subj patient participant person individual respondent user customer client student
+    pupil speaker writer author donor animal mouse rat chick household player employee
     """.split()  # noqa: SIM905
+)
+# On its own, "device" may be a phone or a tablet, and "family" a number of relatives.
+_SUBJECTS_IF_NUMBERED = frozenset(
+    "member child family driver account device machine engine unit session".split()  # noqa: SIM905
 )
 _NUMBERINGS = frozenset({"id", "no", "nr", "nbr", "num", "number", "code", "#", "name", "key"})
 _KINDS = frozenset({"type", "category", "class", "status", "source", "level", "kind"})
@@ -49,7 +52,8 @@ def find_subject(features: pd.DataFrame, candidates: list[str]) -> Subject | Non
 def _names_subject(name: str) -> bool:
     parts = words(re.sub(r"(?i)(?<=[a-z]{4})id$", " id", name))
     rest = [part for part in parts if part not in _NUMBERINGS]
-    return parts == ["id"] or (len(rest) == 1 and rest[0] in _SUBJECTS)
+    known = _SUBJECTS | _SUBJECTS_IF_NUMBERED if len(rest) < len(parts) else _SUBJECTS
+    return parts == ["id"] or (len(rest) == 1 and rest[0] in known)
 
 
 def _could_be_subject(values: pd.Series) -> bool:
@@ -63,7 +67,7 @@ def _could_be_subject(values: pd.Series) -> bool:
     if values.dtype.kind == "f" and (counts.index % 1 != 0).any():
         return False
     if _names_subject(name):
-        return len(counts) >= 5 and bool(counts.mean() >= 1.2)
+        return len(counts) >= 5 and bool(counts.mean() >= 1.2 and counts.max() < counts.sum() / 2)
     # A category has a few common values; subjects have a small share each.
     return len(counts) >= 10 and bool(counts.mean() >= 3 and counts.max() <= 0.15 * counts.sum())
 

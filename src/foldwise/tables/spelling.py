@@ -24,7 +24,9 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b"))
 
 def tidy(text: str) -> str:
     """Return the text with one spelling of each accent, and single spaces between words."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
 
 
 def printable(text: str) -> str:
