@@ -66,8 +66,7 @@ class Quadratic:
     def _entering(self, slope: Array, l1: Array, signs: Array) -> Array:
         """Return the zero coefficients whose slope beats their penalty: the keenest, if many."""
         excess = (slope if self.positive else np.abs(slope)) - l1
-        entering: Array
-        (entering,) = ((excess > self._slack) & (signs == 0)).nonzero()
+        entering: Array = ((excess > self._slack) & (signs == 0)).nonzero()[0]
         most = 16 + np.count_nonzero(signs) // 2
         if len(entering) > most:
             entering = entering[np.argsort(self._slack[entering] / excess[entering])[:most]]
