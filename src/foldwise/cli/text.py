@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 def describe_table(table: "Table") -> Iterator[str]:
     """Yield the lines of ``foldwise inspect``."""
+    from foldwise.tables.dates import is_time_of_day
+
     how = ", ".join(f"{key} {value!r}" for key, value in table.source.items() if key != "header")
     yield f"{counted(len(table.frame), 'row')}, {counted(len(table.columns), 'column')} ({how})"
     yield ""
@@ -24,9 +26,9 @@ def describe_table(table: "Table") -> Iterator[str]:
         if column.storage == "label" or values.empty:
             shown = listed([text[:24] for text in values.value_counts().index[:3]])
         else:
-            style = ".10g" if column.storage == "number" else ""
+            style = ".10g" if column.storage == "number" else "%Y-%m-%d"
+            style = "%H:%M:%S" if column.storage == "date" and is_time_of_day(values) else style
             shown = f"{values.min():{style}} to {values.max():{style}}"
-            shown = shown.replace("1900-01-01 ", "") if not style else shown
         rows.append((name, column.kind, f"{column.missing:,}", f"{column.distinct:,}", shown))
     yield from _aligned(rows)
     yield from _section("Notes", table.notes)

@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from foldwise.study.order import is_time_of_day
+from foldwise.tables.dates import is_time_of_day
 from foldwise.tables.spelling import unique_names
 
 _MOST_ONE_HOT = 40

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from foldwise.tables.dates import NO_DAY
+from foldwise.tables.dates import is_time_of_day
 from foldwise.tables.spelling import TIME_WORDS, words
 
 _FEWEST_MOMENTS = 8
@@ -54,8 +54,3 @@ def _candidates(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]]:
         for phrase, name in by_word.items()
         if phrase in TIME_WORDS or _STAMPS & set(phrase.split())
     ]
-
-
-def is_time_of_day(moments: pd.Series) -> bool:
-    """Tell whether a date column holds times without days."""
-    return bool((moments.dropna().dt.normalize() == pd.Timestamp(NO_DAY)).all())

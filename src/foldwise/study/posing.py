@@ -36,7 +36,7 @@ def pose(table: Table, settings: Settings) -> Problem:
 
     # A dropped column still tells which rows belong together.
     context = frame.drop(columns=settings.target)
-    may_name = [name for name in context if name not in (settings.weight, *settings.keep)]
+    may_name = [name for name in context if name != settings.weight]
     split, other = choose_splits(context, may_name, settings)
     if settings.gap and split.kind != "time":
         raise InputError("--gap needs a split in time. Give --time COLUMN or --split time.")
@@ -50,6 +50,8 @@ def pose(table: Table, settings: Settings) -> Problem:
     y, labels = _encode_target(frame[settings.target], task, settings)
     if split.kind != "time":
         split = _with_repeats_together(split, X, inputs, findings)
+    if other and other.kind != "time":
+        other = _with_repeats_together(other, X, inputs, [])
     return Problem(
         settings=settings,
         X=X,

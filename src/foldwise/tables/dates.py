@@ -26,7 +26,7 @@ _IN_WORDS = re.compile(
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}|\d\d\.[0-5]\d\.00", re.I)
 _SPELLINGS = (_YEAR_FIRST, _YEAR_LAST, _YEAR_MONTH, _IN_WORDS, _TIME_OF_DAY)
 # A time without a date is put on this day.
-NO_DAY = "1900-01-01"
+_NO_DAY = "1900-01-01"
 
 
 def is_date(text: str) -> bool:
@@ -47,7 +47,7 @@ def parse_dates(texts: Iterable[str], order: str) -> pd.Series:
 def _unambiguous(text: str, order: str, clocks: bool) -> str | None:
     if clocks:
         clock = text if ":" in text else text.replace(".", ":")
-        return f"{NO_DAY} {clock}" if _TIME_OF_DAY.fullmatch(text) else None
+        return f"{_NO_DAY} {clock}" if _TIME_OF_DAY.fullmatch(text) else None
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = match[1], match[2], match[3]
     elif match := _YEAR_LAST.fullmatch(text):
@@ -112,3 +112,8 @@ def from_numbers(numbers: pd.Series, named_date: bool) -> pd.Series | None:
     if named_date and 3e8 <= low <= high <= 4e9:
         return pd.to_datetime(numbers, unit="s").dt.as_unit("us")
     return None
+
+
+def is_time_of_day(moments: pd.Series) -> bool:
+    """Tell whether a date column holds times without days."""
+    return bool((moments.dropna().dt.normalize() == pd.Timestamp(_NO_DAY)).all())
