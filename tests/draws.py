@@ -170,6 +170,7 @@ def _steps(classify):
         (SelectPercentile(test, percentile=80), {"percentile": [40, 60, 100]}),
         (ColumnTransformer(columns), {"a__with_std": [True, False], "b__n_components": [1, 2]}),
         (FeatureUnion(union), {"a__n_components": [1, 2], "b__k": [1, 2]}),
+        (preprocessing.OneHotEncoder(handle_unknown="ignore"), {"sparse_output": [True, False]}),
         (Pipeline(inner), {"b__k": [2, 3]}),
         (preprocessing.Normalizer(), {"": [preprocessing.MaxAbsScaler(), "passthrough", None]}),
     ]

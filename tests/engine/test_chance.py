@@ -62,5 +62,5 @@ def test_the_callers_normal_deviates_go_on_undisturbed():
 
 @pytest.mark.parametrize("boosting", ["gbdt", "dart"])
 def test_a_library_whose_none_is_a_fixed_seed_keeps_it(boosting):
-    model = LGBMClassifier(boosting, n_estimators=5, colsample_bytree=0.5, verbose=-1)
+    model = LGBMClassifier(boosting_type=boosting, n_estimators=5, colsample_bytree=0.5, verbose=-1)
     assert_same_search(model, {"num_leaves": [3, 5]}, X, y, scoring="neg_log_loss")

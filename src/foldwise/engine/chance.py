@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.sharing.spec import library_name
+from foldwise.sharing.spec import library_name, parts_of
 from foldwise.sharing.trust import shares_generator
 
 _local = threading.local()
@@ -103,7 +103,9 @@ def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
     """Lend a generator to each ``random_state=None`` of a trusted estimator: safe in threads."""
     # To XGBoost and LightGBM, None means a fixed seed of their own.
     ours = (
-        part for part in _parts(estimator) if library_name(type(part))[0] in ("sklearn", "foldwise")
+        part
+        for part in parts_of(estimator)
+        if library_name(type(part))[0] in ("sklearn", "foldwise")
     )
     holders = [part for part in ours if vars(part).get("random_state", 0) is None]
     if not holders:
@@ -121,13 +123,3 @@ def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
             holder.random_state = None
         # A composite fits clones, which draw from copies of the generator.
         dice.thrown |= holders != [estimator]
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _parts(item)
-    elif hasattr(value, "get_params"):
-        yield value
-        for name in ("steps", "transformers", "transformer_list", "remainder", "init"):
-            yield from _parts(vars(value).get(name))

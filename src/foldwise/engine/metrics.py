@@ -26,7 +26,7 @@ class Truth:
     def __init__(self, y: Any, weights: Any) -> None:
         self.y: Array = np.asarray(y)
         self.weights: Array | None = None if weights is None else np.asarray(weights)
-        self.usable = self.y.ndim == 1 and len(self.y) > 1 and self._has_sound_weights()
+        self.usable = self.y.ndim == 1 and len(self.y) > 0 and self._has_sound_weights()
 
     @cached_property
     def kind(self) -> str | None:

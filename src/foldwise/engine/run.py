@@ -25,6 +25,7 @@ from foldwise.engine.request import Cell, Data, Measure, Options, Split
 from foldwise.engine.schedule import Schedule
 from foldwise.engine.scoring import Judge
 from foldwise.engine.waves import waves
+from foldwise.sharing.spec import parts_of
 from foldwise.runners.threads import Overdue
 
 Candidates = Sequence[Mapping[str, Any]]
@@ -40,23 +41,12 @@ def plan_round(
 ) -> Tree:
     """Plan one round without fitting anything."""
     template, unshared = clone(estimator), ""
-    if (
-        hooked
-        or _has_callbacks(template)
-        or any(_has_callbacks(v) for each in candidates for v in each.values() if hasattr(v, "fit"))
-    ):
+    offered = [value for each in candidates for value in each.values() if hasattr(value, "fit")]
+    if hooked or any(hasattr(part, "_skl_callbacks") for part in parts_of([template, offered])):
         unshared = "callbacks expect to see every fit"
     elif get_config()["array_api_dispatch"]:
         unshared = "array API dispatch is on"
     return grow_tree(template, candidates, data, Judge(measure, data).terms(exact), unshared)
-
-
-def _has_callbacks(estimator: Any) -> bool:
-    steps = getattr(estimator, "__dict__", {}).get("steps")
-    inner = (
-        [step[-1] for step in steps if isinstance(step, tuple)] if isinstance(steps, list) else []
-    )
-    return hasattr(estimator, "_skl_callbacks") or any(map(_has_callbacks, inner))
 
 
 class Run:

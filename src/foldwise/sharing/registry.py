@@ -25,6 +25,7 @@ BUILT_IN = {
     "linear.LogisticRule": "sklearn: LogisticRegression",
     "linear.RidgeRule": "sklearn: Ridge RidgeClassifier",
     "transformers.BranchesRule": "sklearn: ColumnTransformer FeatureUnion",
+    "transformers.CategoriesRule": "sklearn: OneHotEncoder OrdinalEncoder",
     "transformers.PCARule": "sklearn: PCA",
     "transformers.SelectionRule": "sklearn: SelectKBest SelectPercentile",
     "transformers.TextRule": "sklearn: CountVectorizer TfidfVectorizer",
@@ -74,12 +75,11 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
     for location, served in BUILT_IN.items():
         if served.startswith(f"{library}:") and name in served.split():
             module, _, rule_name = location.rpartition(".")
-            try:  # TEMPORARY
-                rule: Rule = getattr(
-                    importlib.import_module(f"foldwise.sharing.{module}"), rule_name
-                )()
-            except (ImportError, AttributeError):
+            try:
+                family = importlib.import_module(f"foldwise.sharing.{module}")
+            except ImportError:  # The library has moved something that the rule leans on.
                 return None
+            rule: Rule = getattr(family, rule_name)()
             return rule
     return None
 

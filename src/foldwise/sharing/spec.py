@@ -1,15 +1,15 @@
 """An estimator described without building it, and when two such descriptions are equal."""
 
 import struct
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-
 _IMMUTABLE = (str, int, float, type(None), np.number, np.bool_)
+_HOLDERS = ("init", "remainder", "steps", "transformer_list", "transformers", "transformers_")
 _INHERITED = frozenset({"_metadata_request", "_skl_callbacks", "_sklearn_output_config"})
 
 
@@ -135,6 +135,17 @@ def freeze(value: Any) -> Hashable:
     if isinstance(value, BaseEstimator) and clones_by_parameters(value):
         return _hidden_state(value), freeze(value.get_params(deep=False))
     return kind, id(value)
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield an estimator and, fitted or not, the steps and branches inside it."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from parts_of(item)
+    elif hasattr(value, "get_params"):
+        yield value
+        for name in _HOLDERS:
+            yield from parts_of(getattr(value, "__dict__", {}).get(name))
 
 
 def library_name(kind: Any) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.sharing.ensembles._private import refit_leaves, set_huber_delta
+from foldwise._sklearn.boosting import refit_leaves, set_huber_delta
 from foldwise.sharing.ensembles.soil import Planting, Soil, is_plain
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec

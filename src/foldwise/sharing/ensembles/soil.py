@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trees.builders import MAX_ROWS, kernel_follows, sums_are_exact
@@ -114,7 +114,7 @@ class Soil:
         mould, fraction = planting.mould, planting.recipe.min_weight_fraction
         min_weight = fraction * weights.sum() if fraction else 0.0
         if self._grower is None:
-            tree = _sklearn.run_tree_builder(
+            tree = sklearn_trees.run_tree_builder(
                 self.X,
                 self.targets[:, None],
                 weights,
@@ -128,9 +128,9 @@ class Soil:
         else:
             draw = generator.randint(0, SEED_BOUND)
             arrays = self._grower.grow_drawn(draw, weights, min_weight, planting.crew.check)
-            tree = _sklearn.tree_from_arrays(self.X.shape[1], mould.tree_.n_classes, *arrays)
+            tree = sklearn_trees.tree_from_arrays(self.X.shape[1], mould.tree_.n_classes, *arrays)
         if mould.ccp_alpha:
-            tree = _sklearn.pruned_tree(tree, mould.ccp_alpha)
+            tree = sklearn_trees.pruned_tree(tree, mould.ccp_alpha)
         return recast(mould, tree_=tree, random_state=random_state)
 
 

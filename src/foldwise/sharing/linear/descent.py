@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import validate_data
 
-from foldwise.sharing.linear._private import (
+from foldwise._sklearn.linear import (
     check_weights,
     coordinate_descent,
     prepare_descent,

@@ -36,6 +36,10 @@ class LinearRule(Rule):
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Yield each spec at most once."""
 
+    def draws(self, spec: Spec) -> bool:
+        """Tell that only coordinate descent in random order uses random numbers."""
+        return spec.params.get("selection") == "random" and super().draws(spec)
+
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Refit by the rule wherever the scores came by another route than the estimator's."""
         return not terms.exact

@@ -7,7 +7,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from foldwise.sharing.linear._private import check_weights
+from foldwise._sklearn.linear import check_weights
 from foldwise.sharing.linear.family import blank
 from foldwise.sharing.linear.models import Array
 from foldwise.sharing.rule import StepAside, Training

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from foldwise.kernels.crew import Crew
-from foldwise.sharing.linear._private import (
+from foldwise._sklearn.linear import (
     COEF_ORDER,
     LOGISTIC_ADVICE,
     HalfBinomialLoss,
@@ -15,6 +14,7 @@ from foldwise.sharing.linear._private import (
     report_optimum,
     scipy_lbfgs,
 )
+from foldwise.kernels.crew import Crew
 from foldwise.sharing.linear.labelled import Labelled, labelled
 from foldwise.sharing.linear.models import Array, Kin, LinearModels, Solution
 from foldwise.sharing.linear.penalty import read_penalty, warn_of_spelling

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise.sharing.linear._private import check_weights
+from foldwise._sklearn.linear import check_weights
 from foldwise.sharing.linear.family import blank
 from foldwise.sharing.linear.models import Array
 from foldwise.sharing.rule import StepAside

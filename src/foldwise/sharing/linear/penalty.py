@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.sharing.linear._private import check_logistic_solver
+from foldwise._sklearn.linear import check_logistic_solver
 from foldwise.sharing.linear.family import blank
 from foldwise.sharing.rule import StepAside
 from foldwise.sharing.spec import Spec

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise.sharing.linear._private import centre_data, check_weights, solve_ridge, weigh_data
+from foldwise._sklearn.linear import centre_data, check_weights, solve_ridge, weigh_data
 from foldwise.sharing.linear.family import blank
 from foldwise.sharing.linear.models import Array, Kin, Solution
 from foldwise.sharing.linear.moments import classifier_data

@@ -8,7 +8,7 @@ from typing import Any
 
 from foldwise.sharing.registry import Vetting, rule_for
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Training
-from foldwise.sharing.spec import Spec
+from foldwise.sharing.spec import Spec, parts_of
 
 
 def fit_seeded(model: Any, training: Training) -> Fitted:
@@ -17,7 +17,7 @@ def fit_seeded(model: Any, training: Training) -> Fitted:
     for offset, part in enumerate(unseeded):
         part.random_state = _LentSeed(training.seed + offset)
     rows = model.fit_transform(training.X, training.y)
-    for part in _parts(model) if unseeded else ():
+    for part in parts_of(model) if unseeded else ():
         if isinstance(vars(part).get("random_state"), _LentSeed):
             part.random_state = None
     return FittedEstimator(0, model, rows)
@@ -25,22 +25,11 @@ def fit_seeded(model: Any, training: Training) -> Fitted:
 
 def unseeded_parts(value: Any) -> list[Any]:
     """Return the estimators in `value` that have ``random_state=None``."""
-    return [part for part in _parts(value) if vars(part).get("random_state", 0) is None]
+    return [part for part in parts_of(value) if vars(part).get("random_state", 0) is None]
 
 
 class _LentSeed(int):
     """A seed that can be told from a user's, even in the clones that a composite fits."""
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """Yield an estimator and all those inside it, fitted or not."""
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _parts(item)
-    elif hasattr(value, "get_params"):
-        yield value
-        for name in ("remainder", "steps", "transformer_list", "transformers", "transformers_"):
-            yield from _parts(vars(value).get(name))
 
 
 class Branch:

@@ -10,7 +10,6 @@ from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.transformers.branch import Branch, Variant, fit_seeded, unseeded_parts
-from foldwise.sharing.transformers.text import TextRule
 from foldwise.sharing.trust import is_trusted
 
 _LISTS = ("transformers", "transformer_list")
@@ -58,9 +57,11 @@ class BranchesRule(Rule):
         return None in seeds or bool(unseeded_parts(list(spec.params.values())))
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Tell whether a lone fit gains, as only one with a text branch does."""
-        kinds = [type(each.template) for each in _branches(spec).values() if type(each) is Spec]
-        return any(isinstance(rule_for(kind), TextRule) for kind in kinds)
+        """Tell whether a lone fit gains, as it does if some branch's does."""
+        parts = [each for each in _branches(spec).values() if type(each) is Spec]
+        return any(
+            (rule := rule_for(type(each.template))) and rule.refits(each, terms) for each in parts
+        )
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time as that of encoding every column."""

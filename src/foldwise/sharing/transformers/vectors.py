@@ -9,9 +9,9 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 from sklearn.feature_extraction.text import TfidfTransformer
 
+from foldwise._sklearn.text import ROW_NORMALISERS
 from foldwise.sharing.rule import Fitted, StepAside
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.transformers._private import ROW_NORMALISERS
 from foldwise.sharing.transformers.lexicon import Integers, Tokens
 from foldwise.sharing.transformers.ngrams import Cells, Ngrams
 

@@ -7,7 +7,7 @@ import numpy as np
 import sklearn
 from scipy.sparse import issparse
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.recipe import Recipe
@@ -25,7 +25,7 @@ def grow_plainly(fold: Fold, recipe: Recipe, seeds: Sequence[int]) -> list[Any]:
     for seed in seeds:
         weights = fold.sampling.draw(generator, seed)
         generator.seed(seed)
-        tree = _sklearn.run_tree_builder(
+        tree = sklearn_trees.run_tree_builder(
             fold.X,
             fold.y,
             weights,
@@ -127,7 +127,7 @@ class RankedFold:
         for seed in seeds:
             weights = None if generator is None else sampling.draw(generator, seed)
             arrays = grower.grow(seed, weights, _min_weight(fold, recipe, weights), check)
-            trees.append(_sklearn.tree_from_arrays(fold.shape[1], n_values, *arrays))
+            trees.append(sklearn_trees.tree_from_arrays(fold.shape[1], n_values, *arrays))
         self._idle.append(grower)
         return trees
 

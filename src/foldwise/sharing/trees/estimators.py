@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.recipe import features_per_split
@@ -29,7 +29,7 @@ def assemble(spec: Spec, fold: Fold, trees: Sequence[Any], seeds: Sequence[int])
         _member(type(model), state, tree, seed) for tree, seed in zip(trees, seeds, strict=False)
     ]
     if estimator.oob_score:
-        _sklearn.score_out_of_bag(estimator, fold.X, fold.y)
+        sklearn_trees.score_out_of_bag(estimator, fold.X, fold.y)
     return estimator
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.rule import Fitted
 from foldwise.sharing.spec import Spec
@@ -80,7 +80,7 @@ class FittedGroves(Fitted):
     def _means(self, X: Any) -> list[Any]:
         """Return each member's mean leaf value; several metrics ask about the same rows."""
         if self._latest is None or self._latest[0] is not X:
-            rows = _sklearn.tree_prediction_input(self._fold.shell, X)
+            rows = sklearn_trees.tree_prediction_input(self._fold.shell, X)
             n_blocks = 1 if issparse(rows) else min(self._crew.size, len(rows) // _ROWS_PER_THREAD)
             if n_blocks <= 1:
                 means = self._block_means(rows)
@@ -126,4 +126,4 @@ def _adder(rows: Any, n_outputs: int) -> Callable[[Any, Any, Any], None]:
     from foldwise.kernels.trees import add_leaf_values
 
     X = np.require(rows, requirements=["C", "A", "W"])  # Other layouts would compile anew.
-    return lambda tree, cuts, sums: add_leaf_values(*_sklearn.tree_arrays(tree), cuts, X, sums)
+    return lambda tree, cuts, sums: add_leaf_values(*sklearn_trees.tree_arrays(tree), cuts, X, sums)

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, compute_sample_weight
 from sklearn.utils.validation import validate_data
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trees.recipe import UNLIMITED
@@ -91,7 +91,7 @@ class Fold:
         class_weight = getattr(self.shell, "class_weight", None)
         if not self.is_forest:
             return Sampling(n_rows, self._weights(labels, sample_weight, class_weight))
-        n_draws, draws_by_weight, weights = _sklearn.forest_sampling(self.shell)
+        n_draws, draws_by_weight, weights = sklearn_trees.forest_sampling(self.shell)
         balance = None
         if class_weight == "balanced_subsample":
             balance = self.y.astype(np.intp) if n_draws else None
@@ -106,7 +106,7 @@ class Fold:
         weights = None
         if sample_weight is not None:
             dtype = None if self.is_forest else np.float64
-            weights = _sklearn.tree_row_weights(sample_weight, self.X, dtype)
+            weights = sklearn_trees.tree_row_weights(sample_weight, self.X, dtype)
         if class_weight is None:
             return weights
         by_class = compute_sample_weight(class_weight, labels)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.sharing.trees.limits import also_grown_by, cut_tree
 from foldwise.sharing.trees.nursery import Nursery
 from foldwise.sharing.trees.recipe import Limits, Recipe
@@ -89,7 +89,7 @@ def _prune(grove: Grove, nursery: Nursery) -> Iterator[Grove]:
     for same in _gather(grove.candidates, lambda candidate: candidate.ccp_alpha):
         trees = grove.trees[: _most_trees(same)]
         if alpha := same[0].ccp_alpha:
-            trees = nursery.crew.map(partial(_sklearn.pruned_tree, ccp_alpha=alpha), trees)
+            trees = nursery.crew.map(partial(sklearn_trees.pruned_tree, ccp_alpha=alpha), trees)
         yield Grove(trees, same)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.sharing.trees.recipe import Limits, Recipe
 
 # At or below this impurity a node is a leaf whatever the limits.
@@ -27,7 +27,7 @@ def also_grown_by(tree: Any, recipe: Recipe, others: Sequence[Limits]) -> list[L
     ]
     if all(other.min_split == recipe.min_split for other in others):
         return others
-    nodes, _ = _sklearn.tree_arrays(tree)
+    nodes, _ = sklearn_trees.tree_arrays(tree)
     settled = nodes["impurity"] <= _PURE
     if not unbound:
         settled |= tree.compute_node_depths() > recipe.max_depth
@@ -39,7 +39,7 @@ def also_grown_by(tree: Any, recipe: Recipe, others: Sequence[Limits]) -> list[L
 
 def stand_ins(tree: Any, cuts: Sequence[Limits]) -> NDArray[np.intp]:
     """For each cut and node, return the node itself, or the leaf that the cut puts in its place."""
-    nodes, _ = _sklearn.tree_arrays(tree)
+    nodes, _ = sklearn_trees.tree_arrays(tree)
     numbers = np.arange(len(nodes))
     # Leaves name -1 as their child, which lands in the spare last place.
     parent_sizes = np.empty(len(nodes) + 1, dtype=np.intp)
@@ -53,7 +53,7 @@ def stand_ins(tree: Any, cuts: Sequence[Limits]) -> NDArray[np.intp]:
 def cut_tree(tree: Any, limits: Limits) -> Any:
     """Return a copy of a depth-first tree without the nodes that lie beyond the limits."""
     kept = stand_ins(tree, [limits])[0] == np.arange(tree.node_count)
-    nodes, values = (array[kept] for array in _sklearn.tree_arrays(tree))
+    nodes, values = (array[kept] for array in sklearn_trees.tree_arrays(tree))
     splits = (nodes["left_child"] >= 0) & kept[nodes["left_child"]]
     numbers = np.cumsum(kept) - 1
     for side in ("left_child", "right_child"):
@@ -61,4 +61,4 @@ def cut_tree(tree: Any, limits: Limits) -> Any:
     for field, blank in (("feature", -2), ("threshold", -2), ("missing_go_to_left", 0)):
         nodes[field][~splits] = blank
     depth = tree.compute_node_depths()[kept].max() - 1
-    return _sklearn.tree_from_arrays(tree.n_features, tree.n_classes, nodes, values, depth)
+    return sklearn_trees.tree_from_arrays(tree.n_features, tree.n_classes, nodes, values, depth)

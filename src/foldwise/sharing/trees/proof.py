@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from foldwise import _sklearn
+from foldwise._sklearn import trees as sklearn_trees
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
@@ -18,7 +18,7 @@ def kernel_is_exact() -> bool:
     """Grow a few trees both ways, on data full of ties, and compare every bit of them."""
     from foldwise.kernels.trees import NODE
 
-    if _sklearn.tree_node_dtype() != NODE:
+    if sklearn_trees.tree_node_dtype() != NODE:
         return False
     random = np.random.RandomState(0)
     X = random.randint(0, [2, 3, 9, 60, 10**6, 1, 30], size=(300, 7)) * [1, 1, 1, 1, 1, 1, 6e-8]
@@ -38,4 +38,8 @@ def _grows_alike(forest: Any, X: Any, y: Any) -> bool:
     theirs = spec.build().fit(X, y).estimators_[0]
     ranked = RankedFold(Fold(spec, Training(X, y)), Crew())
     (ours,) = ranked.grow(resolve(spec, X.shape), [theirs.random_state], lambda: None)
-    return all(map(np.array_equal, _sklearn.tree_arrays(ours), _sklearn.tree_arrays(theirs.tree_)))
+    return all(
+        map(
+            np.array_equal, sklearn_trees.tree_arrays(ours), sklearn_trees.tree_arrays(theirs.tree_)
+        )
+    )

@@ -1,78 +1,11 @@
-"""Everything that foldwise takes from scikit-learn's private modules."""
+"""What the tree rules take from scikit-learn's private modules."""
 
 from typing import Any
 
-from sklearn.base import _fit_context as fit_context
-from sklearn.metrics._pairwise_distances_reduction import ArgKmin, ArgKminClassMode
-from sklearn.metrics._scorer import _MultimetricScorer as MultimetricScorer
-from sklearn.metrics._scorer import _PassthroughScorer as PassthroughScorer
-from sklearn.metrics._scorer import _Scorer as Scorer
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._search_successive_halving import (
-    HalvingGridSearchCV,
-    HalvingRandomSearchCV,
-)
-from sklearn.model_selection._split import _yields_constant_splits as yields_constant_splits
-from sklearn.model_selection._validation import (
-    _aggregate_score_dicts as aggregate_score_dicts,
-)
-from sklearn.model_selection._validation import (
-    _check_groups_routing_disabled as check_groups_routing_disabled,
-)
-from sklearn.model_selection._validation import _check_is_permutation as is_permutation
-from sklearn.model_selection._validation import (
-    _enforce_prediction_order as enforce_prediction_order,
-)
-from sklearn.model_selection._validation import _insert_error_scores as insert_error_scores
-from sklearn.model_selection._validation import _shuffle as shuffle_within_groups
-from sklearn.model_selection._validation import _translate_train_sizes as translate_train_sizes
-from sklearn.model_selection._validation import (
-    _warn_or_raise_about_fit_failures as report_fit_failures,
-)
-from sklearn.utils._array_api import get_namespace_and_device, move_to
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as openmp_threads
-from sklearn.utils._param_validation import (
-    HasMethods,
-    Interval,
-    StrOptions,
-    validate_parameter_constraints,
-    validate_params,
-)
-from sklearn.utils.metaestimators import _safe_split as safe_split
-from sklearn.utils.validation import _check_method_params as cut_params
-from sklearn.utils.validation import _num_samples as count_rows
-
-__all__ = [
-    "ArgKmin",
-    "ArgKminClassMode",
-    "BaseSearchCV",
-    "HalvingGridSearchCV",
-    "HalvingRandomSearchCV",
-    "HasMethods",
-    "Interval",
-    "MultimetricScorer",
-    "PassthroughScorer",
-    "Scorer",
-    "StrOptions",
-    "aggregate_score_dicts",
-    "check_groups_routing_disabled",
-    "count_rows",
-    "cut_params",
-    "enforce_prediction_order",
-    "fit_context",
-    "get_namespace_and_device",
-    "insert_error_scores",
-    "is_permutation",
-    "move_to",
-    "openmp_threads",
-    "report_fit_failures",
-    "safe_split",
-    "shuffle_within_groups",
-    "translate_train_sizes",
-    "validate_parameter_constraints",
-    "validate_params",
-    "yields_constant_splits",
-]
+import numpy as np
+from sklearn.tree import _classes as trees
+from sklearn.tree._tree import NODE_DTYPE, Tree, _build_pruned_tree_ccp
+from sklearn.utils.validation import _check_sample_weight
 
 
 def run_tree_builder(
@@ -91,9 +24,6 @@ def run_tree_builder(
 
     `n_classes` is None for regression, and `recipe` holds the resolved parameters.
     """
-    import numpy as np
-    from sklearn.tree import _classes as trees
-
     n_rows, n_outputs = y.shape
     if n_classes is None:
         criterion = trees.CRITERIA_REG[recipe.criterion](n_outputs, n_rows)
@@ -117,8 +47,6 @@ def run_tree_builder(
 
 def tree_node_dtype() -> Any:
     """Return the record type of a ``Tree``'s nodes."""
-    from sklearn.tree._tree import NODE_DTYPE
-
     return NODE_DTYPE
 
 
@@ -130,8 +58,6 @@ def tree_arrays(tree: Any) -> tuple[Any, Any]:
 
 def tree_from_arrays(n_features: int, n_classes: Any, nodes: Any, values: Any, depth: int) -> Any:
     """Return a ``Tree`` that holds a copy of these node records and values."""
-    from sklearn.tree._tree import Tree
-
     tree = Tree(n_features, n_classes, len(n_classes))
     tree.__setstate__(
         {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
@@ -141,8 +67,6 @@ def tree_from_arrays(n_features: int, n_classes: Any, nodes: Any, values: Any, d
 
 def pruned_tree(tree: Any, ccp_alpha: float) -> Any:
     """Return a copy of a ``Tree`` after cost-complexity pruning."""
-    from sklearn.tree._tree import Tree, _build_pruned_tree_ccp
-
     pruned = Tree(tree.n_features, tree.n_classes, tree.n_outputs)
     _build_pruned_tree_ccp(pruned, tree, ccp_alpha)
     return pruned
@@ -150,8 +74,6 @@ def pruned_tree(tree: Any, ccp_alpha: float) -> Any:
 
 def tree_row_weights(sample_weight: Any, X: Any, dtype: Any) -> Any:
     """Validate ``sample_weight`` as trees and forests do."""
-    from sklearn.utils.validation import _check_sample_weight
-
     return _check_sample_weight(sample_weight, X, dtype=dtype)
 
 
