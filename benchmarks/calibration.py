@@ -90,7 +90,7 @@ SETTINGS = {
         for task in ("accuracy", "r2")
         for n_rows, grouped in ((100, False), (500, True), (2000, False))
     },
-    "r2, 40 rows, pooled": Setting("r2", 40),
+    "r2, 40 rows, pooled folds": Setting("r2", 40),
     "accuracy, 2000 rows, one hold-out": Setting("accuracy", 2000, hold_out=True),
     "pure noise, 100 rows": Setting("accuracy", 100, (0.0, 0.0)),
     "equal trees, 100 rows": Setting("accuracy", 100, (1.0, 1.0), twins="tree"),

@@ -107,7 +107,8 @@ def compare(
     return Comparison(
         best_name=best,
         score=results[best].score - bias,
-        interval=contest.examiner.interval(evidence[best], less=bias),
+        # The bias is itself a guess, which may be too large, so the upper end stays.
+        interval=(contest.examiner.interval(evidence[best], bias)[0], results[best].interval[1]),
         leaderboard=_leaderboard({name: results[name] for name in ranked}, beaten, failures),
         pairwise=pairwise,
         results={name: results[name] for name in ranked},

@@ -21,6 +21,9 @@ from foldwise.selection.responses import Replay, Responses, pool
 from foldwise.stats import corrected_interval
 
 _BLOCKS = 20
+# The jackknife sees the test rows vary, but not the models. In simulation, that needed this many
+# times its variance to be added.
+_POOLED_EXCESS = 2
 # On fewer rows than this, R² is mostly the accident of the fold's own variance.
 _FEW_TEST_ROWS = 10
 
@@ -81,7 +84,7 @@ class Examiner:
             whole = rescore(slice(None)) if self.replays else _quietly(rescore, slice(None))
             if math.isfinite(whole):
                 sample = self._jackknife(rescore, whole)
-                return Evidence(whole, sample, (len(sample) - 1, 1), scores, True, pooled)
+                return Evidence(whole, sample, (len(sample), _POOLED_EXCESS), scores, True, pooled)
         if not np.isfinite(scores).all():
             raise ValueError(
                 f"{self.metric.name} is not finite on outer fold "
@@ -108,7 +111,7 @@ class Examiner:
             *evidence.sizes,
             bounds=self.metric.bounds,
             n_rows=n_rows,
-            credit_repeats=False,
+            credit_repeats=evidence.pooled or len(self.design.splits) == 1,
         )
 
     def _replayer(self, responses: Responses, tags: Any, rows: Any) -> Callable[[Any], float]:
