@@ -22,6 +22,8 @@ PEERS = {"dask-ml": "dask_ml", "scikit-learn-intelex": "sklearnex"}
 _SAMPLE_SECONDS = 0.2
 # Past this, the cost of workers is negligible and one job cannot be the quicker.
 _SURELY_PARALLEL_SECONDS = 20
+# Except where every job takes all the cores, and several may spin for minutes.
+_OVERSUBSCRIBED = ("lightgbm",)
 
 
 @dataclass
@@ -96,15 +98,21 @@ def trial(where, library, keywords, python=sys.executable, patience=np.inf, flag
     return Result(**json.loads(lines[-1]), megabytes=peak)
 
 
+def quickest(*results):
+    return min(filter(None, results), key=lambda each: each.seconds, default=None)
+
+
 def at_better_n_jobs(where, library, python=sys.executable):
     """Return the quicker of a peer's runs, and the parallel one, whose thread counts are ours."""
+    if where[1] in _OVERSUBSCRIBED:
+        serial = trial(where, library, {"n_jobs": 1}, python)
+        parallel = serial and trial(where, library, {"n_jobs": -1}, python, serial.times[0])
+        return quickest(serial, parallel), parallel or serial
     parallel = trial(where, library, {"n_jobs": -1}, python)
     if where[0] == "cluster" or (parallel and parallel.seconds > _SURELY_PARALLEL_SECONDS):
         return parallel, parallel
     serial = trial(where, library, {"n_jobs": 1}, python, parallel.times[0] if parallel else np.inf)
-    return min(
-        filter(None, [parallel, serial]), key=lambda each: each.seconds, default=None
-    ), parallel
+    return quickest(serial, parallel), parallel
 
 
 def compare_row(where, arguments):

@@ -53,3 +53,17 @@ def test_a_search_counts_once_per_fold():
 def test_an_invalid_alpha_fails_alone():
     search = assert_same_search(MultinomialNB(), {"alpha": [1, np.ones(2), -1, 2]}, X, Y, cv=2)
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("offset", "twins", "screened"), [(0, False, True), (1e8, False, False), (0, True, False)]
+)
+def test_gaussian_labels_come_from_products_unless_rounding_could_matter(offset, twins, screened):
+    X = np.random.default_rng(0).normal(size=(120, 5)) + offset
+    if twins:  # Two classes of the same rows, so that every score ties.
+        X[60:] = X[:60]
+    y, grid = np.arange(120) // 60, {"var_smoothing": [1e-9, 1e-3, 1]}
+    search = assert_same_search(GaussianNB(), grid, X, y, cv=3, refit=False)
+    with counting(GaussianNB, method="_joint_log_likelihood") as calls:
+        search.fit(X, y)
+    assert calls.total() == (0 if screened else 9)

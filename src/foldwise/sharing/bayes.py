@@ -110,9 +110,32 @@ class _Smoothed(Fitted):
     def respond(self, method: str, X: Any) -> Any:
         X = self._models[0]._check_X(X)
         if method == "predict":
-            winners = [model._joint_log_likelihood(X).argmax(axis=1) for model in self._models]
-            return self.classes[np.array(winners)]
+            return self.classes[np.array([_winners(model, X) for model in self._models])]
         return [getattr(_trusting(model), method)(X) for model in self._models]
+
+
+def _winners(model: Any, X: Any) -> Any:
+    """Return each row's likeliest class, by position."""
+    if type(model) is GaussianNB and X.dtype == model.var_.dtype == np.float64:
+        with np.errstate(all="ignore"):
+            if (winners := _clear_winners(model, X)) is not None:
+                return winners
+    return model._joint_log_likelihood(X).argmax(axis=1)
+
+
+def _clear_winners(model: Any, X: Any) -> Any:
+    """Expand the squares into matrix products. None if their rounding could change a winner."""
+    precision, logs = 1 / model.var_, np.log(2 * np.pi * model.var_)
+    prior = np.log(model.class_prior_)[:, None]
+    squares = precision @ (X * X).T + (precision * model.theta_**2).sum(axis=1, keepdims=True)
+    scores = (
+        (precision * model.theta_) @ X.T - (squares + logs.sum(axis=1, keepdims=True)) / 2 + prior
+    )
+    # No term of either formula is larger than these, and each is rounded once per column or so.
+    sizes = squares + np.abs(logs).sum(axis=1, keepdims=True) + np.abs(prior)
+    doubt = 8 * (X.shape[1] + 8) * np.finfo(np.float64).eps * sizes
+    contenders = (scores + doubt >= (scores - doubt).max(axis=0)).sum(axis=0)
+    return scores.argmax(axis=0) if (contenders == 1).all() else None
 
 
 def _trusting(model: Any) -> Any:
