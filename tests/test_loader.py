@@ -2,8 +2,10 @@ import threading
 
 import pytest
 
+from foldwise import cross_val_score
 from foldwise.kernels import cache, loader
 from foldwise.kernels.loader import Kernels
+from tests.estimators import Threshold, rows
 
 
 @pytest.fixture
@@ -12,7 +14,7 @@ def calls(monkeypatch, tmp_path):
     seen = {"here": [], "elsewhere": threading.Semaphore(0)}
     monkeypatch.setenv("FOLDWISE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(loader, "build", seen["here"].append)
-    monkeypatch.setattr(loader, "_run_compiler", lambda family: seen["elsewhere"].release())
+    monkeypatch.setattr(loader, "_start_compiler", lambda *_: seen["elsewhere"].release())
     cache.cache_folder.cache_clear()
     yield seen
     cache.cache_folder.cache_clear()
@@ -50,3 +52,15 @@ def test_a_failed_proof_is_final(calls):
     assert not kernels.load()
     assert not kernels.ready(1000)
     assert "does not reproduce" in kernels.why_not
+
+
+def test_ctrl_c_stops_the_compiler_and_frees_its_claim(monkeypatch, tmp_path):
+    monkeypatch.setenv("FOLDWISE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(loader, "cache_folder", cache.cache_folder.__wrapped__)
+    monkeypatch.setattr(cache, "cache_folder", cache.cache_folder.__wrapped__)
+    assert not Kernels("svm", lambda: True).ready(1000)
+    ((compiler, claim),) = (each for each in loader._compilers if each[1].is_relative_to(tmp_path))
+    with pytest.raises(KeyboardInterrupt):
+        cross_val_score(Threshold(1, "interrupt"), *rows())
+    assert compiler.returncode is not None
+    assert not claim.exists()

@@ -331,3 +331,11 @@ def test_format_one_is_what_the_manual_says(path):
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
         assert db.execute("PRAGMA application_id").fetchone() == (0x666F6C64,)
         assert db.execute("SELECT key, value FROM entries").fetchall() == [(b"key", b"value")]
+
+
+def test_a_global_that_shares_an_attributes_name_is_not_in_the_key():
+    def digest(**scope):
+        exec("def step(self): return self.model + shift", scope)
+        return Fingerprinter()(scope["step"])
+
+    assert digest(model=1, shift=0) == digest(model=2, shift=0) != digest(model=1, shift=1)

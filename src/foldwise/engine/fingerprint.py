@@ -9,12 +9,13 @@ import pickle
 import sys
 import types
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from foldwise.engine.provenance import library_stamp, names_in, tallies, version_of
+from foldwise.engine.provenance import imports_in, library_stamp, names_in, tallies, version_of
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...), range)
 _CHUNK_BYTES = 1 << 24
@@ -160,29 +161,27 @@ class Fingerprinter:
             yield from self._references(value)
 
     def _references(self, function: types.FunctionType) -> Iterator[bytes]:
-        """Digest the globals, the closure and the user's modules' members that a function names."""
+        """Digest the variables that a function reads, and the members of the user's modules."""
         code = function.__code__
-        names = sorted(names_in(code) - tallies(code))
+        variables, names = (sorted(each - tallies(code)) for each in names_in(code))
         scope = dict(function.__globals__)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            try:
+            with suppress(ValueError):  # Not assigned yet.
                 scope[name] = cell.cell_contents
-            except ValueError:  # Not assigned yet.
-                continue
-        scopes = [scope]
-        for each in scopes:
-            for name in names:
-                # A function may import a module itself.
-                found = each.get(name, sys.modules.get(name) if each is scope else None)
-                if isinstance(found, types.ModuleType):
-                    if not library_stamp(found) and not any(
-                        vars(found) is known for known in scopes
-                    ):
-                        scopes.append(vars(found))
-                    if name not in each:
-                        continue
-                if name in each:
-                    yield self([name, found])
+        found = [(name, scope[name]) for name in variables if name in scope]
+        found += [(name, sys.modules[name]) for name in imports_in(code) if name in sys.modules]
+        searched = set()
+        for name, value in found:
+            yield self([name, value])
+            if (
+                isinstance(value, types.ModuleType)
+                and not library_stamp(value)
+                and value not in searched
+            ):
+                searched.add(value)
+                found += [
+                    (member, vars(value)[member]) for member in names if member in vars(value)
+                ]
 
 
 def _unwrap(function: Any) -> Any:

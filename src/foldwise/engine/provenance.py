@@ -2,11 +2,13 @@
 
 import dis
 import hashlib
+import importlib
 import site
 import sys
 import sysconfig
 import types
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -51,9 +53,24 @@ def _module_stamp(name: str) -> str:
     return f"{name} {version_of(package)} {hashlib.sha256(source).hexdigest()}"
 
 
-def names_in(code: types.CodeType) -> set[str]:
-    """Return every global, attribute and enclosing variable that the code names."""
-    return {name for each in _nested(code) for name in (*each.co_names, *each.co_freevars)}
+def names_in(code: types.CodeType) -> tuple[set[str], set[str]]:
+    """Return the outer variables that the code reads, and all its names, attributes included."""
+    variables = {step.argval for step in _steps(code) if step.opname in _LOADS[:2]}
+    names = {name for each in _nested(code) for name in each.co_names}
+    return variables | set(code.co_freevars), names
+
+
+def imports_in(code: types.CodeType) -> list[str]:
+    """Import, so that they are there to be looked at, and name the modules that the code does."""
+    names = [step.argval for step in _steps(code) if step.opname == "IMPORT_NAME"]
+    for name in names:
+        with suppress(Exception):
+            importlib.import_module(name)
+    return names
+
+
+def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
+    return (step for each in _nested(code) for step in dis.get_instructions(each))
 
 
 def tallies(*codes: types.CodeType) -> set[str]:

@@ -25,8 +25,9 @@ from foldwise.engine.request import Cell, Data, Measure, Options, Split
 from foldwise.engine.schedule import Schedule
 from foldwise.engine.scoring import Judge
 from foldwise.engine.waves import waves
-from foldwise.sharing.spec import parts_of
+from foldwise.kernels.loader import stop_compilers
 from foldwise.runners.threads import Overdue
+from foldwise.sharing.spec import parts_of
 
 Candidates = Sequence[Mapping[str, Any]]
 
@@ -98,8 +99,10 @@ class Run:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._stack.close()
+        if kind is KeyboardInterrupt:
+            stop_compilers()
         if self._drew and self._outer is not None:
             self._outer.dice.thrown = True
         elif self._drew:

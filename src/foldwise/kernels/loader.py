@@ -18,6 +18,8 @@ WORTH_WAITING = 120.0
 # A claim older than this was left by a compiler that died.
 _CLAIM_SECONDS = 180.0
 
+_compilers: list[tuple[subprocess.Popen[bytes], Path]] = []
+
 
 class Kernels:
     """One family's kernels: the package ``foldwise.kernels.<family>``.
@@ -38,7 +40,6 @@ class Kernels:
         self._prove = prove
         self._proven: bool | None = None
         self._demand = 0.0
-        self._compiler_started = False
         self._lock = threading.Lock()
 
     def ready(self, plain_seconds: float = 0.0) -> bool:
@@ -86,9 +87,9 @@ class Kernels:
         """Leave compiling to another process. False if this one had better do it."""
         if not is_writable(self.family) or getattr(sys, "frozen", False):
             return self._demand < WORTH_WAITING
-        if not self._compiler_started and _claim(self.family):
-            self._compiler_started = True
-            threading.Thread(target=_run_compiler, args=(self.family,), daemon=True).start()
+        started = any(claim.parent == cache_folder(self.family) for _, claim in _compilers)
+        if not started and (claim := _claim(self.family)):
+            _start_compiler(self.family, claim)
         return True
 
 
@@ -104,22 +105,32 @@ def _stamp(family: str) -> Path:
     return cache_folder(family) / "complete"
 
 
-def _claim(family: str) -> bool:
-    """Tell whether this process, of all that want the family, is the one to compile it."""
+def _claim(family: str) -> Path | None:
+    """Return a claim if this process, of all that want the family, is the one to compile it."""
     claim = cache_folder(family) / f"compiling-{int(time.time() / _CLAIM_SECONDS)}"
     try:
         claim.touch(exist_ok=False)
     except OSError:
-        return False
-    return True
+        return None
+    return claim
 
 
-def _run_compiler(family: str) -> None:
-    subprocess.run(
+def _start_compiler(family: str, claim: Path) -> None:
+    compiler = subprocess.Popen(
         [sys.executable, "-P", "-m", "foldwise.kernels", "--background", family],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        check=False,
     )
+    _compilers.append((compiler, claim))
+    threading.Thread(target=compiler.wait, daemon=True).start()
+
+
+def stop_compilers() -> None:
+    """End the background compilers, as after Ctrl-C. A later run starts them again."""
+    while _compilers:
+        compiler, claim = _compilers.pop()
+        compiler.kill()
+        compiler.wait()
+        claim.unlink(missing_ok=True)
