@@ -339,3 +339,12 @@ def test_a_global_that_shares_an_attributes_name_is_not_in_the_key():
         return Fingerprinter()(scope["step"])
 
     assert digest(model=1, shift=0) == digest(model=2, shift=0) != digest(model=1, shift=1)
+
+
+@pytest.mark.parametrize("scope", [{}, {"__name__": "__main__"}, {"__name__": "statistics"}])
+def test_code_without_a_file_of_its_own_is_still_the_users(scope):
+    def digest(value):
+        exec(f"class Step:\n def transform(self): return {value}", names := dict(scope))
+        return Fingerprinter()(names["Step"])
+
+    assert digest(1) == digest(1) != digest(2)

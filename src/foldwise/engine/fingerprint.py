@@ -142,6 +142,8 @@ class Fingerprinter:
         maker, arguments, state, *contents = [*reduced, None]
         if type(state) is dict:
             noise = _STATE_NOISE | (_SEARCH_NOISE if hasattr(value, "_temper") else set())
+            if type(value).__module__.startswith("scipy.stats"):
+                noise |= {"_random_state"}  # A copy of the global one; searches pass their own.
             state = {name: item for name, item in state.items() if name not in noise}
         yield self([maker, arguments, state, [list(items or ()) for items in contents[:2]]])
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
+_MADE_IN_PYTHON = 1 << 9  # The flag of a heap type.
 _RECORDING_METHODS = ("append", "extend", "add")
 
 
@@ -22,16 +23,13 @@ def library_stamp(code: Any) -> str:
     if isinstance(code, types.ModuleType):
         return _module_stamp(code.__name__)
     module = code.__module__ or "builtins"
-    if isinstance(code, types.FunctionType):
-        # A wrapper takes its victim's name, and a closure holds more than a name tells.
-        module = code.__globals__.get("__name__", module)
-        if code.__closure__ and not (
-            _module_stamp(code.__module__ or "") and "<locals>" not in code.__qualname__
-        ):
-            return ""
-    stamp = _module_stamp(module)
-    line = getattr(getattr(code, "__code__", None), "co_firstlineno", "")  # Lambdas share a name.
-    return stamp and f"{stamp} {code.__module__}.{code.__qualname__} {line}"
+    # A name alone proves nothing: a closure holds more than it tells, and exec borrows one.
+    found = sys.modules.get(module)
+    for name in code.__qualname__.split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    native = isinstance(code, type) and not code.__flags__ & _MADE_IN_PYTHON
+    stamp = _module_stamp(module) if native or getattr(found, "__func__", found) is code else ""
+    return stamp and f"{stamp} {code.__qualname__}"
 
 
 def version_of(package: str) -> str:
@@ -42,9 +40,10 @@ def version_of(package: str) -> str:
 @cache
 def _module_stamp(name: str) -> str:
     package = name.partition(".")[0]
-    if package in sys.stdlib_module_names or package == "foldwise":
-        return name
     file = getattr(sys.modules.get(name), "__file__", None)
+    standard = not file or Path(file).is_relative_to(sys.base_prefix)
+    if package == "foldwise" or (package in sys.stdlib_module_names and standard):
+        return name
     roots = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib"))
     if name == "__main__" or not file or not any(map(Path(file).is_relative_to, roots)):
         return ""
