@@ -2,7 +2,7 @@
 
     python -m benchmarks.studies [files | limit | held-out] [--only wine adult] [--peer PYTHON]
 
-FLAML is optional. ``--peer`` names an interpreter that has ``flaml[automl]``.
+FLAML is optional. ``--peer`` names an interpreter that has ``flaml[automl]`` and pyarrow.
 """
 
 import argparse
@@ -155,7 +155,9 @@ def _flaml_answers(table, train, test, seconds, exchange, python):
     X, new = X.reset_index(drop=True), new.reset_index(drop=True)
     metric = {"f1_macro": "macro_f1"}.get(train.metric.name, train.metric.name)
     exchange.write_bytes(pickle.dumps((X, train.y, new, train.task, metric, seconds)))
-    subprocess.run([python, "-W", "ignore", "-c", FLAML, exchange], check=True)
+    done = subprocess.run([python, "-c", FLAML, exchange], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
     return np.array(pickle.loads(exchange.read_bytes()))
 
 

@@ -80,6 +80,10 @@ def test_a_file_without_a_header_is_matched_by_position(tmp_path):
     model = quick(tmp_path / "a.csv", "2").model
     whole, one = model.predict(tmp_path / "a.csv"), model.predict(tmp_path / "b.csv")
     assert one.iloc[0].tolist() == pytest.approx(whole.iloc[0].tolist())
+    for with_target, without in (("70,left,", "70,"), (",left,Pro", ",Pro")):
+        (tmp_path / "a.csv").write_text(with_target)
+        (tmp_path / "b.csv").write_text(without)
+        assert model.predict(tmp_path / "a.csv").equals(model.predict(tmp_path / "b.csv"))
 
 
 def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, monkeypatch):

@@ -10,7 +10,8 @@ from foldwise.study.folds import INNER_PARTS, PARTS
 # What starting Python, the workers and the report take, whatever the table.
 _OVERHEAD_SECONDS = 5.0
 _MOST_SECONDS = 140.0
-_FEWEST_SAMPLED = 500
+# A smaller sample saves little, and gives rare classes more than their share.
+_FEWEST_SAMPLED = 2000
 
 
 @dataclass(frozen=True)

@@ -118,5 +118,5 @@ def sample_rows(labels: Rows, most: int, random: np.random.Generator) -> Rows:
         return np.arange(len(labels))
     members = (np.flatnonzero(labels == label) for label in np.unique(labels))
     share = most / len(labels)
-    drawn = [random.permutation(rows)[: max(round(share * len(rows)), 10)] for rows in members]
+    drawn = [random.permutation(rows)[: max(round(share * len(rows)), PARTS)] for rows in members]
     return np.sort(np.concatenate(drawn))

@@ -114,8 +114,9 @@ class Model:
         if not layout.has_header:
             everything = list(self.columns)
             for names in (everything, [name for name in everything if name != self.target]):
-                if len(names) == cells.shape[1]:
-                    return cells.set_axis(names, axis="columns")
+                if cells.shape[1] <= len(names) <= layout.width:
+                    named = cells.set_axis(names[: cells.shape[1]], axis="columns")
+                    return named.reindex(columns=names, fill_value="")
             raise InputError(
                 f"The file has no header, so its columns are taken by position, but it has "
                 f"{cells.shape[1]} and the study's table had {len(everything)} with the target. "

@@ -29,6 +29,7 @@ class Layout:
     frame: pd.DataFrame
     has_header: bool
     notes: list[str]
+    width: int = 0  # With the empty columns at the end, which `frame` lacks.
 
 
 def _filled(row: Row) -> list[str]:
@@ -114,7 +115,8 @@ def find_layout(cells: Cells, header: int | None, known: Sequence[str] = ()) -> 
     if not body:
         raise InputError("The file has no data rows below its header.")
     names = None if place is None else cells.rows[place]
-    return Layout(_frame(cells, body, names, profile.fields, notes), place is not None, notes)
+    frame = _frame(cells, body, names, profile.fields, notes)
+    return Layout(frame, place is not None, notes, profile.fields)
 
 
 def _name_lines(lines: list[int]) -> str:
@@ -238,6 +240,8 @@ def _frame(
     frame = pd.DataFrame(even, index=lines, dtype=object)
     given = names or [""] * width
     kept = [place for place in frame if given[place].strip() or "".join(frame[place]).strip()]
+    if names is None:  # Positions are all that names these columns.
+        kept = list(range(kept[-1] + 1))
     if len(kept) < width:
         notes.append(f"Skipped {counted(width - len(kept), 'empty column')} without a name.")
     return frame[kept].set_axis(unique_names(given[place] for place in kept), axis="columns")
