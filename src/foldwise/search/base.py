@@ -184,7 +184,8 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         >>> search.fit(*load_iris(return_X_y=True)).summary()
         Tried 3 candidates on 5 folds.
         Best: C=1.
-        Its mean score, 0.9667, comes from the folds that picked it; nested_cv gives one for new data.
+        Its mean score, 0.9667, comes from the folds that picked it; nested_cv gives one for new
+        data.
         C=1 is at the edge of the values tried: higher ones may do better.
         """
         check_is_fitted(self, "cv_results_")
