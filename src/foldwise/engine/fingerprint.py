@@ -139,7 +139,8 @@ class Fingerprinter:
         if isinstance(reduced, str):
             yield self(reduced)
             return
-        maker, arguments, state, *contents = [*reduced, None]
+        parts: list[Any] = [*tuple(reduced), None]
+        maker, arguments, state, *contents = parts
         if type(state) is dict:
             noise = _STATE_NOISE | (_SEARCH_NOISE if hasattr(value, "_temper") else set())
             if type(value).__module__.startswith("scipy.stats"):
