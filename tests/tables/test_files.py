@@ -80,6 +80,7 @@ VARIANTS = {
     "sep line": "sep=;\n" + written(delimiter=";"),
     "group names": "who,,what,when,\n" + written(),
     "units": written([HEADER, ["", "", "EUR", "", ""], *ROWS]),
+    "units and dashes": written([HEADER, ["-", "-", "$", "-", "-"], *ROWS]),
     "empty rows": written([HEADER, *ROWS[:4], [""] * 5, [], *ROWS[4:], [""] * 5]),
     "empty column": written(lineterminator=",\n"),
     "total": written([HEADER, *ROWS, ["Total", "", "111003.75", "", ""]]),

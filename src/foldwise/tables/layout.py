@@ -181,7 +181,7 @@ def _first_data_row(cells: Cells, profile: _Profile, header: int | None) -> int:
     below = rows[header + 1] if header + 2 < len(rows) else []
     misfits = profile.misfits(below) if profile.valued else []
     is_bare = bool(misfits) and all(misfits) and not any(map(_is_value, _filled(below)))
-    is_units = is_bare and (len(misfits) > 1 or not profile.is_full(below))
+    is_units = is_bare and (len(misfits) > 1 or not profile.is_full([c.strip("-") for c in below]))
     is_rule = bool(below) and not "".join(below).strip("-=: ")
     return header + 1 + (is_units or is_rule)
 
