@@ -20,13 +20,13 @@ KINDS = [
 ]
 
 
-def random_case(seed):
+def random_case(seed, kinds=KINDS):
     rng = np.random.default_rng(seed)
 
     def pick(*options):
         return options[rng.integers(len(options))]
 
-    template = KINDS[seed % 4](
+    template = kinds[seed % 4](
         max_features=pick("sqrt", "log2", None, 1, 5, 0.4, 50),
         max_depth=pick(None, None, None, 1, 4, 9),
         min_samples_split=pick(2, 2, 2, 7, 0.1),

@@ -37,7 +37,7 @@ SIZES = {"n_estimators": [1, 3]}
         (RandomForestRegressor(monotonic_cst=RISING), X, TARGETS),
         (RandomForestRegressor(criterion="absolute_error"), X, TARGETS),
         (RandomForestRegressor(criterion="poisson"), X, np.exp(TARGETS)),
-        (DecisionTreeClassifier(splitter="random"), X, LABELS),
+        (DecisionTreeClassifier(splitter="random"), GAPPY, LABELS),
     ],
 )
 def test_unsupported_input_uses_scikit_learns_builder(template, X, y, grown):
@@ -96,7 +96,7 @@ def test_bad_input_raises_scikit_learns_error(params, X, y, message, grown):
 
 def test_a_failed_proof_steps_aside(grown, monkeypatch):
     # As if scikit-learn had changed its sort.
-    monkeypatch.setattr(builders, "_SHORT_RUN", 16 - builders._SHORT_RUN)
+    monkeypatch.setattr(builders, "SHORT_RUN", 16 - builders.SHORT_RUN)
     kernels = Kernels("trees", proof.kernel_is_exact)
     assert not kernels.load()
     grown.clear()

@@ -43,7 +43,7 @@ def test_every_parameter_is_known(kind):
 def test_smaller_forests_are_prefixes(kind, builder, grown):
     template = kind(random_state=0)
     assert_matches_plain_fits(template, {"n_estimators": [7, 1, 3]}, *data_for(template))
-    assert grown == {builder if "Random" in kind.__name__ else "plain": 7}
+    assert grown == {builder: 7}
 
 
 def test_equal_spellings_share_their_trees(builder, grown):

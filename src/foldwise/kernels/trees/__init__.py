@@ -5,9 +5,18 @@ import numpy as np
 from foldwise.kernels.crew import Crew
 from foldwise.kernels.trees.grower import NODE, Grower, Problem
 from foldwise.kernels.trees.ranking import rank_columns
+from foldwise.kernels.trees.thresholds import ordinal_columns
 from foldwise.kernels.trees.walk import add_leaf_values
 
-__all__ = ["NODE", "Grower", "Problem", "add_leaf_values", "rank_columns", "warm_up"]
+__all__ = [
+    "NODE",
+    "Grower",
+    "Problem",
+    "add_leaf_values",
+    "ordinal_columns",
+    "rank_columns",
+    "warm_up",
+]
 
 
 def warm_up() -> None:

@@ -94,7 +94,7 @@ def _search(
     else:
         sort_by_rank(work, members, size, low, high)
         first, stop = least[0] - 1, size - least[1]
-    _clear_left(work, state)
+    clear_left(work, state)
     if state.criterion == GINI:
         top = score_gini(work, state, first, stop)
     else:
@@ -111,7 +111,7 @@ def _search_only_split(work: Work, state: State, feature: int, n_picked: int) ->
     n_fewer = min(n_picked, state.size - n_picked)
     if n_fewer < state.min_leaf or state.merit >= 0.0:
         return bool(n_fewer > 0)
-    _clear_left(work, state)
+    clear_left(work, state)
     for at in range(n_picked):
         label, weight = unpack(work.picked[at])
         work.left_counts[label] += weight
@@ -121,7 +121,7 @@ def _search_only_split(work: Work, state: State, feature: int, n_picked: int) ->
         if work.usual[feature] == 0:  # The picked rows are on the right.
             work.left_counts[label] = work.counts[label] - work.left_counts[label]
         left_weight += work.left_counts[label]
-    _weigh_up(work, state, feature, 0, 1, float(left_weight))
+    weigh_up(work, state, feature, 0, 1, float(left_weight))
     return True
 
 
@@ -150,7 +150,8 @@ def part_counted(work: Work, state: State, members: Pointer) -> int:
 
 
 @inlined
-def _clear_left(work: Work, state: State) -> None:
+def clear_left(work: Work, state: State) -> None:
+    """Empty ``work.left_counts``."""
     for slot in range(state.n_present):
         work.left_counts[work.present[slot]] = 0
 
@@ -193,7 +194,7 @@ def _settle(work: Work, state: State, feature: int, top_at: int, stop: int) -> N
     below, above = _ranks_around(work, top_at)
     if state.min_weight == 0.0 and separable(work, state, feature, below, above):
         _raise_floor(state, bits_float(work.scores[top_at]))
-    _clear_left(work, state)
+    clear_left(work, state)
     floor, left_weight = float_bits(state.floor), 0
     for at in range(stop):
         label, moved = unpack(work.entries[at])
@@ -202,7 +203,7 @@ def _settle(work: Work, state: State, feature: int, top_at: int, stop: int) -> N
         if work.scores[at] >= floor:
             below, above = _ranks_around(work, at)
             if separable(work, state, feature, below, above):
-                _weigh_up(work, state, feature, below, above, float(left_weight))
+                weigh_up(work, state, feature, below, above, float(left_weight))
                 floor = float_bits(state.floor)
 
 
@@ -218,7 +219,7 @@ def _raise_floor(state: State, score: float) -> None:
 
 
 @inlined
-def _weigh_up(
+def weigh_up(
     work: Work, state: State, feature: int, below: int, above: int, left_weight: float
 ) -> None:
     """Keep the split that ``work.left_counts`` describes, if it is the best so far."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from foldwise.kernels.trees.growth import RESUME, grow
-from foldwise.kernels.trees.intrinsics import LANES
 from foldwise.kernels.trees.layout import (
     DIGIT_BITS,
     ENTROPY,
@@ -120,7 +119,7 @@ def _doubled(array: Any) -> Any:
 def _allocate(problem: Problem) -> Work:
     n_features, n_rows = problem.columns.ranks.shape
     n_values = problem.n_values
-    room = n_rows + LANES  # Loops without branches read and write a little past the end.
+    room = n_rows + 64  # Loops without branches read and write a little past the end.
     return Work(
         *problem.columns,
         labels=problem.labels,

@@ -17,15 +17,19 @@ from foldwise.kernels.trees.layout import (
     EPSILON,
     KEY_SHIFT,
     SQUARED_ERROR,
+    Pointer,
     State,
     Work,
 )
+from foldwise.kernels.trees.random_counted import pack_classes, try_counted
+from foldwise.kernels.trees.random_summed import UNMOVED, part_random, try_summed
 from foldwise.kernels.trees.streams import start_streams
 from foldwise.kernels.trees.summed import (
     examine_summed,
     part_summed,
     sum_node,
 )
+from foldwise.kernels.trees.thresholds import draw_threshold, last_on_left
 from foldwise.kernels.trees.urn import close_urn, draw_place, open_urn, set_aside
 
 RESUME = -1
@@ -114,6 +118,9 @@ def _open(work: Work, state: State, waiting: Any, node: Any) -> None:
     )
     state.feature, state.merit, state.floor = -1, -math.inf, EPSILON
     open_urn(state, waiting.n_constant)
+    state.order = UNMOVED
+    if state.at_random & state.counted & state.searching:
+        pack_classes(work, state, advance(work.members, state.start))
 
 
 @inlined
@@ -145,7 +152,9 @@ def _search(work: Work, state: State, budget: int) -> int:
             state.searching = False
             budget -= state.n_inherited
             break
-        if state.counted:
+        if state.at_random:
+            varies = _examine_random(work, state, members, work.features[place])
+        elif state.counted:
             varies = examine_counted(work, state, members, work.features[place])
         else:
             varies = examine_summed(work, state, members, work.features[place])
@@ -154,19 +163,38 @@ def _search(work: Work, state: State, budget: int) -> int:
     return budget
 
 
+@inlined
+def _examine_random(work: Work, state: State, members: Pointer, feature: int) -> bool:
+    """Try one random split of a column, and tell whether it varies within the node."""
+    state.examined = feature
+    varies, threshold = draw_threshold(work, state, members, feature)
+    if not varies:
+        return False
+    if state.counted:
+        try_counted(work, state, members, feature, last_on_left(threshold))
+    else:
+        try_summed(work, state, members, feature, last_on_left(threshold))
+    if state.feature == feature:
+        state.threshold = threshold
+    return True
+
+
 @helper
 def _split(work: Work, state: State, node: Any, left: Any, right: Any) -> None:
     """Turn the node into a split and queue its children, if the best split gains enough."""
     members = advance(work.members, state.start)
     if state.counted:
         n_left = part_counted(work, state, members)
+    elif state.at_random:
+        n_left = part_random(work, state, members)
     else:
         n_left = part_summed(work, state, members)
     if decrease(state) + EPSILON < state.min_decrease:
         return
-    levels = advance(work.levels, work.first_level[state.feature])
-    node.feature = state.feature
-    node.threshold = levels[state.below] / 2.0 + levels[state.above] / 2.0
+    node.feature, node.threshold = state.feature, state.threshold
+    if not state.at_random:
+        levels = advance(work.levels, work.first_level[state.feature])
+        node.threshold = levels[state.below] / 2.0 + levels[state.above] / 2.0
     node.missing_go_to_left = n_left > state.size - n_left
 
     left.start, left.size, left.impurity = state.start, n_left, state.left_impurity

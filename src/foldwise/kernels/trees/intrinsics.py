@@ -75,6 +75,27 @@ def bit_length(_: Any, value: Any) -> Any:
 
 
 @_operation
+def bit_count(_: Any, value: Any) -> Any:
+    """Return how many of an integer's 64 bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@_operation
+def bits_at_most(_: Any, keys: Any, bound: Any) -> Any:
+    """Return a bit for each of the 64 32-bit integers at `keys`, set if it is at most `bound`."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        limit, word = _spread(builder, builder.trunc(args[1], _INT32)), _INT64(0)
+        for first in range(0, 64, LANES):
+            lanes = _load_lanes(builder, builder.gep(args[0], [_INT64(first)]))
+            bits = builder.bitcast(builder.icmp_signed("<=", lanes, limit), ir.IntType(LANES))
+            word = builder.or_(word, builder.shl(builder.zext(bits, _INT64), _INT64(first)))
+        return word
+
+    return types.int64(keys, types.int64), emit
+
+
+@_operation
 def count_below(_: Any, keys: Any, bound: Any) -> Any:
     """Count how many of the `LANES` 32-bit integers at `keys` are below `bound`, in one compare."""
 

@@ -98,6 +98,7 @@ STATE = _record(
     n_features=int,
     n_values=int,  # Classes, or one for regression.
     criterion=int,
+    at_random=int,  # Whether thresholds are drawn. See `thresholds`.
     counted=int,  # Whether classes have whole weights, so that no sum is ever rounded.
     any_order=int,  # Whether tied rows may be summed in any order, instead of scikit-learn's.
     short_run=int,  # The most rows that scikit-learn sorts stably.
@@ -125,6 +126,11 @@ STATE = _record(
     impurity=float,
     total=float,  # The weighted sum of the targets.
     squares=float,  # That of their squares; or the sum of the squared class counts.
+    # Its random splits.
+    examined=int,  # The latest column.
+    n_left=int,  # The rows on the left of the latest split.
+    order=int,  # Where a few members would be by now. See `random_summed`.
+    field_bits=int,  # See `random_counted`.
     # Its draw of columns. See `urn`.
     n_inherited=int,
     n_redrawn=int,
@@ -134,6 +140,7 @@ STATE = _record(
     feature=int,
     below=int,
     above=int,
+    threshold=float,  # If it was drawn.
     merit=float,
     floor=float,  # Splits whose quick score is less than this cannot be the best.
     left_weight=float,

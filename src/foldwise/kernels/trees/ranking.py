@@ -70,27 +70,14 @@ class _Buffers(NamedTuple):
 def rank_columns(X: Any, crew: Crew) -> Columns:
     """Rank the columns of a finite float32 matrix."""
     n_rows, n_features = X.shape
-    columns = Columns(
-        ranks=np.empty((n_features, n_rows), np.int32),
-        n_levels=np.empty(n_features, np.int64),
-        crowded=np.empty(n_features, np.uint8),
-        usual=np.empty(n_features, np.int64),
-        unusual=np.zeros((n_features, n_rows // 64 + 1), np.int64),
-        n_unusual=np.empty(n_features, np.int64),
-        rare_rows=np.empty((n_features, n_rows // RARE), np.int32),
-        levels=np.empty(0, np.float32),
-        first_level=np.empty(0, np.int64),
-    )
+    columns = blank_columns(n_rows, n_features)
     step = max(_VALUES_PER_JOB // n_rows, _LEAST_COLUMNS_PER_JOB if n_rows < 10**6 else 1)
 
     def rank_block(first: int) -> Any:
         block = Columns(*(array[first : first + step] for array in columns))
         # The values wait in the memory that their ranks will take.
         values = block.ranks.view(np.float32)
-        for tile in range(0, n_rows, _ROWS_PER_TILE):
-            rows = slice(tile, tile + _ROWS_PER_TILE)
-            values[:, rows] = X[rows, first : first + step].T
-        values += np.float32(0)  # No more -0.0.
+        copy_transposed(X[:, first : first + step], values)
         levels = np.empty(values.size, np.float32)
         items, spare = np.empty((2, n_rows + 1), np.int64)
         buffers = _Buffers(items, spare, np.empty(1 << DIGIT_BITS, np.int64))
@@ -99,6 +86,29 @@ def rank_columns(X: Any, crew: Crew) -> Columns:
 
     levels = _join(crew.map(rank_block, range(0, n_features, step)))
     return columns._replace(levels=levels, first_level=columns.n_levels.cumsum() - columns.n_levels)
+
+
+def blank_columns(n_rows: int, n_features: int) -> Columns:
+    """Return columns that are yet to be filled."""
+    return Columns(
+        ranks=np.empty((n_features, n_rows), np.int32),
+        n_levels=np.zeros(n_features, np.int64),
+        crowded=np.empty(n_features, np.uint8),
+        usual=np.full(n_features, NO_USUAL, np.int64),
+        unusual=np.zeros((n_features, n_rows // 64 + 1), np.int64),
+        n_unusual=np.empty(n_features, np.int64),
+        rare_rows=np.empty((n_features, n_rows // RARE), np.int32),
+        levels=np.empty(0, np.float32),
+        first_level=np.empty(0, np.int64),
+    )
+
+
+def copy_transposed(X: Any, values: Any) -> None:
+    """Copy the columns of `X` to the rows of `values`, with 0.0 in place of -0.0."""
+    for tile in range(0, len(X), _ROWS_PER_TILE):
+        rows = slice(tile, tile + _ROWS_PER_TILE)
+        values[:, rows] = X[rows].T
+    values += np.float32(0)
 
 
 def _join(parts: list[Any]) -> Any:

@@ -1,7 +1,7 @@
 """The random numbers that scikit-learn draws for a tree.
 
 NumPy's Mersenne Twister draws the bootstrap sample and seeds a xorshift generator, which then
-draws the columns.
+draws the columns and the thresholds of random splits.
 """
 
 import numpy as np
@@ -74,9 +74,20 @@ def _temper(word: int) -> int:
 @inlined
 def draw_below(state: State, bound: int) -> int:
     """Return the xorshift generator's next number, reduced to ``range(bound)``."""
+    return int(np.int64(np.uint32(_draw(state)) % np.uint32(bound)))
+
+
+@inlined
+def draw_between(state: State, low: float, high: float) -> float:
+    """Return the xorshift generator's next number, scaled to lie from `low` to `high`."""
+    return (high - low) * _draw(state) / _LARGEST + low
+
+
+@inlined
+def _draw(state: State) -> int:
     word = state.random
     word ^= word << 13 & _WORD
     word ^= word >> 17
     word ^= word << 5 & _WORD
     state.random = word
-    return int(np.int64(np.uint32(word & _LARGEST) % np.uint32(bound)))
+    return int(word & _LARGEST)

@@ -85,7 +85,7 @@ def _search(work: Work, state: State, feature: int) -> None:
         below, above = entries[n_left - 1] >> KEY_SHIFT, entries[n_left] >> KEY_SHIFT
         if below == above or (crowded and not separable(work, state, feature, below, above)):
             continue
-        if _nearer_the_end(previous, n_left, size):
+        if nearer_the_end(previous, n_left, size):
             weight, total = _take_away(work, state, entries, n_left)
         else:
             while previous < n_left:
@@ -128,14 +128,28 @@ def _search_indicator(work: Work, state: State, members: Pointer, feature: int) 
         else:
             n_left += 1
     if min(n_left, size - n_left) >= state.min_leaf:
-        if _nearer_the_end(0, n_left, size):
-            weight, total = _take_away(work, state, members, n_left)
-        else:
-            weight, total, _ = _add_up(work, state, members, n_left, work.left_sums)
-        merit = _merit(work, state, weight, total)
-        if merit > state.merit and heavy_enough(state, weight):
-            state.merit, state.feature, state.below, state.above = merit, feature, 0, 1
+        weight, total = sum_left(work, state, members, n_left)
+        keep_if_best(work, state, feature, 0, weight, total)
     return bool(0 < n_left < size)
+
+
+@inlined
+def sum_left(work: Work, state: State, members: Pointer, n_left: int) -> tuple[float, float]:
+    """Return the left weight and total, and fill ``work.left_sums``, from the nearer end."""
+    if nearer_the_end(0, n_left, state.size):
+        return _take_away(work, state, members, n_left)
+    weight, total, _ = _add_up(work, state, members, n_left, work.left_sums)
+    return weight, total
+
+
+@inlined
+def keep_if_best(
+    work: Work, state: State, feature: int, below: int, weight: float, total: float
+) -> None:
+    """Keep the split after the rank `below`, with these left sums, if it is the best so far."""
+    merit = _merit(work, state, weight, total)
+    if merit > state.merit and heavy_enough(state, weight):
+        state.merit, state.feature, state.below, state.above = merit, feature, below, below + 1
 
 
 @helper
@@ -155,14 +169,15 @@ def part_summed(work: Work, state: State, members: Pointer) -> int:
         origin = n_left + ((right_from - n_left) & right)
     for at in range(state.size):
         members[at] = work.entries[at]
-    _measure_sides(work, state, members, n_left)
+    measure_sides(work, state, members, n_left)
     return n_left
 
 
 @inlined
-def _measure_sides(work: Work, state: State, members: Pointer, n_left: int) -> None:
+def measure_sides(work: Work, state: State, members: Pointer, n_left: int) -> None:
+    """Work out the weight and impurities of the sides of divided members."""
     weight, total, squares = _add_up(work, state, members, n_left, work.left_sums)
-    if _nearer_the_end(0, n_left, state.size):
+    if nearer_the_end(0, n_left, state.size):
         weight, total = _take_away(work, state, members, n_left)
     state.left_weight = weight
     if state.criterion == SQUARED_ERROR:
@@ -205,7 +220,7 @@ def _add_up(
 
 
 @inlined
-def _nearer_the_end(previous: int, n_left: int, size: int) -> bool:
+def nearer_the_end(previous: int, n_left: int, size: int) -> bool:
     """Tell whether scikit-learn gets the left sums by taking the right side from the node's."""
     return n_left - previous > size - n_left
 

@@ -40,10 +40,15 @@ def grow_plainly(fold: Fold, recipe: Recipe, seeds: Sequence[int]) -> list[Any]:
     return trees
 
 
-def kernel_follows(recipe: Recipe) -> bool:
-    """Tell whether the kernel can grow this kind of tree."""
+def kernel_grows(recipe: Recipe) -> bool:
+    """Tell whether a `RankedFold` can grow this kind of tree."""
     known = recipe.criterion in ("gini", "entropy", "squared_error")
-    return known and recipe.splitter == "best" and recipe.max_leaves is None
+    return known and recipe.max_leaves is None
+
+
+def kernel_follows(recipe: Recipe) -> bool:
+    """Tell whether the kernel can grow this kind of tree by searching ranked columns."""
+    return kernel_grows(recipe) and recipe.splitter == "best"
 
 
 def kernel_reads(fold: Fold) -> bool:
@@ -78,16 +83,21 @@ class RankedFold:
         Data that `kernel_reads`.
     crew : Crew
         The threads that rank the columns.
+    splitter : {"best", "random"}
+        That of every tree to be grown. Random splits need no ranks.
     """
 
-    def __init__(self, fold: Fold, crew: Crew) -> None:
+    def __init__(self, fold: Fold, crew: Crew, splitter: str) -> None:
         from foldwise.kernels import trees as kernel
 
         self._fold, self._kernel = fold, kernel
         self._idle: list[kernel.Grower] = []
         self._sums_are_exact = sums_are_exact(fold)
+        self._at_random = splitter == "random"
         self._problem = kernel.Problem(
-            kernel.rank_columns(fold.X, crew),
+            kernel.ordinal_columns(fold.X)
+            if self._at_random
+            else kernel.rank_columns(fold.X, crew),
             fold.y[:, 0],
             None if fold.n_classes is None else int(fold.n_classes[0]),
             fold.sampling.whole_total,
@@ -113,6 +123,7 @@ class RankedFold:
         grower.configure(
             recipe.criterion,
             any_order=any_order or self._sums_are_exact,
+            at_random=self._at_random,
             short_run=SHORT_RUN,
             n_draws=(sampling.is_uniform and sampling.n_draws) or 0,
             max_features=recipe.max_features,

@@ -12,6 +12,7 @@ from foldwise.sharing.trees.builders import (
     RankedFold,
     grow_plainly,
     kernel_follows,
+    kernel_grows,
     kernel_reads,
     sums_are_exact,
 )
@@ -78,7 +79,7 @@ class Nursery:
         return grow_plainly(self._fold, recipe, seeds)
 
     def _suits_kernel(self, recipe: Recipe) -> bool:
-        return self._readable and kernel_follows(recipe)
+        return self._readable and kernel_grows(recipe)
 
     def _rank_if_ready(self, recipe: Recipe, crew: Crew | None) -> RankedFold | None:
         """Return the fold in the kernel's form, if the kernel is to grow this recipe."""
@@ -86,5 +87,5 @@ class Nursery:
             return None
         with self._lock:
             if self._ranked is None:
-                self._ranked = RankedFold(self._fold, crew or Crew())
+                self._ranked = RankedFold(self._fold, crew or Crew(), recipe.splitter)
         return self._ranked

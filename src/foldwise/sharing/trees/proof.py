@@ -3,7 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 from foldwise._sklearn import trees as sklearn_trees
 from foldwise.kernels.crew import Crew
@@ -29,6 +34,8 @@ def kernel_is_exact() -> bool:
         (RandomForestClassifier(criterion="entropy", **common), labels),
         (RandomForestClassifier(class_weight="balanced_subsample", **common), labels),
         (RandomForestRegressor(**common), targets),
+        (ExtraTreesClassifier(**common), labels),
+        (ExtraTreesRegressor(**common), targets),
     ]
     return all(_grows_alike(forest, X, y) for forest, y in cases)
 
@@ -36,8 +43,9 @@ def kernel_is_exact() -> bool:
 def _grows_alike(forest: Any, X: Any, y: Any) -> bool:
     spec = Spec(forest)
     theirs = spec.build().fit(X, y).estimators_[0]
-    ranked = RankedFold(Fold(spec, Training(X, y)), Crew())
-    (ours,) = ranked.grow(resolve(spec, X.shape), [theirs.random_state], lambda: None)
+    recipe = resolve(spec, X.shape)
+    ranked = RankedFold(Fold(spec, Training(X, y)), Crew(), recipe.splitter)
+    (ours,) = ranked.grow(recipe, [theirs.random_state], lambda: None)
     return all(
         map(
             np.array_equal, sklearn_trees.tree_arrays(ours), sklearn_trees.tree_arrays(theirs.tree_)

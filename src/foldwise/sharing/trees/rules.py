@@ -12,7 +12,7 @@ from joblib import effective_n_jobs
 from foldwise.kernels.crew import Crew
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
-from foldwise.sharing.trees.builders import kernel_follows
+from foldwise.sharing.trees.builders import kernel_grows
 from foldwise.sharing.trees.fitted import FittedGroves
 from foldwise.sharing.trees.fold import Fold
 from foldwise.sharing.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
@@ -98,7 +98,7 @@ class _TreesRule(Rule):
         for candidate in _candidates(specs, shape):
             n_trees[candidate.recipe] = max(candidate.n_trees, n_trees.get(candidate.recipe, 0))
         # The kernel has to beat scikit-learn's bare builder on the distinct trees.
-        seconds = (n * plain_seconds(r, shape[0]) for r, n in n_trees.items() if kernel_follows(r))
+        seconds = (n * plain_seconds(r, shape[0]) for r, n in n_trees.items() if kernel_grows(r))
         KERNELS.ready(n_folds * sum(seconds))
         return shape[0] * shape[1] >= self._values_for_threads
 
