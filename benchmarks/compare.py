@@ -22,8 +22,8 @@ PEERS = {"dask-ml": "dask_ml", "scikit-learn-intelex": "sklearnex"}
 _SAMPLE_SECONDS = 0.2
 # Past this, the cost of workers is negligible and one job cannot be the quicker.
 _SURELY_PARALLEL_SECONDS = 20
-# Except where every job takes all the cores, and several may spin for minutes.
-_OVERSUBSCRIBED = ("lightgbm",)
+# Except where each job takes all the cores, or where the fits are too short to hand out.
+_SERIAL_FIRST = ("lightgbm", "ridge-leave-one-out")
 
 
 @dataclass
@@ -104,7 +104,7 @@ def quickest(*results):
 
 def at_better_n_jobs(where, library, python=sys.executable):
     """Return the quicker of a peer's runs, and the parallel one, whose thread counts are ours."""
-    if where[1] in _OVERSUBSCRIBED:
+    if where[1] in _SERIAL_FIRST:
         serial = trial(where, library, {"n_jobs": 1}, python)
         parallel = serial and trial(where, library, {"n_jobs": -1}, python, serial.times[0])
         return quickest(serial, parallel), parallel or serial

@@ -31,6 +31,7 @@ _EXPORTS = {
     "foldwise.selection.results": "Comparison NestedResult",
     "foldwise.sharing.registry": "register_rule",
     "foldwise.study.select": "select",
+    "foldwise.tables.options": "InputError",
     "sklearn.model_selection": """
         BaseCrossValidator BaseShuffleSplit FixedThresholdClassifier GroupKFold GroupShuffleSplit
         KFold LearningCurveDisplay LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
     from foldwise.selection.results import NestedResult as NestedResult
     from foldwise.sharing.registry import register_rule as register_rule
     from foldwise.study.select import select as select
+    from foldwise.tables.options import InputError as InputError
 
 
 def __getattr__(name: str) -> Any:
