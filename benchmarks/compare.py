@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 import numpy as np
@@ -99,7 +99,12 @@ def trial(where, library, keywords, python=sys.executable, patience=np.inf, flag
 
 
 def quickest(*results):
-    return min(filter(None, results), key=lambda each: each.seconds, default=None)
+    """Return the result with the best time, and with the best first call of them all."""
+    found = list(filter(None, results))
+    if not found:
+        return None
+    best = min(found, key=lambda each: each.seconds)
+    return replace(best, times=[min(each.times[0] for each in found), best.seconds])
 
 
 def at_better_n_jobs(where, library, python=sys.executable):
@@ -128,7 +133,7 @@ def compare_row(where, arguments):
         "scikit-learn s": f"{best.seconds:.3g}",
         "foldwise s": f"{ours.seconds:.3g}",
         "ratio": f"{ratio:.1f}x",
-        "first call": f"{min(best.times[0], parallel.times[0]) / ours.times[0]:.1f}x",
+        "first call": f"{best.times[0] / ours.times[0]:.1f}x",
         "scores": ours.verdict(parallel),
         "peak MB": f"{parallel.megabytes:.0f} / {ours.megabytes:.0f}",
     }
@@ -137,7 +142,7 @@ def compare_row(where, arguments):
             cold = trial(
                 where, "foldwise", keywords, flags=["--once"], env={"FOLDWISE_CACHE_DIR": empty}
             )
-        row["first ever"] = f"{min(best.times[0], parallel.times[0]) / cold.seconds:.1f}x"
+        row["first ever"] = f"{best.times[0] / cold.seconds:.1f}x"
     for peer in arguments.peers if where[0] in ("reference", "cluster") else ():
         if where[0] == "reference" or peer == "dask-ml":
             theirs, _ = at_better_n_jobs(where, peer, arguments.peer_python)
