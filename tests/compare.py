@@ -14,6 +14,7 @@ import foldwise
 
 def assert_same_results(ours, theirs):
     """Assert that two fitted searches agree in every score, to the bit, and in the winner."""
+    assert model_selection.GridSearchCV is not foldwise.GridSearchCV
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     for key, expected in theirs.cv_results_.items():
         if "_test_" in key or "_train_" in key:

@@ -16,8 +16,12 @@ OURS = {
     for name in sklearn.model_selection.__all__
     if getattr(foldwise, name).__module__.startswith("foldwise")
 }
-vars(sklearn.model_selection).update(OURS)
-sklearn.model_selection._search.BaseSearchCV = EngineSearch
+
+
+def pytest_configure():
+    # Not on import: our own test run imports this file, and must compare with the real thing.
+    vars(sklearn.model_selection).update(OURS)
+    sklearn.model_selection._search.BaseSearchCV = EngineSearch
 
 
 def pytest_collection_modifyitems(items):
