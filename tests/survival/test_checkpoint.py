@@ -348,3 +348,13 @@ def test_code_without_a_file_of_its_own_is_still_the_users(scope):
         return Fingerprinter()(names["Step"])
 
     assert digest(1) == digest(1) != digest(2)
+
+
+def test_functions_that_all_call_each_other_are_each_visited_once():
+    def digest(value):
+        calls = " + ".join(f"f{at}()" for at in range(30))
+        source = "".join(f"def f{at}(): return {calls}\n" for at in range(29))
+        exec(f"{source}def f29(): return f0() + {value}", scope := {})
+        return Fingerprinter()(scope["f0"])
+
+    assert digest(1) == digest(1) != digest(2)

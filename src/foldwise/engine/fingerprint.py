@@ -38,7 +38,8 @@ class Fingerprinter:
     """Call it on any value. It remembers classes and functions, so make one per run."""
 
     def __init__(self) -> None:
-        self._code: dict[int, tuple[Any, bytes]] = {}
+        self._outermost: dict[int, tuple[Any, bytes]] = {}
+        self._inner: dict[int, tuple[Any, bytes]] | None = None
         self._open: list[int] = []
 
     def versions(self) -> bytes:
@@ -50,21 +51,36 @@ class Fingerprinter:
         """Return the digest of `value`."""
         if type(value) in _ATOMS:
             return join(repr(value).encode())
-        if id(value) in self._code:
-            return self._code[id(value)][1]
+        if isinstance(value, type | types.FunctionType):
+            return self._of_code(value)
+        return self._digest(value)
+
+    def _of_code(self, code: Any) -> bytes:
+        """Visit each class and function once under the outermost, however they call each other.
+
+        Only the outermost one's digest is complete: an inner one's may stop at a cycle.
+        """
+        if self._inner is not None:
+            if id(code) not in self._inner:
+                self._inner[id(code)] = code, b"cycle"
+                self._inner[id(code)] = code, join(*self._parts(code))
+            return self._inner[id(code)][1]
+        if id(code) not in self._outermost:
+            self._inner = {}
+            try:
+                self._outermost[id(code)] = code, self._of_code(code)
+            finally:
+                self._inner = None
+        return self._outermost[id(code)][1]
+
+    def _digest(self, value: Any) -> bytes:
         if id(value) in self._open:
             return join(b"cycle", self(len(self._open) - self._open.index(id(value))))
         self._open.append(id(value))
         try:
-            digest = join(*self._parts(value))
+            return join(*self._parts(value))
         finally:
             self._open.pop()
-        # Within the user's code a digest may hold a cycle, and so depend on where it began.
-        if isinstance(value, type | types.FunctionType) and (
-            library_stamp(value) or len(self._open) < 2
-        ):
-            self._code[id(value)] = value, digest
-        return digest
 
     def _parts(self, value: Any) -> Iterator[bytes]:
         if isinstance(value, type | types.FunctionType | types.ModuleType):

@@ -3,9 +3,7 @@
 import dis
 import hashlib
 import importlib
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator
 from contextlib import suppress
@@ -44,12 +42,17 @@ def _module_stamp(name: str) -> str:
     standard = not file or Path(file).is_relative_to(sys.base_prefix)
     if package == "foldwise" or (package in sys.stdlib_module_names and standard):
         return name
-    roots = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib"))
-    if name == "__main__" or not file or not any(map(Path(file).is_relative_to, roots)):
+    if name == "__main__" or not file or not any(map(_holds_installs, Path(file).parents)):
         return ""
     # A user's own package may be installed again, edited, under the same version.
     source = Path(file).read_bytes() if file.endswith(".py") else b""
     return f"{name} {version_of(package)} {hashlib.sha256(source).hexdigest()}"
+
+
+@cache
+def _holds_installs(folder: Path) -> bool:
+    """Tell whether pip or conda has installed packages here, wherever that is."""
+    return str(folder) in sys.path and any(folder.glob("*.dist-info"))
 
 
 def names_in(code: types.CodeType) -> tuple[set[str], set[str]]:
