@@ -5,6 +5,7 @@ import json
 import time
 import warnings
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def run(workload, searches, functions, keywords):
         return np.concatenate(
             [np.ravel(part) for part in (found if isinstance(found, tuple) else [found])]
         ), None
-    make = getattr(searches, workload.call)
+    make = partial(getattr(searches, workload.call), cv=5)  # dask-ml's own default is 3.
     if workload.outer_cv:
         search = make(workload.estimator, workload.grid, **workload.keywords)
         return functions.cross_val_score(search, X, y, cv=workload.outer_cv, **keywords), None
