@@ -100,7 +100,7 @@ def interrupting():
                 foldwise.GridSearchCV(job.estimator, job.grid, n_jobs=-1).fit(*job.data)
         except KeyboardInterrupt:
             delays.append(time.perf_counter() - start - 1.0)
-    return f"at most {max(delays):.2f} s in a forest, an SVM and worker processes"
+    return f"at most {max(delays):.2f} s in a forest, an SVM or boosting"
 
 
 if __name__ == "__main__":
