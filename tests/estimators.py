@@ -91,7 +91,8 @@ TROUBLES = {
     "kill once": _die_once,
     # PyDLL keeps the GIL, so nothing in the process can intervene.
     "hang": lambda model: ctypes.PyDLL(None).sleep(600),
-    "interrupt": lambda model: signal.raise_signal(signal.SIGINT),
+    # Not a real signal, which a process started in the background ignores.
+    "interrupt": lambda model: signal.default_int_handler(signal.SIGINT, None),
 }
 
 
