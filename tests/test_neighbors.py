@@ -98,3 +98,11 @@ def test_a_subclass_and_a_weight_function_get_plain_fits():
     assert assert_same_search(Contrary(), {"n_neighbors": [1, 5]}, X, y).plan_.n_fits == 10
     plan = GridSearchCV(KNeighborsClassifier(weights=np.exp), {"n_neighbors": [1, 5]}).explain(X, y)
     assert "weights is a function" in plan.not_shared[0]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_single_precision_distances_are_divided_in_single_precision(metric):
+    values = np.random.default_rng(0).normal(size=(80, 5)).astype("f4")
+    X, y = scipy.sparse.csr_array(values[:, 1:]), values[:, 0]
+    grid = {"n_neighbors": [2, 7], "weights": WEIGHTS}
+    check_rule(NeighborsRule(), KNeighborsRegressor(metric=metric), grid, X, y)

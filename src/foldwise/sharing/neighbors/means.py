@@ -38,7 +38,7 @@ class Averager:
         else:
             weights = weigh(distances, uniform)
             sums = [(column[indices] * weights).sum(axis=1) for column in self._targets.T]
-            means = np.stack(sums, axis=1).astype(np.float64) / weights.sum(axis=1)[:, None]
+            means = (np.stack(sums, axis=1) / weights.sum(axis=1)[:, None]).astype(np.float64)
         return means[:, 0] if self._flat else means  # type: ignore[no-any-return]
 
     def _sums_are_exact(self, count: int) -> bool:
