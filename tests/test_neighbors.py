@@ -106,3 +106,9 @@ def test_single_precision_distances_are_divided_in_single_precision(metric):
     X, y = scipy.sparse.csr_array(values[:, 1:]), values[:, 0]
     grid = {"n_neighbors": [2, 7], "weights": WEIGHTS}
     check_rule(NeighborsRule(), KNeighborsRegressor(metric=metric), grid, X, y)
+
+
+def test_members_of_different_precision_are_each_scored_in_their_own():
+    values = np.random.default_rng(0).normal(size=(80, 5))
+    grid = {"n_neighbors": [2, 7], "weights": WEIGHTS}
+    assert_same_search(KNeighborsRegressor(), grid, values[:, 1:], values[:, 0].astype("f4"))

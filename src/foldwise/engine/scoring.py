@@ -133,7 +133,7 @@ class Judge:
             truth = rows.memo["truth"]
             classes = self._classes(answers)
             for at, (metric, method, sign) in enumerate(filter(None, shortcuts)):
-                responses = np.ascontiguousarray(answers.get(method)) if truth.usable else None
+                responses = _stacked(answers.get(method)) if truth.usable else None
                 if responses is None or responses.shape[1] != len(truth.y):
                     return None
                 with np.errstate(all="ignore"):
@@ -209,6 +209,16 @@ class _StandIn:
 
         respond.__name__ = method
         return respond
+
+
+def _stacked(responses: Any) -> Any:
+    """Return the members' responses as one array; None if that would change a precision."""
+    if (
+        isinstance(responses, list)
+        and len({getattr(each, "dtype", None) for each in responses}) > 1
+    ):
+        return None
+    return np.ascontiguousarray(responses)
 
 
 def methods_of(scorer: Any) -> tuple[str, ...]:
