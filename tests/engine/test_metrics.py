@@ -62,7 +62,7 @@ def both(name, y, canned, params):
     scorer = get_scorer(name)
     judge = Judge(Measure(scorer, error_score=np.nan), Data(y, y, score_params=params))
     with counting(Judge, method="_replay") as replays:
-        ours = judge.score_batch(Answers(canned, canned.kind(), y), Rows(y, y, params), False)
+        ours = judge.score_batch(Answers(canned, canned.kind(), y, []), Rows(y, y, params), False)
     theirs = [
         judge.score_estimator(canned.estimator(at), Rows(y, y, params)) for at in canned.members
     ]

@@ -14,6 +14,7 @@ from foldwise import GridSearchCV, LeaveOneOut, ShuffleSplit, cross_val_score, c
 from foldwise.engine import schedule
 from foldwise.kernels.crew import Crew
 from foldwise.runners import budget
+from foldwise.sharing import StepAside
 from foldwise.sharing.neighbors import NeighborsRule
 from tests.estimators import Logged, Threshold, notes, rows
 
@@ -94,7 +95,10 @@ def test_fits_that_a_rule_declines_become_tasks_of_their_own(monkeypatch):
         together.wait()
         return fit(self, X, y)
 
-    monkeypatch.setattr(NeighborsRule, "fit", lambda *_: iter(()))
+    def decline(self, specs, training):
+        raise StepAside("on purpose")
+
+    monkeypatch.setattr(NeighborsRule, "fit", decline)
     monkeypatch.setattr(KNeighborsClassifier, "fit", meet_then_fit)
     pipeline, grid = (
         make_pipeline(StandardScaler(), KNeighborsClassifier()),

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from foldwise import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV, register_rule
 from foldwise.engine.request import Data, Measure
 from foldwise.engine.run import plan_round
-from foldwise.sharing import FittedEstimator, Rule, registry
+from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
 from foldwise.sharing.neighbors import NeighborsRule
 from foldwise.testing import check_rule
 from tests.compare import assert_same_search, counting
@@ -62,7 +62,7 @@ def test_explain_fits_nothing_and_foretells_the_plan():
     assert str(plan).startswith("6 candidates on 5 folds: 20 fits in place of 30.")
     assert "differ only in svc__gamma" in str(plan)
     assert "step 'logged': 1 fit per fold in place of 6" in str(plan)
-    assert search.fit(X, y).plan_ == plan
+    assert search.fit(X, y).plan_.n_fits == plan.n_fits
 
 
 def test_explain_leaves_the_draws_to_fit():
@@ -121,7 +121,7 @@ class OneMiddle(Rule):
         first = specs[0].build().fit(training.X, training.y)
         for member, spec in enumerate(specs):
             if member == self.stop_after:
-                raise KeyError("a bug in the rule")
+                raise StepAside("that is enough")
             model = spec.build()
             model.classes_, model.middle_ = first.classes_, first.middle_ + self.error
             yield FittedEstimator(member, model)

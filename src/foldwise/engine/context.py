@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from foldwise._diagnostics import Crash
 from foldwise.engine.chance import Dice, derive_seed
 from foldwise.engine.request import Options
 from foldwise.kernels.crew import Crew
@@ -17,7 +18,8 @@ class Enclosing:
     """The running fit: its seed, the threads at hand, and its run's options and width.
 
     `cores` above 1 means that the fit has a worker process and that many cores to itself.
-    At `deadline` the fit is abandoned, and with it any run inside.
+    At `deadline` the fit is abandoned, and with it any run inside. Such a run leaves its
+    `crashes` here, for the outermost one to report.
     """
 
     dice: Dice
@@ -26,6 +28,7 @@ class Enclosing:
     n_workers: int
     cores: int
     deadline: float | None = None
+    crashes: list[Crash] = field(default_factory=list)
     _runs: int = 0
 
     def next_seed(self) -> int:

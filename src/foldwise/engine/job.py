@@ -58,6 +58,7 @@ class Bench:
         self.cutter = Cutter(data, job.measure.train_scores)
         self.shape = data.shape
         self.memo: dict[Hashable, Any] = {}
+        self.failures: dict[int, Exception] = {}
         self._tree, self._n_splits = job.tree, job.n_splits
         self._valid: set[tuple[int, type]] = set()
         self._models: dict[int, Any] = {}
@@ -92,9 +93,14 @@ class Bench:
             self._valid.add(key)
 
     def prepare(self, node: Node) -> bool:
-        """Get the node's rule ready, once. Tell whether threads suit its work."""
+        """Get the node's rule ready, once. Tell whether threads suit its work.
+
+        If the rule raises, `failures` has the error for each fit to meet.
+        """
         if node.rule is not None and node.index not in self._suits_threads:
-            self._suits_threads[node.index] = node.rule.prepare(
-                node.specs, self.shape, self._n_splits
-            )
+            try:
+                suits = node.rule.prepare(node.specs, self.shape, self._n_splits)
+            except Exception as error:
+                suits, self.failures[node.index] = False, error
+            self._suits_threads[node.index] = suits
         return self._suits_threads.get(node.index, False)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from typing import Any
 
+from foldwise._diagnostics import Crash
 from foldwise.engine.job import Job
-from foldwise.engine.messages import Drew, SteppedAside
+from foldwise.engine.messages import Drew, Fits, Raised, SteppedAside
 from foldwise.engine.reading import Reader
 from foldwise.engine.request import Cell
 from foldwise.engine.scoring import Judge
@@ -22,28 +23,52 @@ class Ledger:
         How many splits have been seen.
     drew : bool
         Whether some fit used unseeded random numbers.
-    stepped_aside : dict
-        The reasons, as keys, for which shared work got plain fits.
+    fits : list of Fits
+        What was fitted.
+    n_stored : int
+        How many cells were read from a checkpoint.
     """
 
     def __init__(self, job: Job, judge: Judge, listeners: Sequence[Listener]) -> None:
-        self.n_splits = 0
+        self.n_splits = self.n_stored = 0
         self.drew = False
-        self.stepped_aside: dict[str, None] = {}
+        self.fits: list[Fits] = []
+        self._reasons: dict[str, None] = {}
+        self._raised: list[Raised] = []
         self._job, self._judge, self._listeners = job, judge, listeners
         self._cells: defaultdict[int, dict[int, Cell]] = defaultdict(dict)
 
     def receive(self, event: Any) -> None:
-        """Take in a list of cells, or some other news."""
-        if isinstance(event, Drew):
+        """Take in a list of cells, or some other event."""
+        if isinstance(event, Fits):
+            self.fits.append(event)
+        elif isinstance(event, Drew):
             self.drew = True
         elif isinstance(event, SteppedAside):
-            self.stepped_aside[event.reason] = None
+            self._reasons[event.reason] = None
+        elif isinstance(event, Raised):
+            self._raised.append(event)
         else:
             for cell in event:
                 self._cells[cell.split][cell.candidate] = cell
             for listener in self._listeners:
                 listener(event)
+
+    def stepped_aside(self) -> list[str]:
+        """Return the reasons, crashes aside, for which shared work got plain fits."""
+        excused = (each.crash for each in self._raised if not self._plain_path_succeeded(each))
+        return [
+            *self._reasons,
+            *(f"{c.source}: it met a {type(c.error).__name__}" for c in excused),
+        ]
+
+    def crashes(self) -> list[Crash]:
+        """Return the errors that shortcuts raised where the plain path met none."""
+        return [each.crash for each in self._raised if self._plain_path_succeeded(each)]
+
+    def _plain_path_succeeded(self, raised: Raised) -> bool:
+        cells = map(self._cells[raised.split].get, raised.candidates)
+        return all(cell and not (cell.fit_error or cell.score_error) for cell in cells)
 
     def fail(self, candidates: list[int], split: int, error: Exception) -> None:
         """Record that these candidates' fit was lost on this split."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from foldwise._diagnostics import Crash
 from foldwise.engine.request import Split
 from foldwise.runners.protocol import Shared
 
@@ -56,10 +57,33 @@ class Unshared(NamedTuple):
     fold: Shared | None
 
 
+class Fits(NamedTuple):
+    """Some of a node's specs were fitted on a split: by its rule, or plainly.
+
+    `node` is None for a whole candidate that was fitted from scratch in place of its stages.
+    """
+
+    node: int | None
+    split: int
+    slots: tuple[int, ...]
+    by_rule: bool
+
+
 class SteppedAside(NamedTuple):
     """Work that was planned as shared got plain fits."""
 
     reason: str
+
+
+class Raised(NamedTuple):
+    """A shortcut raised an error on these candidates, which then took the plain path.
+
+    If that fails for any of them too, the data or the parameters are at fault. If not, it crashed.
+    """
+
+    crash: Crash
+    candidates: tuple[int, ...]
+    split: int
 
 
 class Drew:

@@ -24,8 +24,8 @@ class Truth:
     """The true values of some rows, checked once for all candidates."""
 
     def __init__(self, y: Any, weights: Any) -> None:
-        self.y: Array = np.asarray(y)
-        self.weights: Array | None = None if weights is None else np.asarray(weights)
+        self.y = _as_array(y)
+        self.weights = None if weights is None else _as_array(weights)
         self.usable = self.y.ndim == 1 and len(self.y) > 0 and self._has_sound_weights()
 
     @cached_property
@@ -65,6 +65,14 @@ def find_metric(function: Any, keywords: Mapping[str, Any], method: str) -> Metr
                 _from_counts, ratio=_OF_COUNTS[function], average=average, positive=positive
             )
     return None if keywords else _OF_PREDICTIONS.get(function)
+
+
+def _as_array(values: Any) -> Array:
+    """Return the values as an array; an empty one for ragged lists and other libraries' arrays."""
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError, RuntimeError):
+        return np.empty(0)
 
 
 def _label_kind(values: Array) -> str | None:

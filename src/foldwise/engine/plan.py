@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from foldwise._collector import collector_paused
+from foldwise._diagnostics import Crash
 from foldwise.engine.request import Data
 from foldwise.engine.stages import Path, Routes, Stage, Stager
 from foldwise.sharing.registry import Vetting, rule_for
@@ -23,6 +24,10 @@ class Node:
         Whether the specs are models to be scored, not steps on the way.
     reason : str
         Why a rule that knows the estimator declined.
+    crash : Crash or None
+        Set if that rule crashed when it was asked.
+    guesses : list of float
+        For each spec, a guess at the seconds of its plain fit on one fold.
     served : list of list of int
         For each spec, the candidates that depend on it.
     below : list of list of Node
@@ -40,7 +45,9 @@ class Node:
     final: bool
     rule: Rule | None = None
     reason: str = ""
+    crash: Crash | None = None
     specs: list[Spec] = field(default_factory=list)
+    guesses: list[float] = field(default_factory=list)
     served: list[list[int]] = field(default_factory=list)
     below: list[list["Node"]] = field(default_factory=list)
     seconds: float = 0.0
@@ -84,24 +91,35 @@ def grow_tree(
     unshared: str = "",
 ) -> Tree:
     """Plan one round in linear time. If `unshared` gives a reason, every cell is a whole fit."""
-    planner = _Planner(Stager(estimator, data.fit_params), terms)
+    planner = _Planner(Stager(estimator, data.fit_params), terms, data.shape)
     for candidate, params in enumerate(candidates):
         if unshared:
             planner.add_whole(candidate, params, unshared)
         else:
             planner.add(candidate, params)
     roots = [planner.fuse(root, candidates) for root in planner.roots]
-    _order(roots, data.shape)
+    _order(roots)
     nodes = [node for root in roots for node in root.walk()]
     for index, node in enumerate(nodes):
         node.index = index
     return Tree(estimator, candidates, terms, roots, nodes)
 
 
+class _Verdict(NamedTuple):
+    """The rule that serves a spec, with what it says of the spec; or why there is none."""
+
+    rule: Rule | None = None
+    inert: Sequence[str] = ()
+    group: Hashable = None
+    seconds: float = 0.0
+    reason: str = ""
+    crash: Crash | None = None
+
+
 class _Planner:
-    def __init__(self, stager: Stager, terms: Terms) -> None:
+    def __init__(self, stager: Stager, terms: Terms, shape: tuple[int, int]) -> None:
         self.roots: list[Node] = []
-        self._stager, self._terms = stager, terms
+        self._stager, self._terms, self._shape = stager, terms, shape
         self._vetting = Vetting()
         self._nodes: dict[Hashable, Node] = {}
         self._slots: dict[Hashable, tuple[Node, int]] = {}
@@ -134,54 +152,57 @@ class _Planner:
             node = node.below[0][0]
         if node.rule is not None or not node.final or not node.path:
             return root
-        return self._whole(node.served[0], candidates[node.served[0][0]], node.reason)
+        whole = self._whole(node.served[0], candidates[node.served[0][0]], node.reason)
+        whole.crash = next(filter(None, (each.crash for each in root.walk())), None)
+        return whole
 
     def _whole(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
-        return Node((), (), True, None, reason, [self._stager.whole(params).spec], [served])
+        spec = self._stager.whole(params).spec
+        guess = typical_seconds(spec, self._shape)
+        return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
 
     def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
         """Find or make the node, and the place in it, of this stage among its siblings."""
-        rule, inert, group, reason = self._consult(stage.spec, final)
+        rule, inert, group, seconds, reason, crash = self._consult(stage.spec, final)
         where = (id(siblings), stage.path, stage.routes, final)
         identity = (where, rule is None, stage.spec.key(inert))
         slot = self._slots.get(identity)
         if slot is None:
             node = None if rule is None else self._nodes.get((where, id(rule), group))
             if node is None:
-                node = Node(stage.path, stage.routes, final, rule, reason)
+                node = Node(stage.path, stage.routes, final, rule, reason, crash)
                 siblings.append(node)
                 self._nodes[where, id(rule), group] = node
             slot = self._slots[identity] = node, len(node.specs)
             node.specs.append(stage.spec)
+            node.guesses.append(seconds if rule else typical_seconds(stage.spec, self._shape))
             node.served.append([])
             if not final:
                 node.below.append([])
         return slot
 
-    def _consult(self, spec: Spec, final: bool) -> tuple[Rule | None, Sequence[str], Hashable, str]:
-        """Return the rule that serves `spec`, its inert parameters and its group, or a reason."""
+    def _consult(self, spec: Spec, final: bool) -> _Verdict:
         rule = rule_for(type(spec.template))
         if rule is None or rule.transforms == final:
-            return None, (), None, ""
+            return _Verdict()
         inert: Sequence[str] = ()
         try:
             self._vetting.check(rule, spec)
             # A custom scorer may read any parameter, even one that predictions ignore.
             inert = () if self._terms.needs_estimators else rule.inert(spec)
-            return rule, inert, (id(type(spec.template)), rule.group(spec, self._terms)), ""
+            group = id(type(spec.template)), rule.group(spec, self._terms)
+            return _Verdict(rule, inert, group, rule.seconds(spec, self._shape))
         except StepAside as reason:
-            return None, inert, None, str(reason)
+            return _Verdict(inert=inert, reason=str(reason))
+        except Exception as error:
+            crash = Crash.of(type(rule).__name__, error)
+            return _Verdict(reason=f"its rule met a {type(error).__name__}", crash=crash)
 
 
-def spec_seconds(node: Node, spec: Spec, shape: tuple[int, int]) -> float:
-    """Guess what a plain fit of one of the node's specs takes."""
-    return node.rule.seconds(spec, shape) if node.rule else typical_seconds(spec, shape)
-
-
-def _order(siblings: list[Node], shape: tuple[int, int]) -> None:
+def _order(siblings: list[Node]) -> None:
     for node in siblings:
-        node.seconds = sum(spec_seconds(node, spec, shape) for spec in node.specs)
+        node.seconds = sum(node.guesses)
         for children in node.below:
-            _order(children, shape)
+            _order(children)
             node.seconds += sum(child.seconds for child in children)
     siblings.sort(key=lambda node: -node.seconds)

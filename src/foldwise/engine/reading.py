@@ -8,14 +8,17 @@ from sklearn.base import is_classifier
 from foldwise.engine.folds import Fold, Rows
 from foldwise.engine.job import Job
 from foldwise.engine.request import Cell
-from foldwise.engine.scoring import Answers, Judge, Outcome
+from foldwise.engine.scoring import Answers, Judge, Outcome, estimator_of
 from foldwise.engine.stages import Path, assemble
 from foldwise.engine.supply import Supply
 from foldwise.sharing.rule import Fitted, FittedEstimator
 
 
 class Batch(NamedTuple):
-    """Models at `path` that were fitted on `fold`. For each: its candidates and its seconds."""
+    """Models at `path` that were fitted on `fold`. For each: its candidates and its seconds.
+
+    `errors` collects what shortcuts raise while the models are scored.
+    """
 
     fitted: Fitted
     model: Any
@@ -23,6 +26,7 @@ class Batch(NamedTuple):
     fold: Fold
     candidates: list[list[int]]
     seconds: list[float]
+    errors: list[Exception]
 
 
 class Reader:
@@ -68,29 +72,31 @@ class Reader:
             for at, same in enumerate(cells):
                 whole = self._whole(batch, at)
                 fold = batch.fold if raw is None else raw.take(private=True)[0]
-                self._fill([same], FittedEstimator(0, whole), whole, fold, piped=False)
+                alone = batch._replace(fitted=FittedEstimator(0, whole), model=whole, path=())
+                self._fill([same], alone._replace(fold=fold))
         else:
-            self._fill(cells, batch.fitted, batch.model, batch.fold, piped=bool(batch.path))
+            self._fill(cells, batch)
         for at, same in enumerate(cells if self._measure.estimators else ()):
             for cell in same:
                 cell.estimator = self._whole(batch, at)
         return [cell for same in cells for cell in same]
 
     def _whole(self, batch: Batch, at: int) -> Any:
-        steps = [*batch.fold.steps, (batch.path, batch.fitted.estimator(at))]
+        steps = [*batch.fold.steps, (batch.path, estimator_of(batch.fitted, at))]
         return assemble(self._tree.estimator, self._tree.candidates[batch.candidates[at][0]], steps)
 
-    def _fill(
-        self, cells: list[list[Cell]], fitted: Fitted, model: Any, fold: Fold, piped: bool
-    ) -> None:
+    def _fill(self, cells: list[list[Cell]], batch: Batch) -> None:
+        fitted, model, fold, piped = batch.fitted, batch.model, batch.fold, bool(batch.path)
         if fold.test is None:
             return
         start = time.perf_counter()
-        answers = Answers(fitted, model, fold.test.X)
+        answers = Answers(fitted, model, fold.test.X, batch.errors)
         tests = trains = self._score(answers, fold.test, piped)
         share = (time.perf_counter() - start) / sum(map(len, cells))
         if fold.train is not None:
-            trains = self._score(Answers(fitted, model, fold.train.X), fold.train, piped)
+            trains = self._score(
+                Answers(fitted, model, fold.train.X, batch.errors), fold.train, piped
+            )
         for at, (same, test, train) in enumerate(zip(cells, tests, trains, strict=True)):
             for cell in same:
                 cell.test, cell.unscored = test.score, test.unscored
@@ -114,10 +120,10 @@ class Reader:
         try:
             found = {method: answers.get(method)[at] for method in methods}
         except Exception:
-            if isinstance(answers.fitted, FittedEstimator):
+            if answers.is_plain:
                 raise
             found = {
-                name: getattr(answers.fitted.estimator(at), name)(answers.X) for name in methods
+                name: getattr(estimator_of(answers.fitted, at), name)(answers.X) for name in methods
             }
         if methods != ["predict"] and (is_classifier(answers.model) or first != "predict"):
             found["classes"] = getattr(answers.fitted, "classes", None)

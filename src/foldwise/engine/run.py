@@ -10,15 +10,16 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.base import clone
 
+from foldwise._diagnostics import Crash
 from foldwise.engine import chance, progress
 from foldwise.engine.context import enclosing
-from foldwise.engine.explain import Plan, explain
+from foldwise.engine.explain import Plan, report
 from foldwise.engine.job import Hooks, Job
 from foldwise.engine.ledger import Ledger, Listener
 from foldwise.engine.log import Log
 from foldwise.engine.memory import Memory
 from foldwise.engine.messages import Wanted
-from foldwise.engine.notices import Digest
+from foldwise.engine.notices import Digest, cause_of
 from foldwise.engine.placement import Placement, assess
 from foldwise.engine.plan import Tree, grow_tree
 from foldwise.engine.request import Cell, Data, Measure, Options, Split
@@ -57,8 +58,6 @@ class Run:
 
     Attributes
     ----------
-    plan : Plan or None
-        The rounds so far.
     rows : list of list of Cell or None
         The latest round's table by candidate and split, also after Ctrl-C.
     digest : Digest
@@ -72,13 +71,15 @@ class Run:
             checkpoint = options.checkpoint or around.checkpoint
             options = replace(options, checkpoint=checkpoint, exact=options.exact and around.exact)
         self.data, self.measure, self.options = data, measure, options
-        self.plan: Plan | None = None
         self.rows: list[list[Cell | None]] = []
         self.digest = Digest()
         self.memory = Memory()
         self.deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
         self._drew = False
+        self._plan: Plan | None = None
+        self._stepped_aside: dict[str, None] = {}
+        self._crashes: dict[str, Crash] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -107,6 +108,13 @@ class Run:
             self._outer.dice.thrown = True
         elif self._drew:
             chance.move_on()
+
+    @property
+    def plan(self) -> Plan | None:
+        """What the rounds so far did."""
+        crashed = tuple(map(str, self._crashes.values()))
+        reasons = tuple(self._stepped_aside)
+        return self._plan and replace(self._plan, stepped_aside=reasons, crashed=crashed)
 
     @property
     def refit_seed(self) -> int:
@@ -145,7 +153,7 @@ class Run:
         )
         passes: Iterable[Wanted] = [None]
         if self.deadline is not None and len(candidates) > 1:
-            splits, passes = list(splits), waves(tree, self.data.shape, self.deadline)
+            splits, passes = list(splits), waves(tree, self.deadline)
         try:
             for wave in passes:
                 opened = self._open(splits, ledger, wave, len(candidates))
@@ -154,17 +162,24 @@ class Run:
             if self.out_of_time:
                 ledger.n_splits = max(ledger.n_splits, n_splits)
             self._sum_up(tree, ledger)
+        self.absorb(ledger)
         if cutoff is not None and time.monotonic() >= cutoff:
             raise Overdue  # A search cut short must not pass for the enclosing run's whole cell.
         self.digest.issue_warnings()
         return self.rows
 
     def absorb(self, ledger: Ledger) -> None:
-        """Note what a finished pass drew and left to plain fits."""
+        """Note what a finished pass drew and left to plain fits, and report what crashed."""
         self._drew |= ledger.drew
-        if self.plan is not None and ledger.stepped_aside:
-            reasons = dict.fromkeys([*self.plan.stepped_aside, *ledger.stepped_aside])
-            self.plan = replace(self.plan, stepped_aside=tuple(reasons))
+        self._stepped_aside.update(dict.fromkeys(ledger.stepped_aside()))
+        for crash in ledger.crashes():
+            if (cause := cause_of(str(crash))) in self._crashes:
+                continue
+            self._crashes[cause] = crash
+            if self._outer is None:
+                crash.report()
+            else:
+                self._outer.crashes.append(crash)
 
     def _listeners(self, candidates: Candidates, n_splits: int, numbered: bool) -> list[Listener]:
         listeners: list[Listener] = [self.memory.store]
@@ -183,6 +198,7 @@ class Run:
             if index >= ledger.n_splits:
                 ledger.n_splits = index + 1
                 if stored := self.memory.recall(index, split):
+                    ledger.n_stored += len(stored)
                     ledger.receive(stored)
             wanted = wave
             if finished := ledger.finished(index):
@@ -191,14 +207,8 @@ class Run:
 
     def _sum_up(self, tree: Tree, ledger: Ledger) -> None:
         self.rows = ledger.rows()
-        plan = explain(tree, ledger.n_splits)
-        earlier = self.plan
-        self.plan = (
-            plan
-            if earlier is None
-            else replace(earlier.then(plan), stepped_aside=earlier.stepped_aside)
-        )
-        self.absorb(ledger)
+        plan = report(tree, ledger.n_splits, ledger.fits, ledger.n_stored)
+        self._plan = plan if self._plan is None else self._plan.then(plan)
         troubled = (
             c
             for row in self.rows

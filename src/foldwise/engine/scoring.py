@@ -17,10 +17,11 @@ from foldwise._sklearn import MultimetricScorer, PassthroughScorer, Scorer
 from foldwise.engine.folds import Rows
 from foldwise.engine.metrics import Metric, Truth, find_metric
 from foldwise.engine.request import Data, Measure
-from foldwise.sharing.rule import Fitted, FittedEstimator, Terms
+from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms
 from foldwise.sharing.spec import library_name
 
 METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
+_REFUSED = object()
 
 
 class Outcome(NamedTuple):
@@ -31,21 +32,42 @@ class Outcome(NamedTuple):
     unscored: tuple[str, ...] = ()
 
 
+class ShortcutError(Exception):
+    """A rule could not make one of its estimators; the argument is what it raised."""
+
+
 class Answers:
     """A batch of models' responses on some rows, each computed once.
 
     `model` is an estimator of their kind, fitted or not: it shows which methods they have.
+    What a rule or a vectorised metric raises unexpectedly is added to `errors`.
     """
 
-    def __init__(self, fitted: Fitted, model: Any, X: Any) -> None:
-        self.fitted, self.model, self.X = fitted, model, X
+    def __init__(self, fitted: Fitted, model: Any, X: Any, errors: list[Exception]) -> None:
+        self.fitted, self.model, self.X, self.errors = fitted, model, X, errors
+        self.is_plain = type(fitted) is FittedEstimator
         self.given: dict[str, Any] = {}
 
     def get(self, method: str) -> Any:
-        """Return what `method` gives for every member."""
+        """Return what `method` gives for every member, or raise what it raised the first time."""
         if method not in self.given:
-            self.given[method] = self.fitted.respond(method, self.X)
+            try:
+                self.given[method] = self.fitted.respond(method, self.X)
+            except Exception as error:
+                self.given[method] = error
+                if not (self.is_plain or isinstance(error, StepAside)):
+                    self.errors.append(error)
+        if isinstance(self.given[method], Exception):
+            raise self.given[method]
         return self.given[method]
+
+
+def estimator_of(fitted: Fitted, position: int) -> Any:
+    """Return a member as an ordinary estimator, or raise `ShortcutError`."""
+    try:
+        return fitted.estimator(position)
+    except Exception as error:
+        raise ShortcutError(error) from error
 
 
 class Judge:
@@ -126,40 +148,42 @@ class Judge:
         shortcuts = [_shortcut(part, answers.model) for part in self._parts.values()]
         if rows.y is None or None in shortcuts:
             return None
+        if "truth" not in rows.memo:
+            rows.memo["truth"] = Truth(rows.y, rows.score_params.get("sample_weight"))
+        truth, classes = rows.memo["truth"], self._classes(answers)
+        if not truth.usable or classes is _REFUSED:
+            return None
         columns = np.empty((len(shortcuts), len(answers.fitted.members)))
-        try:
-            if "truth" not in rows.memo:
-                rows.memo["truth"] = Truth(rows.y, rows.score_params.get("sample_weight"))
-            truth = rows.memo["truth"]
-            classes = self._classes(answers)
-            for at, (metric, method, sign) in enumerate(filter(None, shortcuts)):
-                responses = _stacked(answers.get(method)) if truth.usable else None
-                if responses is None or responses.shape[1] != len(truth.y):
-                    return None
+        for at, (metric, method, sign) in enumerate(filter(None, shortcuts)):
+            responses = _stacked(answers, method, len(truth.y))
+            if responses is None:
+                return None
+            try:
                 with np.errstate(all="ignore"):
                     columns[at] = sign * metric(truth, responses, classes)
-        except Exception:
-            return None  # scikit-learn's scorer meets the same trouble and reports it.
+            except Exception as error:
+                answers.errors.append(error)
+                return None
         return columns
 
     def _classes(self, answers: Answers) -> Any:
-        """Return the classes if a scorer looks at them; raise if it would find fault."""
+        """Return the classes if a scorer looks at them; `_REFUSED` if it would find fault."""
         if self._only_default or not is_classifier(answers.model):
             return None
-        classes = answers.fitted.classes
-        if self._positives and not self._positives <= set(classes.tolist()):
-            raise ValueError("pos_label is not a class")
+        classes = getattr(answers.fitted, "classes", None)
+        if not isinstance(classes, np.ndarray) or not self._positives <= set(classes.tolist()):
+            return _REFUSED
         return classes
 
     def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
         """Let scikit-learn's scorer read one member's responses."""
-        if isinstance(answers.fitted, FittedEstimator):
+        if answers.is_plain:
             # Its predict may overwrite the rows, so what it has answered is not asked again.
             model = _StandIn(answers, at) if answers.given else answers.fitted.estimator(at)
             return self.score_estimator(model, rows, piped)
         with suppress(Exception):
             return Outcome(self._as_numbers(self._call(_StandIn(answers, at), rows, piped)))
-        return self.score_estimator(answers.fitted.estimator(at), rows, piped)
+        return self.score_estimator(estimator_of(answers.fitted, at), rows, piped)
 
     def _call(self, estimator: Any, rows: Rows, piped: bool) -> Any:
         # A pipeline hands y to its last step even if it is None.
@@ -211,14 +235,16 @@ class _StandIn:
         return respond
 
 
-def _stacked(responses: Any) -> Any:
-    """Return the members' responses as one array; None if that would change a precision."""
-    if (
-        isinstance(responses, list)
-        and len({getattr(each, "dtype", None) for each in responses}) > 1
-    ):
-        return None
-    return np.ascontiguousarray(responses)
+def _stacked(answers: Answers, method: str, n_rows: int) -> Any:
+    """Return the members' responses as one array, unless that fails or changes a precision."""
+    try:
+        responses = answers.get(method)
+        members = responses if isinstance(responses, list) else ()
+        dtypes = {getattr(each, "dtype", None) for each in members}
+        stacked = np.ascontiguousarray(responses)
+    except Exception:
+        return None  # scikit-learn's scorer meets the same trouble and reports it.
+    return stacked if len(dtypes) <= 1 and stacked.shape[1:2] == (n_rows,) else None
 
 
 def methods_of(scorer: Any) -> tuple[str, ...]:

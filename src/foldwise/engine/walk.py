@@ -9,17 +9,29 @@ from typing import Any
 
 from sklearn import config_context
 
+from foldwise._diagnostics import Crash
 from foldwise.engine.chance import Dice, derive_seed, seeded
 from foldwise.engine.context import Enclosing, inside
 from foldwise.engine.fitting import fit_model, fit_step, is_sampler, routed
 from foldwise.engine.folds import Fold
 from foldwise.engine.job import Job
-from foldwise.engine.messages import Drew, Forked, Order, Plain, SteppedAside, Suspects, Unshared
+from foldwise.engine.messages import (
+    Drew,
+    Fits,
+    Forked,
+    Order,
+    Plain,
+    Raised,
+    SteppedAside,
+    Suspects,
+    Unshared,
+)
 from foldwise.engine.notices import catching, spread_net
 from foldwise.engine.outputs import Outputs
-from foldwise.engine.plan import Node, spec_seconds
+from foldwise.engine.plan import Node
 from foldwise.engine.reading import Batch, Reader
 from foldwise.engine.request import Caught, Cell, Data
+from foldwise.engine.scoring import ShortcutError
 from foldwise.engine.supply import Raw, Supply, Transformed, lend
 from foldwise.kernels.crew import Crew
 from foldwise.runners.protocol import Port, Task
@@ -72,6 +84,8 @@ class Walk:
         if slots and node.rule is not None:
             self._fit_by_rule(node, slots, supply)
         elif slots:
+            if node.crash is not None:
+                self._raised(node.crash, self._wanted(node, 0))
             self._fit_plainly(node, Plain(0), supply)
 
     def _wanted(self, node: Node, slot: int) -> list[int]:
@@ -90,7 +104,6 @@ class Walk:
         left = dict.fromkeys(slots)
         fold, _ = lend(supply or self._raw(node), trusted=True)
         batches = self._rule_batches(node, slots, fold)
-        self._bench.prepare(node)
         while left:
             self._port.begin(Suspects(node=node.index), fold.spent.elapsed)
             try:
@@ -101,13 +114,19 @@ class Walk:
                 return
             members = [slots[member] for member in fitted.members]
             finish = self._score_batch if node.final else self._pass_on_batch
-            finish(node, members, fitted, fold, time.perf_counter() - start, caught)
+            try:
+                finish(node, members, fitted, fold, time.perf_counter() - start, caught)
+            except ShortcutError as error:
+                self._step_aside(node, error.args[0], list(map(Plain, members)), supply)
             for slot in members:
                 del left[slot]
             del fitted  # Or it would stay in memory while the next batch is fitted.
 
     def _rule_batches(self, node: Node, slots: list[int], fold: Fold) -> Iterator[Fitted]:
         assert node.rule is not None
+        self._bench.prepare(node)
+        if node.index in self._bench.failures:
+            raise self._bench.failures[node.index]
         tree, specs = self._job.tree, [node.specs[slot] for slot in slots]
         method = "fit" if node.final else "fit_transform"
         params = routed(node.routes, method, fold.fit_params) if node.path else fold.fit_params
@@ -118,10 +137,11 @@ class Walk:
         origin = Origin(self._data.X, self._data.y, train, test) if untouched else None
         means = self._seed(node), tree.terms, self._crew, self._bench.memo, origin
         yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *means))
+        raise RuntimeError("its fit ended without yielding every spec")
 
     def _divide(self, node: Node, slots: list[int], seconds: float) -> list[float]:
         """Divide a shared fit's time as the members' own fits would have taken it."""
-        guesses = [spec_seconds(node, node.specs[slot], self._bench.shape) for slot in slots]
+        guesses = [node.guesses[slot] for slot in slots]
         scale = seconds / (sum(guesses) or 1.0)
         return [guess * scale for guess in guesses]
 
@@ -138,10 +158,11 @@ class Walk:
             [self._wanted(node, slot) for slot in slots],
             self._divide(node, slots, seconds),
         )
-        batch = Batch(fitted, self._bench.model(node), node.path, fold, served, times)
+        batch = Batch(fitted, self._bench.model(node), node.path, fold, served, times, [])
         with catching() as later:
             cells = self._reader.read(batch, self._raw(node) if self._needs_whole else None)
-        self._emit(cells, fold, caught + later)
+        self._count(node, slots, by_rule=True)
+        self._emit(cells, batch, caught + later)
 
     def _pass_on_batch(
         self,
@@ -163,12 +184,15 @@ class Walk:
                 self._start_over(node, slot, error)
                 continue
             outputs.charge(output, seconds, own, len(self._wanted(node, slot)), caught + later)
+            self._count(node, [slot], by_rule=True)
             self._descend(node, slot, output, owned=False)
 
     def _fit_plainly(self, node: Node, plain: Plain, supply: Supply | None) -> None:
         if plain.whole is not None:
             spec = Spec(self._job.tree.estimator, self._job.tree.candidates[plain.whole])
-            self._fit_model(Node((), (), True, specs=[spec], served=[[plain.whole]]), 0, None)
+            self._fit_model(
+                Node((), (), True, specs=[spec], served=[[plain.whole]], index=-1), 0, None
+            )
         elif node.final:
             self._fit_model(node, plain.slot, supply)
         else:
@@ -188,7 +212,7 @@ class Walk:
             failure = self._try_fit(node, model, fold, candidates[0])
             seconds = time.perf_counter() - start
             batch = Batch(
-                FittedEstimator(0, model), model, node.path, fold, [candidates], [seconds]
+                FittedEstimator(0, model), model, node.path, fold, [candidates], [seconds], []
             )
             if failure is None:
                 raw = self._raw(node) if node.path and self._needs_whole else None
@@ -197,7 +221,8 @@ class Walk:
                 cells = self._reader.failed(
                     candidates, failure, fold.spent.fit_time + seconds / len(candidates)
                 )
-        self._emit(cells, fold, caught)
+        self._count(node, [slot], by_rule=False)
+        self._emit(cells, batch, caught)
 
     def _try_fit(self, node: Node, model: Any, fold: Fold, candidate: int) -> str | None:
         """Fit a model. Return the traceback if that fails and failures are to be scored."""
@@ -227,6 +252,7 @@ class Walk:
             self._start_over(node, slot, error)
             return
         outputs.charge(output, seconds, seconds, len(candidates), caught)
+        self._count(node, [slot], by_rule=False)
         del fold, outputs  # The step's input need not stay in memory below it.
         self._descend(node, slot, output, owned)
 
@@ -258,8 +284,12 @@ class Walk:
         self, node: Node, error: Exception, fits: list[Plain], supply: Supply | None
     ) -> None:
         """Make plain fits in place of a shared one, as tasks of their own if others could help."""
-        reason = str(error) if isinstance(error, StepAside) else f"it met a {type(error).__name__}"
-        self._port.emit(SteppedAside(f"{type(node.specs[0].template).__name__}: {reason}"))
+        if node.rule is not None and not isinstance(error, StepAside):
+            affected = [each for plain in fits for each in self._wanted(node, plain.slot)]
+            self._raised(Crash.of(type(node.rule).__name__, error), affected)
+        else:
+            reason = error if isinstance(error, StepAside) else f"it met a {type(error).__name__}"
+            self._port.emit(SteppedAside(f"{type(node.specs[0].template).__name__}: {reason}"))
         if len(fits) > 1 and self._job.n_workers > 1:
             shared = None if supply is None else self._port.share(supply.take(private=False)[0])
             if supply is None or shared is not None:
@@ -286,9 +316,21 @@ class Walk:
             yield caught
         if dice.thrown:
             self._port.emit(Drew())
+        for crash in fit.crashes:
+            self._raised(crash, [])
 
-    def _emit(self, cells: list[Cell], fold: Fold, caught: list[Caught]) -> None:
-        if distinct := tuple(dict.fromkeys([*fold.spent.warnings, *caught])):
+    def _raised(self, crash: Crash, candidates: list[int]) -> None:
+        self._port.emit(Raised(crash, tuple(candidates), self._order.split_index))
+
+    def _count(self, node: Node, slots: list[int], by_rule: bool) -> None:
+        index = None if node.index < 0 else node.index
+        self._port.emit(Fits(index, self._order.split_index, tuple(slots), by_rule))
+
+    def _emit(self, cells: list[Cell], batch: Batch, caught: list[Caught]) -> None:
+        for error in batch.errors:
+            source = f"the shared scoring of {type(batch.model).__name__}"
+            self._raised(Crash.of(source, error), [cell.candidate for cell in cells])
+        if distinct := tuple(dict.fromkeys([*batch.fold.spent.warnings, *caught])):
             for cell in cells:
                 cell.warnings = distinct
         self._port.emit(cells)

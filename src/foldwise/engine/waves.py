@@ -3,19 +3,19 @@
 import time
 from collections.abc import Iterator
 
-from foldwise.engine.plan import Tree, spec_seconds
+from foldwise.engine.plan import Tree
 
 
-def waves(tree: Tree, shape: tuple[int, int], deadline: float) -> Iterator[frozenset[int]]:
+def waves(tree: Tree, deadline: float) -> Iterator[frozenset[int]]:
     """Yield sets of candidates, the cheapest first, each expected to fill half the time left.
 
     Work is shared within a wave only. Given ample time, the second wave is the last.
     """
     pending = [
-        (spec_seconds(node, spec, shape), served)
+        (guess, served)
         for node in tree.nodes
         if node.final
-        for spec, served in zip(node.specs, node.served, strict=True)
+        for guess, served in zip(node.guesses, node.served, strict=True)
     ]
     pending.sort(reverse=True)
     affordable = 0.0

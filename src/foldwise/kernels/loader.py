@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from foldwise._collector import collector_paused
+from foldwise._diagnostics import Crash
 from foldwise.kernels.cache import cache_folder, is_writable
 
 # What plain fits must be expected to cost, in seconds, before each step pays for itself.
@@ -65,8 +66,11 @@ class Kernels:
                 try:
                     build(self.family)
                     self._proven = self._prove()
-                except Exception:  # As with a Numba that cannot run beside this NumPy.
+                except ImportError:  # As with a Numba that cannot run beside this NumPy.
                     self._proven = False
+                except Exception as error:
+                    self._proven = False
+                    Crash.of(f"the {self.family} kernel", error).report()
         return self._proven
 
     @property

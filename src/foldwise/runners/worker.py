@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 import joblib
 
+from foldwise._diagnostics import picklable_error
 from foldwise.kernels.crew import Crew
 from foldwise.runners.parcel import Parcel, pack
 from foldwise.runners.protocol import Shared
@@ -64,7 +65,7 @@ class Worker:
             self._send("done")
         except Exception as error:
             self._outbox.clear()
-            self._send("error", (_portable(error), traceback.format_exc()))
+            self._send("error", (picklable_error(error), traceback.format_exc()))
 
     def close(self) -> None:
         """Leave a run."""
@@ -97,14 +98,6 @@ class Worker:
 
 def _modified(file: str) -> float:
     return os.path.getmtime(file) if os.path.exists(file) else 0.0
-
-
-def _portable(error: Exception) -> Exception:
-    try:
-        pickle.loads(cloudpickle.dumps(error))
-    except Exception:
-        return RuntimeError(f"{type(error).__name__}: {error}")
-    return error
 
 
 def _leave(worker: Worker) -> None:

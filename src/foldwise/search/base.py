@@ -128,6 +128,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
                 self._refit(
                     estimator, run, task.subcontext(task_name="refit-with-best-params"), params
                 )
+                self.plan_ = rounds.plan
         return self
 
     def explain(self, X: Any, y: Any = None, **params: Any) -> Plan:
@@ -247,7 +248,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
 
     def _conclude(self, rounds: Rounds, run: Run) -> None:
         """Set the results, and choose the best candidate."""
-        self.plan_, self.n_left_out_ = run.plan, rounds.n_left_out
+        self.plan_, self.n_left_out_ = rounds.plan, rounds.n_left_out
         self.failures_ = list(run.digest.failures.values())
         self.warnings_ = list(run.digest.warnings.values())
         self.multimetric_ = rounds.several_metrics

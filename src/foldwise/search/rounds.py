@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import sklearn
 
+from foldwise.engine.explain import Plan
 from foldwise.engine.request import Cell, Split
 from foldwise.engine.run import Candidates, Run
 from foldwise.search.callbacks import CellHooks
@@ -52,6 +54,12 @@ class Rounds:
         self._candidates: list[Mapping[str, Any]] = []
         self._outcomes: list[dict[str, Any]] = []
         self._columns: defaultdict[str, list[Any]] = defaultdict(list)
+
+    @property
+    def plan(self) -> Plan | None:
+        """What was done, set against the table of the results: racing fills it in many rounds."""
+        plan, n_splits = self.run.plan, self._search.n_splits_
+        return plan and replace(plan, n_candidates=len(self._candidates), n_splits=n_splits)
 
     @property
     def several_metrics(self) -> bool:

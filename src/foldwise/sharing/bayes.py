@@ -10,7 +10,15 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import _safe_indexing, column_or_1d
 
-from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import (
+    Fitted,
+    FittedEstimator,
+    Rule,
+    StepAside,
+    Terms,
+    Training,
+    serves_every,
+)
 from foldwise.sharing.spec import Spec
 
 _SHARED = ("alpha", "class_prior", "fit_prior", "force_alpha", "norm", "var_smoothing")
@@ -28,9 +36,12 @@ class NaiveBayesRule(Rule):
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
-        if "var_smoothing" in spec.params:
-            return "one set of means and variances serves every var_smoothing"
-        return "one set of counts serves every alpha and prior"
+        return "one set of counts or moments serves every smoothing and prior"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the shared parameters that vary."""
+        kind = "means and variances" if "var_smoothing" in specs[0].params else "counts"
+        return serves_every(f"one set of {kind}", specs, _SHARED)
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
@@ -151,8 +162,5 @@ def _proven(kind: Any) -> bool:
     X, y = np.arange(36.0).reshape(12, 3) ** 2 % 7, np.arange(12) % 3
     base = Spec(kind())
     spec = base.vary({"alpha" if "alpha" in base.params else "var_smoothing": 0.3})
-    try:
-        shared = next(_serve([base, spec], Training(X, y))).respond("predict_proba", X)[1]
-    except Exception:
-        return False
+    shared = next(_serve([base, spec], Training(X, y))).respond("predict_proba", X)[1]
     return np.array_equal(shared, spec.build().fit(X, y).predict_proba(X))

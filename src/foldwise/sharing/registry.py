@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
+from foldwise._diagnostics import Crash
 from foldwise._sklearn import validate_parameter_constraints
 from foldwise.sharing.rule import Rule, StepAside
 from foldwise.sharing.spec import Spec, freeze, library_name
@@ -77,7 +78,8 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
             module, _, rule_name = location.rpartition(".")
             try:
                 family = importlib.import_module(f"foldwise.sharing.{module}")
-            except ImportError:  # The library has moved something that the rule leans on.
+            except ImportError as error:  # The library has moved something that the rule needs.
+                Crash.of(f"the import of {rule_name}", error).report()
                 return None
             rule: Rule = getattr(family, rule_name)()
             return rule

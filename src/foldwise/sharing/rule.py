@@ -1,12 +1,12 @@
 """What a sharing rule is: the protocol between the engine and one estimator family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from foldwise.kernels.crew import Crew
-from foldwise.sharing.spec import Spec
+from foldwise.sharing.spec import Spec, varied
 
 
 class StepAside(Exception):
@@ -179,6 +179,13 @@ class Rule(ABC):
     def describe(self, spec: Spec) -> str:
         """Say in a few plain words what is shared, for `explain`."""
 
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Say what this very group shares, for `explain`; empty if nothing.
+
+        By default that is `describe`, for a group of more than one spec.
+        """
+        return self.describe(specs[0]) if len(specs) > 1 else ""
+
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` would add for this spec, for `explain`; empty if nothing."""
         return ""
@@ -208,6 +215,15 @@ class Rule(ABC):
         Return true if threads suit the work: it is safe in them and mostly releases the GIL.
         """
         return False
+
+
+def serves_every(work: str, specs: Sequence[Spec], names: Iterable[str]) -> str:
+    """Say that `work` serves those of the named parameters that vary; nothing if none does."""
+    used = varied(specs, names)
+    if not used:
+        return ""
+    listed = f"{', '.join(used[:-1])} and {used[-1]}" if len(used) > 1 else used[0]
+    return f"{work} serves every {listed}"
 
 
 def typical_seconds(spec: Spec, shape: tuple[int, int]) -> float:

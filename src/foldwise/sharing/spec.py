@@ -1,7 +1,7 @@
 """An estimator described without building it, and when two such descriptions are equal."""
 
 import struct
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
@@ -82,6 +82,11 @@ class Spec:
             self._state = _hidden_state(self.template)
             self._frozen = {name: freeze(value) for name, value in self.params.items()}
         return self._frozen
+
+
+def varied(specs: Sequence[Spec], names: Iterable[str]) -> list[str]:
+    """Return those of the named parameters in which the specs differ."""
+    return [name for name in names if len({freeze(spec.params.get(name)) for spec in specs}) > 1]
 
 
 def configure(template: Any, params: Mapping[str, Any]) -> Any:

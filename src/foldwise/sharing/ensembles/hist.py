@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise.sharing.ensembles.rounds import Ensemble, RoundsRule, build_seeded
+from foldwise.sharing.ensembles.rounds import BinnedRule, Ensemble, build_seeded
 from foldwise.sharing.ensembles.shelf import borrowed
 from foldwise.sharing.ensembles.stages import from_raw, pick
 from foldwise.sharing.rule import StepAside, Terms, Training
@@ -55,7 +55,7 @@ class _HistEnsemble(Ensemble):
         return max(int(tree.get_n_leaf_nodes()) for tree in trees)
 
 
-class HistBoostingRule(RoundsRule):
+class HistBoostingRule(BinnedRule):
     """Histogram boosting: rounds and loose limits share a fit, and all fits share the bins."""
 
     parameters = _AFTER_BINNING | frozenset(
@@ -63,6 +63,7 @@ class HistBoostingRule(RoundsRule):
         | {"random_state", "validation_fraction", "verbose", "warm_start"}
     )
     ensemble = _HistEnsemble
+    after_binning = _AFTER_BINNING
     rounds = "max_iter"
     limits: ClassVar[Mapping[str, int]] = {"max_depth": 10, "max_leaf_nodes": 48}
 
@@ -74,14 +75,6 @@ class HistBoostingRule(RoundsRule):
         # A shortened model would hold the generator of columns as the longest fit left it.
         draws = terms.needs_estimators and params["max_features"] < 1
         return super().group(spec, terms), draws and params["max_iter"]
-
-    def describe(self, spec: Spec) -> str:
-        """Say what is shared."""
-        return f"{super().describe(spec)}; each fold is binned once"
-
-    def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Leave the refit to the estimator: a lone fit has nothing to share."""
-        return False
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Tell that threads suit it if the histograms outweigh the Python around each node."""

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 from foldwise._sklearn import openmp_threads
-from foldwise.sharing.ensembles.rounds import Ensemble, RoundsRule, adopt
+from foldwise.sharing.ensembles.rounds import BinnedRule, Ensemble, adopt
 from foldwise.sharing.ensembles.shelf import borrowed
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
@@ -86,7 +86,7 @@ def _depth(left: list[str], right: list[str]) -> int:
     return max(depths.values())
 
 
-class LightGBMRule(RoundsRule):
+class LightGBMRule(BinnedRule):
     """LightGBM's tree booster: rounds and loose limits share a fit, and fits the ``Dataset``.
 
     Aliases of the rounds, the limits and the kind of boosting are unknown to it on purpose.
@@ -99,6 +99,7 @@ class LightGBMRule(RoundsRule):
         | {"random_state", "seed", "subsample_for_bin", *_VERBOSITY}
     )
     ensemble = _LightGBMEnsemble
+    after_binning = _AFTER_BINNING
     limits: ClassVar[Mapping[str, int]] = {"max_depth": 10, "num_leaves": 48}
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
@@ -114,16 +115,8 @@ class LightGBMRule(RoundsRule):
             raise StepAside("num_leaves or max_depth is invalid")
         return super().group(spec, terms)
 
-    def describe(self, spec: Spec) -> str:
-        """Say what is shared."""
-        return f"{super().describe(spec)}; each fold is binned once"
-
     def draws(self, spec: Spec) -> bool:
         """Tell that it does not: without a seed, the library uses a fixed one."""
-        return False
-
-    def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec, freeze
 
 _ANSWER_VALUES = 1 << 24
@@ -103,6 +103,12 @@ class RoundsRule(Rule):
         limits = ", and every limit that does not bind" if self.limits else ""
         return f"the longest fit serves every {self.rounds}{limits}"
 
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the rounds and the loose limits, if they vary."""
+        rounds = serves_every("the longest fit", specs, [self.rounds])
+        limits = serves_every("one fit", specs, self.limits)
+        return "; ".join(filter(None, [rounds, limits and f"{limits} that does not bind"]))
+
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Fit the loosest and longest spec that is left, until none is."""
         if set(training.fit_params) - {"sample_weight"}:
@@ -142,10 +148,7 @@ class RoundsRule(Rule):
         trial = self._trial(spec)
         key = type(spec.template), freeze(trial), self._circumstances()
         if key not in _proofs:
-            try:
-                _proofs[key] = self._agrees(type(spec.template)(**trial, random_state=0))
-            except Exception:
-                _proofs[key] = False
+            _proofs[key] = self._agrees(type(spec.template)(**trial, random_state=0))
         return _proofs[key]
 
     def _circumstances(self) -> Hashable:
@@ -163,6 +166,28 @@ class RoundsRule(Rule):
         shared = next(self._serve(specs, training))
         found = shared.respond(method, X)[0], getattr(shared.estimator(0), method)(X)
         return all(np.array_equal(each, expected) for each in found)
+
+
+class BinnedRule(RoundsRule):
+    """A booster on binned columns, whose groups share a fold's bins too.
+
+    Attributes
+    ----------
+    after_binning : frozenset of str
+        The parameters that have no effect on the bins.
+    """
+
+    after_binning: ClassVar[frozenset[str]]
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Add the bins, if the grid sets a parameter that needs another fit on the same ones."""
+        rebinned = (self.after_binning - {self.rounds}).intersection(specs[0].overrides)
+        bins = "each fold is binned once" if rebinned else ""
+        return "; ".join(filter(None, [super().savings(specs, terms), bins]))
+
+    def refits(self, spec: Spec, terms: Terms) -> bool:
+        """Leave the refit to the estimator: a lone fit has nothing to share."""
+        return False
 
 
 def _with_same_trees(

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from foldwise.sharing.ensembles.rounds import Ensemble, RoundsRule
+from foldwise.sharing.ensembles.rounds import BinnedRule, Ensemble
 from foldwise.sharing.ensembles.shelf import borrowed
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
@@ -42,7 +42,7 @@ class _XGBoostEnsemble(Ensemble):
         return [getattr(self.model, method)(X, iteration_range=(0, stop)) for stop in stops]
 
 
-class XGBoostRule(RoundsRule):
+class XGBoostRule(BinnedRule):
     """XGBoost's tree booster: rounds share a fit, and all fits share the ``QuantileDMatrix``."""
 
     parameters = _AFTER_BINNING | frozenset(
@@ -54,6 +54,7 @@ class XGBoostRule(RoundsRule):
         | {"validate_parameters", "verbosity"}
     )
     ensemble = _XGBoostEnsemble
+    after_binning = _AFTER_BINNING
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all but the rounds."""
@@ -70,16 +71,8 @@ class XGBoostRule(RoundsRule):
         whole = terms.needs_estimators and params["enable_categorical"]
         return super().group(spec.vary({"random_state": seed}), terms), whole and self._rounds(spec)
 
-    def describe(self, spec: Spec) -> str:
-        """Say what is shared."""
-        return f"{super().describe(spec)}; each fold is binned once"
-
     def draws(self, spec: Spec) -> bool:
         """Tell that it does not: without a seed, the library uses a fixed one."""
-        return False
-
-    def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:

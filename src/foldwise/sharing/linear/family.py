@@ -68,9 +68,6 @@ def reproduces(serve: Server, estimator: Any, n_classes: int, n_rows: int = 12) 
     X = np.sin(np.arange(n_rows * 5.0) ** 2).reshape(n_rows, 5) + 1
     y, weights = np.arange(n_rows) % n_classes, {"sample_weight": 1 + X[:, 0] ** 2}
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
-    try:
-        (shared,) = serve([Spec(estimator)], Training(X, y, weights))
-        plain = getattr(estimator.fit(X, y, **weights), method)(X)
-        return np.array_equal(shared.respond(method, X)[0], plain)
-    except Exception:
-        return False
+    (shared,) = serve([Spec(estimator)], Training(X, y, weights))
+    plain = getattr(estimator.fit(X, y, **weights), method)(X)
+    return np.array_equal(shared.respond(method, X)[0], plain)

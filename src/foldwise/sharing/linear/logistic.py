@@ -15,7 +15,7 @@ from foldwise.sharing.linear.lbfgs import serve_by_lbfgs
 from foldwise.sharing.linear.models import Kin, Solution
 from foldwise.sharing.linear.newton import Path
 from foldwise.sharing.linear.penalty import read_penalty, warn_of_spelling
-from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
 _SOLVING = ("C", "dual", "max_iter", "random_state", "solver", "tol", "warm_start")
@@ -56,6 +56,12 @@ class LogisticRule(LinearRule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "one run of the solver serves every max_iter; with exact=False, one path every C"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the path or the run of the solver, whichever is used."""
+        if _follows_path(specs[0], terms):
+            return serves_every("one path of Newton's method", specs, ("C", "max_iter", "tol"))
+        return serves_every("one run of the solver", specs, ["max_iter"])
 
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` adds."""

@@ -22,7 +22,7 @@ from foldwise.sharing.linear.family import LinearRule, reproduces, tightened
 from foldwise.sharing.linear.models import Array, Kin, Solution
 from foldwise.sharing.linear.moments import Moments, Table
 from foldwise.sharing.linear.source import Source
-from foldwise.sharing.rule import Fitted, StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
 _SOLVING = ("alpha", "l1_ratio", "max_iter", "random_state", "selection", "tol", "warm_start")
@@ -58,6 +58,11 @@ class ElasticNetRule(LinearRule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "the rows are checked and centred once for every alpha and l1_ratio"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the solver's parameters that vary."""
+        work = "one check and centring of the rows" if terms.exact else "one path"
+        return serves_every(work, specs, _SOLVING)
 
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` adds."""

@@ -179,9 +179,6 @@ def _proven(brute: bool) -> bool:
     y = np.arange(40) % 3
     base = Spec(KNeighborsClassifier(9, algorithm="brute" if brute else "kd_tree", leaf_size=4))
     specs = [base.vary({"n_neighbors": 4, "weights": "distance"})]
-    try:
-        shared = _Neighbors(base.build().fit(X, y), specs, [0], [])
-        plain = shared.estimator(0).predict_proba(X + 1)
-        return np.array_equal(shared.respond("predict_proba", X + 1)[0], plain)
-    except Exception:
-        return False
+    shared = _Neighbors(base.build().fit(X, y), specs, [0], [])
+    plain = shared.estimator(0).predict_proba(X + 1)
+    return np.array_equal(shared.respond("predict_proba", X + 1)[0], plain)

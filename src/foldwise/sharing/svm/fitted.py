@@ -46,10 +46,13 @@ class FittedSVMs(Fitted):
     def respond(self, method: str, X: Any) -> Any:
         """Return all members' predictions or decision values as one array."""
         X = self._fold.validate_new(X)
-        if method == "predict":
-            return self._predict(X)
-        if method == "decision_function" and self.classes is not None:
-            return self._decision_function(X)
+        try:
+            if method == "predict":
+                return self._predict(X)
+            if method == "decision_function" and self.classes is not None:
+                return self._decision_function(X)
+        except OverflowError as error:
+            raise StepAside(str(error)) from None
         raise StepAside(f"the kernel does not compute {method}")
 
     def _predict(self, X: Any) -> Any:

@@ -26,15 +26,11 @@ def prove() -> bool:
         (SVC(kernel="sigmoid", coef0=-0.5, random_state=0), labels % 2, "decision_function"),
         (SVR(C=10, kernel="poly", coef0=1.0), noisy, "predict"),
     ]
-    try:
-        with config_context(skip_parameter_validation=True):
-            return all(
-                _agrees(template, Training(X, y, {"sample_weight": weights}), method)
-                for template, y, method in cases
-            )
-    except Exception:
-        # Whatever went wrong, plain fits are still right.
-        return False
+    with config_context(skip_parameter_validation=True):
+        return all(
+            _agrees(template, Training(X, y, {"sample_weight": weights}), method)
+            for template, y, method in cases
+        )
 
 
 def _agrees(template: Any, training: Training, method: str) -> bool:

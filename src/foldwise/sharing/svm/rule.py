@@ -4,7 +4,15 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from foldwise.kernels.loader import Kernels
-from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import (
+    Fitted,
+    FittedEstimator,
+    Rule,
+    StepAside,
+    Terms,
+    Training,
+    serves_every,
+)
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.svm.settings import UNUSED_BY_KERNEL, probability_is_deprecated
 
@@ -95,6 +103,11 @@ class SVMRule(Rule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "one kernel matrix serves every C"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the parameters that vary on one kernel matrix."""
+        matrix = serves_every("one kernel matrix", specs, ("C", "epsilon", "class_weight", "tol"))
+        return matrix or serves_every("one check of the rows", specs, sorted(self.parameters))
 
     def count_fits(self, specs: Sequence[Spec]) -> int:
         """Each spec may need a solve of its own."""

@@ -52,8 +52,7 @@ class Branch:
     def fit(self, wanted: "Variant", X: Any) -> None:
         """Fit a variant on the branch's columns, and any others that its rule serves with it."""
         training = replace(self.training, X=X, origin=None)
-        # Whatever the rule leaves gets a plain fit, and so scikit-learn's own error.
-        with suppress(Exception):
+        with suppress(StepAside):
             for variant, fitted, position in self._by_rule(wanted, training):
                 variant.fitted, variant.position = fitted, position
         if wanted.fitted is None:

@@ -98,10 +98,7 @@ def _proven() -> bool:
     X = np.arange(48.0).reshape(12, 4) ** 2 % 11
     for solver in ("full", "covariance_eigh"):
         specs = [Spec(PCA(size, svd_solver=solver)) for size in (3, 0.6)]
-        try:
-            _, shared = _serve(specs, Training(X, None))
-        except Exception:
-            return False
+        _, shared = _serve(specs, Training(X, None))
         if not np.array_equal(shared.transformed(0), specs[1].build().fit_transform(X)):
             return False
     return True

@@ -6,7 +6,15 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import (
+    Fitted,
+    FittedEstimator,
+    Rule,
+    StepAside,
+    Terms,
+    Training,
+    serves_every,
+)
 from foldwise.sharing.spec import Spec, library_name
 
 _SHARED = ("k", "percentile")
@@ -34,6 +42,10 @@ class SelectionRule(Rule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "one scoring of the columns serves every k or percentile"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the size, if it varies."""
+        return serves_every("one scoring of the columns", specs, _SHARED)
 
     def draws(self, spec: Spec) -> bool:
         """Tell whether the scores are of mutual information, with unseeded noise."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec, freeze
 from foldwise.sharing.transformers.lexicon import Lexicon, Tokens
 from foldwise.sharing.transformers.ngrams import Ngrams, can_code
@@ -45,6 +45,11 @@ class TextRule(Rule):
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
         return "each document is tokenised once, and one count serves every limit and weighting"
+
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the tokens, which even a lone spec shares between folds, and what varies."""
+        counts = serves_every("one count", specs, _AFTER_COUNTING)
+        return "; ".join(filter(None, ["each document is tokenised once", counts]))
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time for short documents; their length is not known here."""
@@ -125,12 +130,9 @@ def _proven() -> bool:
     spec = Spec(TfidfVectorizer(ngram_range=(1, 2), stop_words=["the"], max_features=9))
     plain = spec.build()
     expected = plain.fit_transform(documents), plain.transform(documents)
-    try:
-        shared = Vectors(0, spec, _count(spec, Training(documents, None)))
-        found = shared.transformed(0), shared.respond("transform", documents)[0]
-        same_state = vars(shared.estimator(0)).keys() == vars(plain).keys()
-    except Exception:
-        return False
+    shared = Vectors(0, spec, _count(spec, Training(documents, None)))
+    found = shared.transformed(0), shared.respond("transform", documents)[0]
+    same_state = vars(shared.estimator(0)).keys() == vars(plain).keys()
     return same_state and all(
         type(ours) is type(theirs) and np.array_equal(getattr(ours, part), getattr(theirs, part))
         for ours, theirs in zip(found, expected, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from foldwise.kernels.crew import Crew
-from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 from foldwise.sharing.trees.builders import kernel_grows
 from foldwise.sharing.trees.fitted import FittedGroves
@@ -77,6 +77,17 @@ class _TreesRule(Rule):
         """Count the specs that differ in more than their number of trees and their pruning."""
         return len({spec.key(("n_estimators", "ccp_alpha", "criterion")) for spec in specs})
 
+    def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
+        """Name the shared parameters that vary."""
+        params = specs[0].params
+        work = "one forest" if "n_estimators" in params else "one tree"
+        limits = ("max_depth", "min_samples_split")
+        if _can_be_cut(specs[0]) and (params["random_state"] is None or not terms.exact):
+            return serves_every(work, specs, ("n_estimators", "ccp_alpha", *limits))
+        always = serves_every(work, specs, ("n_estimators", "ccp_alpha"))
+        loose = serves_every(work, specs, limits)
+        return "; ".join(filter(None, [always, loose and f"{loose} that does not bind"]))
+
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` would add."""
         varies = not {"max_depth", "min_samples_split"}.isdisjoint(spec.overrides)
@@ -138,8 +149,6 @@ class ForestRule(_TreesRule):
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
-        if spec.params["random_state"] is None and _can_be_cut(spec):
-            return "one forest serves every n_estimators, max_depth and min_samples_split"
         return "one forest serves every n_estimators, and every limit that does not bind"
 
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
