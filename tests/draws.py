@@ -21,6 +21,8 @@ from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
+from tests import ill_behaved
+
 _TREE = {
     "max_depth": [None, 2, 4, 30],
     "min_samples_split": [2, 3, 10, 0.2],
@@ -32,7 +34,7 @@ _FOREST = {**_TREE, "n_estimators": [1, 3, 7], "bootstrap": [True, False]}
 _CLASSES = {"criterion": ["gini", "entropy", "log_loss"], "class_weight": [None, "balanced"]}
 _NEIGHBORS = {
     "n_neighbors": [1, 2, 3, 6, 11, 25],
-    "weights": ["uniform", "distance"],
+    "weights": ["uniform", "distance", None],
     "algorithm": ["auto", "brute", "ball_tree"],
     "p": [1, 2],
 }
@@ -44,6 +46,7 @@ _SVM = {
 }
 _ROUNDS = {"n_estimators": [1, 3, 6], "learning_rate": [0.1, 0.7]}
 _BOOSTED = {**_ROUNDS, "max_depth": [1, 3], "subsample": [1.0, 0.7]}
+_STOPPING = {"early_stopping": True, "scoring": "neg_mean_absolute_error"}
 _HIST = {"max_iter": [2, 5], "max_depth": [2, None], "min_samples_leaf": [3, 8]}
 _BAGS = {"n_estimators": [1, 2, 5], "max_features": [1.0, 0.5]}
 _ALPHA = {"alpha": [0.01, 0.3, 5], "fit_intercept": [True, False]}
@@ -76,6 +79,7 @@ REGRESSORS = [
     (SVR(), {**_SVM, "epsilon": [0.01, 0.3]}),
     (ensemble.GradientBoostingRegressor(n_estimators=3), _BOOSTED),
     (ensemble.HistGradientBoostingRegressor(max_iter=3), _HIST),
+    (ensemble.HistGradientBoostingRegressor(max_iter=3, **_STOPPING), _HIST),
     (ensemble.AdaBoostRegressor(n_estimators=3), _ROUNDS),
     (ensemble.BaggingRegressor(n_estimators=2), _BAGS),
     (XGBRegressor(n_estimators=3, n_jobs=1), _BOOSTED),
@@ -179,13 +183,18 @@ def _steps(classify):
 _TEXT = {"ngram_range": [(1, 1), (1, 2)], "min_df": [1, 3], "max_features": [None, 9]}
 
 
-def draw_estimator(rng, classify, text):
+def draw_estimator(rng, classify, text, ill=False):
     """Return a seeded estimator, most often a pipeline, and a grid over several of its stages."""
     model, space = pick(rng, CLASSIFIERS if classify else REGRESSORS)
     model = model.__sklearn_clone__()
     if "random_state" in model.get_params():
         model.set_params(random_state=int(rng.integers(99)))
     chosen = [pick(rng, _steps(classify)) for _ in range(rng.integers(3))]
+    if ill and rng.random() < 0.7:
+        chosen.insert(rng.integers(len(chosen) + 1), pick(rng, ill_behaved.steps()))
+    if ill and rng.random() < 0.25:
+        kind = ill_behaved.OverwritingClassifier if classify else ill_behaved.OverwritingRegressor
+        model, space = kind(), {"shift": [0, 1, 2]}
     if text:
         chosen = [(pick(rng, [CountVectorizer, TfidfVectorizer])(), _TEXT)]
     if not chosen:
@@ -218,7 +227,9 @@ def first_prediction(estimator, X, y):
     return float(np.mean(estimator.predict(X) == np.asarray(y)[0]))
 
 
-def draw_scoring(rng, classify):
+def draw_scoring(rng, classify, ill=False):
+    if ill and rng.random() < 0.5:
+        return pick(rng, ill_behaved.SCORERS)
     if classify:
         names = "accuracy balanced_accuracy f1_macro f1_weighted precision_macro recall_micro f1"
         names += " roc_auc roc_auc_ovr average_precision neg_log_loss neg_brier_score"

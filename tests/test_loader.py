@@ -1,7 +1,13 @@
+import os
+import shutil
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
+import foldwise
 from foldwise import cross_val_score
 from foldwise.kernels import cache, loader
 from foldwise.kernels.loader import Kernels
@@ -22,7 +28,7 @@ def calls(monkeypatch, tmp_path):
 
 def test_small_work_loads_nothing_until_it_adds_up(calls):
     cache.is_writable("svm")
-    loader._stamp("svm").touch()
+    cache.mark_complete("svm")
     kernels = Kernels("svm", lambda: True)
     assert [kernels.ready(loader.WORTH_LOADING * 0.4) for _ in range(3)] == [False, False, True]
     assert calls["here"] == ["svm"]
@@ -35,7 +41,7 @@ def test_nobody_waits_for_the_compiler_and_only_one_starts(calls):
     assert calls["elsewhere"].acquire(timeout=60)
     assert not calls["elsewhere"].acquire(blocking=False)
     assert not calls["here"]
-    loader._stamp("svm").touch()
+    cache.mark_complete("svm")
     assert first.ready()
 
 
@@ -64,3 +70,56 @@ def test_ctrl_c_stops_the_compiler_and_frees_its_claim(monkeypatch, tmp_path):
         cross_val_score(Threshold(1, "interrupt"), *rows())
     assert compiler.returncode is not None
     assert not claim.exists()
+
+
+@pytest.mark.parametrize("damage", [b"", b"other code"])
+def test_a_damaged_cache_is_emptied_and_compiled_again(calls, damage):
+    cache.is_writable("svm")
+    (cache.cache_folder("svm") / "entry.nbc").write_bytes(b"some code!")
+    cache.mark_complete("svm")
+    assert cache.is_complete("svm")
+    (cache.cache_folder("svm") / "entry.nbc").write_bytes(damage)
+    assert not Kernels("svm", lambda: True).ready(1000)
+    assert calls["elsewhere"].acquire(blocking=False)
+    assert not list(cache.cache_folder("svm").glob("*.nbc"))
+
+
+def test_old_folders_are_removed_and_nothing_else(calls, tmp_path):
+    names = ["svm-" + "0" * 16, "svm-" + "1" * 16, "trees-" + "0" * 16, "svm-notes"]
+    for name in names:
+        (tmp_path / "cache" / name).mkdir(parents=True)
+        if name != names[1]:
+            os.utime(tmp_path / "cache" / name, (0, 0))
+    cache.is_writable("svm")
+    cache.mark_complete("svm")
+    assert [(tmp_path / "cache" / name).exists() for name in names] == [False, True, True, True]
+
+
+def test_another_processor_gets_another_folder(calls, monkeypatch):
+    here = cache.cache_folder("svm")
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    assert cache.cache_folder.__wrapped__("svm") != here
+
+
+def test_a_read_only_cache_serves_a_copy_of_the_install_with_other_dates(tmp_path):
+    loader.build("svm")
+    folder = cache.cache_folder("svm")
+    shutil.copytree(folder, tmp_path / "cache" / folder.name)
+    source = Path(foldwise.__file__).parent
+    shutil.copytree(source, tmp_path / "site" / "foldwise", copy_function=shutil.copyfile)
+    # Permissions do not bind the superuser, so writing is refused in the interpreter.
+    code = """
+import os, sys
+def refuse(event, arguments):
+    writes = event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    if writes and str(arguments[0]).startswith(os.environ["FOLDWISE_CACHE_DIR"]):
+        raise PermissionError
+sys.addaudithook(refuse)
+from foldwise.sharing.svm.rule import KERNELS
+assert KERNELS.ready(1)
+from foldwise.kernels.svm import jobs
+assert "site" in jobs.__file__ and jobs.run_jobs.stats.cache_hits
+assert not jobs.run_jobs.stats.cache_misses
+"""
+    places = {"PYTHONPATH": str(tmp_path / "site"), "FOLDWISE_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "-c", code], env={**os.environ, **places}, check=True)

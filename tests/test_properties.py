@@ -21,7 +21,7 @@ from tests.compare import assert_same_results
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # A longer hunt: FOLDWISE_SEEDS=1000:3000 pytest tests/test_properties.py
-SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:240").split(":")))
+SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
 
 
 @pytest.fixture(autouse=True)
@@ -33,10 +33,14 @@ class Case:
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng(seed)
         classify, text = rng.random() < 0.6, rng.random() < 0.1
+        ill = seed % 5 < 2  # Steps, models and scorers that have side effects.
         X, self.y = draws.draw_data(rng, classify)
         self.X = draws.as_text(X) if text else draws.draw_container(rng, X)
-        self.estimator, self.grid = draws.draw_estimator(rng, classify, text)
-        self.shared = {"cv": draws.draw_splitter(rng), "scoring": draws.draw_scoring(rng, classify)}
+        self.estimator, self.grid = draws.draw_estimator(rng, classify, text, ill)
+        self.shared = {
+            "cv": draws.draw_splitter(rng),
+            "scoring": draws.draw_scoring(rng, classify, ill),
+        }
         self.n_jobs = draws.pick(rng, [None, None, None, 2])
         self.fit = {}
         piped = isinstance(self.estimator, Pipeline)
@@ -68,8 +72,8 @@ def test_search(seed):
 
     def search(library, **more):
         made = getattr(library, kind)(case.estimator, case.grid, **keywords, **extra, **more)
-        # Drawn anew, since a refit with copy=False overwrites the caller's rows.
-        return outcome(lambda: made.fit(Case(seed).X, case.y, **case.fit))
+        fresh = Case(seed)  # A refit may overwrite the caller's rows.
+        return outcome(lambda: made.fit(fresh.X, fresh.y, **fresh.fit))
 
     theirs, ours = search(model_selection), search(foldwise, n_jobs=case.n_jobs)
     if isinstance(ours, ValueError) and "finite mean" in str(ours):
@@ -124,7 +128,7 @@ def test_function(seed):
 
 def test_the_draws_reach_every_rule_and_pairs_of_rules():
     met, combined = set(), 0
-    for seed in range(240):
+    for seed in range(300):
         case = Case(seed)
         candidates = list(model_selection.ParameterGrid(case.grid))
         tree: Tree = plan_round(case.estimator, candidates, Data(case.X, case.y), Measure(), True)

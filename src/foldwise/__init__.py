@@ -7,7 +7,7 @@ the package itself costs nothing.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "foldwise.engine.explain": "Plan",
@@ -82,6 +82,8 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
+    if _HOMES[name] != "sklearn.model_selection":
+        importlib.import_module("foldwise._sklearn.version")
     value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return value
 

@@ -11,14 +11,13 @@ from sklearn.tree import DecisionTreeClassifier
 from foldwise import GridSearchCV, cross_val_predict, cross_validate
 from tests.compare import assert_same_search
 from tests.estimators import Guesser, rows
+from tests.fresh_process import python
 
 X, y = rows(200)
 UNSEEDED = [
-    Guesser(),
     RandomForestClassifier(3),
     make_pipeline(StandardScaler(), DecisionTreeClassifier(max_features=1)),
     GridSearchCV(RandomForestClassifier(), {"n_estimators": [1, 3]}, cv=2),
-    GridSearchCV(Guesser(), {"bias": [0, 1]}, cv=2),
 ]
 
 
@@ -30,6 +29,15 @@ def test_the_global_seed_repeats_a_run_whatever_n_jobs(model):
         runs.append([cross_val_predict(model, X, y, n_jobs=n_jobs) for _ in range(2)])
     np.testing.assert_array_equal(runs[0], runs[1])
     assert (runs[0][0] != runs[0][1]).any()
+
+
+def test_so_it_does_for_code_that_draws_from_the_global_generator_itself():
+    done = python("""
+from tests.engine.test_chance import *
+for model in (Guesser(), GridSearchCV(Guesser(), {"bias": [0, 1]}, cv=2)):
+    test_the_global_seed_repeats_a_run_whatever_n_jobs(model)
+""")
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("model", [Guesser(), DecisionTreeClassifier(max_features=1)])

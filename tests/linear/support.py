@@ -9,6 +9,7 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 import foldwise
+from foldwise.sharing.linear import logistic, net, ridge
 from tests.compare import counting
 
 FORMS = {
@@ -42,6 +43,8 @@ def split_scores(search):
 def shared_search(estimator, grid, X, y, fit=None, **keywords):
     """Return our fitted search, having checked that no cell got a plain fit."""
     kind = type(estimator[-1] if hasattr(estimator, "steps") else estimator)
+    # The rules' self-checks make plain fits, once in a process.
+    assert all(module._proven() for module in (logistic, net, ridge))
     with counting(kind) as calls:
         search = foldwise.GridSearchCV(estimator, grid, **keywords).fit(X, y, **(fit or {}))
     assert calls[kind.__name__] <= keywords.get("exact", True)

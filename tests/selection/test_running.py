@@ -67,8 +67,10 @@ def test_a_checkpoint_spares_finished_outer_folds(tmp_path, random_state):
 def test_adding_a_family_runs_only_that_family(tmp_path):
     keywords = {"cv": 3, "checkpoint": tmp_path / "run", "refit": False}
     compare({"a": Spy(0)}, *NUMBERED, **keywords)
+    Spy.fits.clear()  # The class is in the keys, with all its attributes.
+    Spy.asked.clear()
     compare({"b": Spy(1), "a": Spy(0)}, *NUMBERED, **keywords)
-    assert len(Spy.fits) == 6
+    assert len(Spy.fits) == 3 + 1  # One stored fold is checked.
 
 
 def test_a_search_is_cut_off_at_max_time_and_not_compared():

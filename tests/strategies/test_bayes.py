@@ -5,14 +5,17 @@ import pytest
 from scipy import stats
 from sklearn import model_selection
 from sklearn.base import BaseEstimator
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import FitFailedWarning
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from foldwise import BayesSearchCV, KFold, RandomizedSearchCV, nested_cv
+from foldwise.engine import progress
 
 optuna = pytest.importorskip("optuna")
+samplers = optuna.samplers
 X, y = load_iris(return_X_y=True)
 HILL = {"a": stats.loguniform(1e-4, 1e4), "b": stats.norm(0, 3)}
 
@@ -124,3 +127,58 @@ def test_mistakes_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(ImportError, match=r"foldwise\[optuna\]"):
         BayesSearchCV(SVC(), {"C": [1]}).fit(X, y)
+
+
+def tried(space, name="alpha", **keywords):
+    search = BayesSearchCV(Ridge(), space, cv=2, random_state=0, **{"n_iter": 14, **keywords})
+    return search.fit(*load_diabetes(return_X_y=True)), [
+        p[name] for p in search.cv_results_["params"]
+    ]
+
+
+def test_tuples_are_ranges_with_their_priors():
+    uniform, log = (tried({"alpha": (1e-3, 1e3, *prior)})[1] for prior in ([], ["log-uniform"]))
+    assert len(set(uniform)) == len(set(log)) == 14
+    assert np.median(log[:10]) < 30 < np.median(uniform[:10])
+    whole = tried({"alpha": (1, 5)})[1]
+    assert sorted(whole) == [1, 2, 3, 4, 5]
+    assert set(map(type, whole)) == {int}
+    assert sorted(tried({"alpha": (1, 5, 9)})[1]) == [1, 5, 9]
+    assert sorted(tried({"positive": (True, False)}, "positive")[1]) == [False, True]
+
+
+@pytest.mark.parametrize("given", [(5, 1), (0, 1, "log-uniform"), (1, 2, "loguniform")])
+def test_a_bad_range_is_explained(given):
+    with pytest.raises(ValueError, match=r"range for 'alpha'.*pass the list"):
+        tried({"alpha": given})
+
+
+def test_the_study_holds_the_parameters_own_values():
+    space = [
+        {"alpha": stats.loguniform(1e-3, 10), "solver": ["svd", "lsqr"], "tol": [1e-4, 1e-3, 1e-2]},
+        {"alpha": stats.randint(3, 9), "positive": [False], "max_iter": [None, 50]},
+    ]
+    search, _ = tried(space)
+    assert search.study_.best_params == search.best_params_
+    assert search.study_.best_value == pytest.approx(search.best_score_)
+    assert [trial.params for trial in search.study_.trials] == search.cv_results_["params"]
+
+
+def test_a_discrete_distribution_keeps_its_fractions():
+    weighted = stats.rv_discrete(values=([0.25, 1.0, 2.5], [0.2, 0.6, 0.2]))
+    assert sorted(tried({"alpha": weighted})[1]) == [0.25, 1.0, 2.5]
+
+
+@pytest.mark.filterwarnings("ignore:BruteForceSampler")
+def test_samplers_that_stop_their_study():
+    values = [0.5, 2, 7]
+    for sampler in (samplers.BruteForceSampler(0), samplers.GridSampler({"alpha": values})):
+        assert sorted(tried({"alpha": values}, sampler=sampler)[1]) == values
+
+
+def test_the_bar_remembers_the_best_of_earlier_batches(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "is_interactive", lambda: True)
+    search, _ = tried({"alpha": (1e-3, 1e3, "log-uniform")}, sampler=samplers.RandomSampler(1))
+    assert search.best_index_ < 10
+    assert f"best {search.best_score_:.4g}" in capsys.readouterr().err.split("\r")[-1]

@@ -112,10 +112,11 @@ def test_max_time_ends_the_race_between_folds():
 
 def test_a_checkpoint_replays_the_race(tmp_path):
     search = RacingSearchCV(Runner(), {"level": [0, 1, 2]}, refit=False, checkpoint=tmp_path / "c")
+    FITS.clear()  # The estimator's code reads it, so it is in the keys.
     first = folds_of(search.fit(ROWS))
     FITS.clear()
     np.testing.assert_array_equal(folds_of(search.fit(ROWS)), first)
-    assert not FITS
+    assert (len(FITS), search.plan_.n_fits) == (1, 0)  # One stored cell is checked.
 
 
 def test_it_nests_explains_and_takes_a_refit_rule():

@@ -193,3 +193,28 @@ def test_the_data_is_sent_once_for_all_rounds(backend, client):
         search.fit(rows(500)[0].view(Counted), rows(500)[1])
     assert search.n_iterations_ > 1
     assert Counted.pickled == 1
+
+
+def test_on_dask_a_crashing_candidate_fails_alone(client):
+    with joblib.parallel_config(backend="dask"):
+        search = GridSearchCV(Threshold(trouble="segfault", pause=0.1), GRID, cv=2, n_jobs=-1)
+        assert_only_cut_one_failed(search, "died.*Segmentation")
+    client.wait_for_workers(2)
+
+
+def test_on_dask_the_checkpoint_stays_with_the_client(client, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    before = client.run(os.getcwd).popitem()[1]
+    client.run(os.chdir, tmp_path / "elsewhere")
+    monkeypatch.chdir(tmp_path)
+    with joblib.parallel_config(backend="dask"):
+        search = GridSearchCV(Threshold(), GRID, cv=2)
+        cross_val_score(search, X, y, n_jobs=-1, checkpoint="cells.db")
+    client.run(os.chdir, before)
+    assert [file.name for file in tmp_path.rglob("*.db")] == ["cells.db"]
+
+
+def test_on_dask_every_worker_gets_work(client, tmp_path):
+    with joblib.parallel_config(backend="dask"):
+        cross_val_score(Threshold(log=tmp_path / "log"), X, y, n_jobs=-1)
+    assert len({line.split()[-1] for line in notes(tmp_path / "log")}) == 2

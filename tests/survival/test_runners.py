@@ -72,4 +72,4 @@ def test_a_checkpoint_is_filled_and_read(n_jobs, tmp_path):
         search.set_params(checkpoint=tmp_path / "cells").fit(X, y).cv_results_["mean_test_score"]
     )
     np.testing.assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], first)
-    assert len(notes(tmp_path / "log")) == 10
+    assert len(notes(tmp_path / "log")) == 10 + 1  # One stored cell is checked.

@@ -10,7 +10,7 @@ from sklearn.svm import SVC, SVR
 from foldwise.kernels.crew import Cancelled, Crew
 from foldwise.kernels.svm import layout, passes, points, training
 from foldwise.kernels.svm.pointers import borrow
-from foldwise.sharing.svm import batches
+from foldwise.sharing.memory import MemoryBudget
 from tests.svm.helpers import check, noisy_classes, solve
 
 
@@ -80,15 +80,16 @@ def test_labels_come_from_estimates_unless_a_decision_is_near_zero():
 @pytest.mark.parametrize("template", [SVC(C=100), SVR(C=30)])
 @pytest.mark.parametrize("row_bytes", [0, 10_000])
 def test_rows_are_evicted_beyond_the_budget(monkeypatch, template, row_bytes):
-    monkeypatch.setattr(layout, "ROW_BYTES", row_bytes)
+    monkeypatch.setattr(MemoryBudget, "cache_bytes", row_bytes)
     monkeypatch.setattr(layout, "GATHERED_BYTES", 0)
+    monkeypatch.setattr("tests.svm.helpers.MEMO", {})
     X, y = noisy_classes()
     (batch,) = check(template, {}, X, y)
     assert batch.solution.rows_computed > 2 * len(X)
 
 
 def test_batches_keep_to_their_budget(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 2 * 8 * 120)
+    monkeypatch.setattr(MemoryBudget, "batch_bytes", 2 * 8 * 130)
     assert len(check(SVC(), {"C": [0.1, 1, 10], "gamma": [0.1, 1]}, *noisy_classes())) == 3
 
 
@@ -121,7 +122,7 @@ def test_both_passes_compile_to_vector_instructions():
         i, top = passes.update_scores(variables, variables.capped, 1.0, variables.rebuilt, 2.0)
         return passes.best_partner(variables, i, top, variables.capped)
 
-    step(layout.Desk().workspace(step, 8, (8, 1))[0])
+    step(layout.Desk(0).workspace(step, 8, (8, 1))[0])
     (assembly,) = step.inspect_asm().values()
     assert re.search(r"divpd|fdiv(\.2d|\s+[vz])", assembly)
     assert not re.search(r"divsd|mulsd|fn?madd|fn?msub|fml[as]", assembly)

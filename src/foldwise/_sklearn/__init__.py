@@ -4,6 +4,9 @@ The engine's and the searches' needs are here. Each family of rules has a module
 that no estimator's package is imported before it is used.
 """
 
+from foldwise._sklearn import version  # noqa: F401  (first: it explains what would fail below)
+
+# isort: split
 from sklearn.base import _fit_context as fit_context
 from sklearn.metrics._pairwise_distances_reduction import ArgKmin, ArgKminClassMode
 from sklearn.metrics._scorer import _MultimetricScorer as MultimetricScorer

@@ -8,15 +8,16 @@ import hashlib
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from foldwise.sharing.spec import library_name, parts_of
-from foldwise.sharing.trust import shares_generator
+from foldwise.sharing.trust import Trust, shares_generator
 
+_SEEDED_BY_US = ("sklearn", "imblearn", "foldwise")
 _local = threading.local()
 _native_generator = threading.RLock()
 
@@ -45,81 +46,86 @@ def move_on() -> None:
     np.random.random()
 
 
-def seeded(estimator: Any, dice: Dice, trusted: bool, alone: bool) -> AbstractContextManager[Any]:
-    """Return the surroundings in which a fit draws from `dice`; `alone` if no other runs here."""
-    if trusted:
-        return own_seed(estimator, dice)
-    if alone:
-        return global_seed(dice)
-    # On threads that the user chose. Unseeded draws cannot repeat there, but seeded ones must.
-    return _native_generator if shares_generator(estimator) else nullcontext()
+@contextmanager
+def seeded(estimator: Any, dice: Dice, trust: Trust, alone: bool) -> Iterator[None]:
+    """Make a fit draw from `dice`, as far as that disturbs no other thread.
+
+    Code that draws from NumPy's global generator gets a seeded one only if it runs `alone`.
+    Otherwise it draws from the user's, as it does under scikit-learn.
+    """
+    with ExitStack() as stack:
+        if trust > Trust.USER_CODE:
+            stack.enter_context(own_seed(estimator, dice, reuse=trust is Trust.TRUSTED))
+        if trust < Trust.TRUSTED and alone:
+            stack.enter_context(global_seed(dice))
+        elif trust < Trust.TRUSTED and shares_generator(estimator):
+            stack.enter_context(_native_generator)
+        yield
 
 
 @contextmanager
 def global_seed(dice: Dice) -> Iterator[None]:
-    """Seed NumPy's global generator, which is where unknown code draws; then put it back.
+    """Seed NumPy's global generator, and then put it back. No other thread may be running.
 
-    Swapping the bit generator is ten times quicker than saving its state, but it drops the
-    spare normal deviate, which `keeping_spare_normal` therefore guards.
+    Swapping the bit generator is ten times quicker than setting its state, but it drops the
+    spare one of a pair of normal deviates.
     """
     random: Any = np.random
-    spares = vars(_local).setdefault("spare_generators", [])
-    callers, ours = random.get_bit_generator(), spares.pop() if spares else np.random.MT19937()
-    random.set_bit_generator(ours)
-    try:
-        with _watching(random, dice):
-            yield
-    finally:
-        random.set_bit_generator(callers)
-        spares.append(ours)
+    callers, before = random.get_bit_generator(), random.get_state(legacy=False)
+    with _spare(np.random.MT19937) as ours:
+        random.set_bit_generator(ours)
+        try:
+            with _watching(random, dice, derive_seed(dice.seed, "global")):
+                yield
+        finally:
+            random.set_bit_generator(callers)
+            if before["has_gauss"]:
+                random.set_state(before)
 
 
 @contextmanager
-def keeping_spare_normal() -> Iterator[None]:
-    """Keep the second of the pair of normal deviates that the global generator last made."""
-    before: Any = np.random.get_state(legacy=False)
-    try:
-        yield
-    finally:
-        if before["has_gauss"]:
-            after: Any = np.random.get_state(legacy=False)
-            np.random.set_state({**after, "has_gauss": 1, "gauss": before["gauss"]})
+def own_seed(estimator: Any, dice: Dice, reuse: bool = True) -> Iterator[None]:
+    """Lend a generator to each ``random_state=None`` of a library's estimator: safe in threads.
 
-
-@contextmanager
-def _watching(generator: Any, dice: Dice) -> Iterator[None]:
-    """Seed a generator, and note on `dice` whether anything draws from it."""
-    generator.seed(dice.seed)
-    first = generator.random()
-    generator.seed(dice.seed)
-    try:
-        yield
-    finally:
-        dice.thrown |= generator.random() != first
-
-
-@contextmanager
-def own_seed(estimator: Any, dice: Dice) -> Iterator[None]:
-    """Lend a generator to each ``random_state=None`` of a trusted estimator: safe in threads."""
+    Unless it may `reuse` one, it makes a new generator, which the estimator is free to keep.
+    """
     # To XGBoost and LightGBM, None means a fixed seed of their own.
-    ours = (
-        part
-        for part in parts_of(estimator)
-        if library_name(type(part))[0] in ("sklearn", "foldwise")
-    )
+    ours = (part for part in parts_of(estimator) if library_name(type(part))[0] in _SEEDED_BY_US)
     holders = [part for part in ours if vars(part).get("random_state", 0) is None]
     if not holders:
         yield
         return
-    if not hasattr(_local, "generator"):
-        _local.generator = np.random.RandomState()  # Slow to make, quick to seed.
-    for holder in holders:
-        holder.random_state = _local.generator
-    try:
-        with _watching(_local.generator, dice):
-            yield
-    finally:
+    with _spare(np.random.RandomState) if reuse else nullcontext(np.random.RandomState()) as lent:
         for holder in holders:
-            holder.random_state = None
-        # A composite fits clones, which draw from copies of the generator.
-        dice.thrown |= holders != [estimator]
+            holder.random_state = lent
+        try:
+            with _watching(lent, dice, dice.seed):
+                yield
+        finally:
+            for holder in holders:
+                holder.random_state = None
+            # A composite fits clones, which draw from copies of the generator.
+            dice.thrown |= holders != [estimator]
+
+
+@contextmanager
+def _spare(kind: type) -> Iterator[Any]:
+    """Lend this thread a generator, which is slow to make and quick to seed."""
+    spares = vars(_local).setdefault(kind.__name__, [])
+    generator = spares.pop() if spares else kind()
+    try:
+        yield generator
+    finally:
+        spares.append(generator)
+
+
+@contextmanager
+def _watching(generator: Any, dice: Dice, seed: int) -> Iterator[None]:
+    """Seed a generator, and note on `dice` whether anything draws from it."""
+    generator.seed(seed)
+    first = generator.random()
+    generator.seed(seed)
+    try:
+        yield
+    finally:
+        dice.thrown |= generator.random() != first

@@ -27,6 +27,8 @@ class Enclosing:
     options: Options
     n_workers: int
     cores: int
+    n_concurrent: int
+    alone: bool
     deadline: float | None = None
     crashes: list[Crash] = field(default_factory=list)
     _runs: int = 0

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import joblib
-
 from foldwise.engine.folds import Fold
 from foldwise.engine.stages import Routes
 from foldwise.sharing.rule import StepAside
@@ -28,12 +26,8 @@ def fit_model(model: Any, fold: Fold, routes: Routes | None) -> None:
         model.fit(fold.X, fold.y, **routed(routes, "fit", fold.fit_params))
 
 
-def fit_step(step: Any, fold: Fold, routes: Routes, watch_input: bool) -> tuple[Any, Any]:
-    """Fit a transformer or a sampler, and return the next stage's ``X`` and ``y``.
-
-    With `watch_input`, a step that writes into its input raises `StepAside`.
-    """
-    before = joblib.hash(fold.X) if watch_input else None
+def fit_step(step: Any, fold: Fold, routes: Routes) -> tuple[Any, Any]:
+    """Fit a transformer or a sampler, and return the next stage's ``X`` and ``y``."""
     X, y, params = fold.X, fold.y, fold.fit_params
     if is_sampler(step):
         X, y = step.fit_resample(X, y, **routed(routes, "fit_resample", params))
@@ -42,8 +36,6 @@ def fit_step(step: Any, fold: Fold, routes: Routes, watch_input: bool) -> tuple[
     else:
         fitted = step.fit(X, y, **routed(routes, "fit", params))
         X = fitted.transform(X, **routed(routes, "transform", params))
-    if watch_input and joblib.hash(fold.X) != before:
-        raise StepAside("it overwrites its input, which is scored more than once")
     if not (hasattr(X, "shape") or isinstance(X, list | tuple | dict)):
         raise StepAside("its output might be readable only once")
     return X, y

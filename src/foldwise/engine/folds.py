@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from sklearn.utils import _safe_indexing
 from foldwise._sklearn import cut_params, get_namespace_and_device, safe_split
 from foldwise.engine.request import Caught, Data, Split
 from foldwise.engine.stages import Path
+from foldwise.sharing.memory import count_bytes
+from foldwise.sharing.spec import library_name
 
 
 @dataclass(slots=True)
@@ -28,6 +30,10 @@ class Rows:
     def with_X(self, X: Any) -> "Rows":
         """Return the same rows, described by other features."""
         return Rows(X, self.y, self.score_params, self.memo)
+
+    def with_own_targets(self) -> "Rows":
+        """Return the same rows with copies of what a metric is given, and so may overwrite."""
+        return Rows(self.X, private_copy(self.y), _copy_arrays(self.score_params))
 
 
 class Spent(NamedTuple):
@@ -54,6 +60,8 @@ class Fold:
         The fitted steps, if whole estimators are wanted.
     spent : Spent
         What the steps so far have cost.
+    groups : ndarray or None
+        Those of the rows of `X`; empty once a sampler has changed the rows.
     """
 
     X: Any
@@ -63,6 +71,7 @@ class Fold:
     train: Rows | None = None
     steps: tuple[tuple[Path, Any], ...] = ()
     spent: Spent = field(default_factory=Spent)
+    groups: Any = None
 
     @property
     def nbytes(self) -> int:
@@ -71,20 +80,24 @@ class Fold:
         return sum(map(count_bytes, [self.X, self.y, *scored]))
 
     def copy(self) -> "Fold":
-        """Return a fold that an estimator may overwrite."""
-        X = private_copy(self.X)
-        test, train = (
-            rows and rows.with_X(X if rows.X is self.X else private_copy(rows.X))
-            for rows in (self.test, self.train)
-        )
-        params = {name: _copy_if_array(value) for name, value in self.fit_params.items()}
-        return Fold(X, private_copy(self.y), params, test, train, self.steps, self.spent)
+        """Return a fold that an estimator may overwrite.
+
+        As in scikit-learn, what it writes into the rows that it is fitted on shows in their score.
+        """
+        X, y = private_copy(self.X), private_copy(self.y)
+        test, train = (rows and rows.with_own_targets() for rows in (self.test, self.train))
+        for rows in filter(None, (test, train)):
+            rows.X = X if rows.X is self.X else private_copy(rows.X)
+        if train and self.train and self.train.y is self.y:
+            train.y = y
+        params = _copy_arrays(self.fit_params)
+        return replace(self, X=X, y=y, fit_params=params, test=test, train=train)
 
 
 def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fold:
     """Cut a split's rows from the data. `pairwise` is an estimator that takes a kernel, or None."""
     if split.train is None:
-        return Fold(data.X, data.y, data.fit_params)
+        return Fold(data.X, data.y, data.fit_params, groups=data.groups)
     train, test = _as_indices(data.X, split.train), _as_indices(data.X, split.test)
     y = data.y if split.y_order is None else _safe_indexing(data.y, split.y_order)
 
@@ -97,6 +110,7 @@ def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fol
         return cut_params(data.X, given, rows) if given else {}
 
     fold = Fold(*cut(train, None), params(data.fit_params, train))
+    fold.groups = None if data.groups is None else data.groups[np.asarray(split.train)]
     fold.test = Rows(*cut(test, train), params(data.score_params, test))
     if train_scores:
         fold.train = Rows(fold.X, fold.y, params(data.score_params, train))
@@ -105,27 +119,24 @@ def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fol
 
 def private_copy(value: Any) -> Any:
     """Copy `value` with its layout in memory, on which the last bits of results depend."""
-    if isinstance(value, np.ndarray) and value.dtype != object:
+    if isinstance(value, np.ndarray):
         return value.copy(order="K")
-    if scipy.sparse.issparse(value):
+    if scipy.sparse.issparse(value) or library_name(type(value)) == ("pandas", "Series"):
         return value.copy()
     # A data frame's own copy() regroups its columns.
-    return pickle.loads(pickle.dumps(value, protocol=5))
+    return value if value is None else pickle.loads(pickle.dumps(value, protocol=5))
 
 
-def count_bytes(value: Any) -> int:
-    """Return roughly the size of an array, a frame or a list, in constant time."""
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if scipy.sparse.issparse(value):
-        return 12 * int(value.nnz)
-    if hasattr(value, "shape"):
-        return 8 * int(np.prod(value.shape))
-    return 8 * len(value) if isinstance(value, list) else 0
+def _copy_arrays(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy what has been cut to a fold's rows. Other keywords are shared in scikit-learn too."""
+    return {
+        name: private_copy(value) if hasattr(value, "shape") else _copy_if_list(value)
+        for name, value in params.items()
+    }
 
 
-def _copy_if_array(value: Any) -> Any:
-    return value.copy(order="K") if isinstance(value, np.ndarray) else value
+def _copy_if_list(value: Any) -> Any:
+    return list(value) if isinstance(value, list) else value
 
 
 def _as_indices(X: Any, rows: Any) -> Any:

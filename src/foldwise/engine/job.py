@@ -1,6 +1,5 @@
 """Everything that a round's tasks have in common, sent to each worker once."""
 
-import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
@@ -9,6 +8,7 @@ from typing import Any
 from sklearn import config_context, get_config
 
 from foldwise.engine.folds import Fold
+from foldwise.engine.notices import current_filters
 from foldwise.engine.plan import Node, Tree
 from foldwise.engine.request import Data, Measure, Options
 from foldwise.engine.scoring import Judge
@@ -23,7 +23,8 @@ Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
 class Job:
     """A round's tree, how its cells are measured, and the caller's settings.
 
-    `cores_per_task` is above 1 where worker processes outnumber the tasks.
+    `cores_per_task` is above 1 where worker processes outnumber the tasks. `n_concurrent` counts
+    the workers of an enclosing run too.
     """
 
     tree: Tree
@@ -34,9 +35,10 @@ class Job:
     hooks: Hooks | None = None
     deadline: float | None = None
     n_workers: int = 1
+    n_concurrent: int = 1
     cores_per_task: int = 1
     config: dict[str, Any] = field(default_factory=get_config)
-    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+    warning_filters: list[Any] = field(default_factory=lambda: list(current_filters()))
 
     def __getstate__(self) -> dict[str, Any]:
         # Another machine has another clock, and a worker that overruns is stopped from outside.

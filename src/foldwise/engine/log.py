@@ -1,11 +1,13 @@
 """The line per cell that ``verbose`` asks for, in the layout that scikit-learn's users know."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from joblib.logger import short_format_time
 
+from foldwise._process_state import print_if_open
 from foldwise.engine.request import Cell
 
 _WIDTH = 80
@@ -27,11 +29,11 @@ class Log:
             settings = ", ".join(f"{name}={params[name]}" for name in sorted(params))
             label = f"[CV{self._position(cell)}]"
             if self.verbose > 9:
-                print(f"{label} START {settings}".ljust(_WIDTH, "."))
+                print_if_open(f"{label} START {settings}".ljust(_WIDTH, "."), sys.stdout)
             scores = _scores(cell) if self.verbose > 2 else ""
             took = short_format_time(cell.fit_time + cell.score_time)
             result = f"{settings}{';' if settings else ''}{scores} total time={took}"
-            print(f"{label} END ".ljust(_WIDTH - len(result), ".") + result)
+            print_if_open(f"{label} END ".ljust(_WIDTH - len(result), ".") + result, sys.stdout)
 
     def _position(self, cell: Cell) -> str:
         if not self.numbered or self.verbose <= 2:

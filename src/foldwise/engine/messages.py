@@ -1,5 +1,6 @@
 """The orders that the schedule gives, and the events that come back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from foldwise._diagnostics import Crash
@@ -15,6 +16,10 @@ class Plain(NamedTuple):
 
     slot: int
     whole: int | None = None
+
+    def candidates(self, served: list[list[int]]) -> list[int]:
+        """Return the candidates that this fit is for, given those of each of the node's specs."""
+        return served[self.slot] if self.whole is None else [self.whole]
 
 
 class Order(NamedTuple):
@@ -49,12 +54,16 @@ class Forked(NamedTuple):
 
 
 class Unshared(NamedTuple):
-    """Plain fits that a node needs after all, on `fold` or the split's own rows: a task each."""
+    """Work at a node that becomes tasks of its own, on `fold` or the split's own rows.
+
+    Each of `fits` is a plain fit, or None for all of the node's work. See `Task` for `isolated`.
+    """
 
     order: int
     node: int
-    fits: list[Plain]
+    fits: Sequence[Plain | None]
     fold: Shared | None
+    isolated: bool = False
 
 
 class Fits(NamedTuple):

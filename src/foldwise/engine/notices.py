@@ -4,13 +4,16 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise._process_state import SharedContext
 from foldwise.engine.request import Caught, Cell
 
 _local = threading.local()
+_shown_by = [warnings.showwarning]
+_WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
 # scikit-learn says this on finding no filters, as when another thread is just resetting them.
 _FILTER_RACE = "`sklearn.utils.parallel.delayed` should be used with"
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
@@ -43,54 +46,57 @@ class Notice:
     example: Mapping[str, Any]
 
 
-class _Net:
-    """Routes warnings to the thread that is catching. The filters are global, so users count."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._stack = ExitStack()
-
-    @contextmanager
-    def spread(self, filters: Sequence[Any]) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._install(filters)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._stack.close()
-
-    def _install(self, filters: Sequence[Any]) -> None:
-        # Errors and ignores hold as the user set them; a repeat, though, must still be counted.
-        kept = [(a if a in ("error", "ignore") else "always", *rest) for a, *rest in filters]
-        self._stack.enter_context(warnings.catch_warnings())
-        warnings.filters[:] = kept  # type: ignore[index]
-        warnings.simplefilter("always", append=True)
-        show = warnings.showwarning
-
-        def catch(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
-            sink = getattr(_local, "sink", None)
-            if sink is None:
-                show(message, category, filename, lineno, *rest)
-            elif not str(message).startswith(_FILTER_RACE):
-                sink.append(Caught(category, str(message), filename, lineno))
-
-        warnings.showwarning = catch  # type: ignore[assignment]
+def current_filters() -> list[Any]:
+    """Return the warning filters in force, which from Python 3.14 may belong to the context."""
+    module: Any = warnings
+    filters: list[Any] = getattr(module, "_get_filters", lambda: module.filters)()
+    return filters
 
 
-spread_net = _Net().spread
+@SharedContext
+@contextmanager
+def route_warnings(filters: Sequence[Any] | None = None) -> Iterator[None]:
+    """Send the warnings of a thread that is `catching` to it, and leave no trace afterwards.
+
+    Every public call runs inside this: scikit-learn's ``catch_warnings`` blocks, when they overlap
+    in threads, restore each other's filters. A worker process passes the caller's `filters`.
+    """
+    module: Any = warnings
+    own = current_filters()
+    saved, contents = {name: getattr(module, name) for name in _WARNING_STATE}, list(own)
+    if module.showwarning is not _show:
+        _shown_by[:] = [module.showwarning]
+    own[:] = contents if filters is None else filters
+    try:
+        yield
+    finally:
+        own[:] = contents
+        vars(module).update(saved)
+        module._filters_mutated()
+
+
+def _show(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+    sink = getattr(_local, "sink", None)
+    if sink is None:
+        _shown_by[0](message, category, filename, lineno, *rest)
+        return
+    _forget_shown()
+    if not str(message).startswith(_FILTER_RACE):
+        sink.append(Caught(category, str(message), filename, lineno))
+
+
+def _forget_shown() -> None:
+    """Have Python show again what it shows only once, so that each fit's warning is counted."""
+    warnings._filters_mutated()  # type: ignore[attr-defined]
 
 
 @contextmanager
 def catching() -> Iterator[list[Caught]]:
-    """Collect this thread's warnings, while the net is spread."""
+    """Collect this thread's warnings, inside `route_warnings`. The user's filters apply."""
     outer = getattr(_local, "sink", None)
     _local.sink = []
+    warnings.showwarning = _show  # type: ignore[assignment]
+    _forget_shown()
     try:
         yield _local.sink
     finally:

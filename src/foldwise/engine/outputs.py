@@ -31,6 +31,9 @@ class Outputs:
         """Return the fold after one member, which made `X` and `y` of the training rows."""
         before, start = self._fold, time.perf_counter()
         after = Fold(X, y, before.fit_params, steps=before.steps)
+        after.groups = (
+            before.groups[:0] if resampled and before.groups is not None else before.groups
+        )
         if self._scores_stages:
             after.test, after.train = (before.test, before.train) if resampled else self._rows(at)
         if self._keeps_steps:

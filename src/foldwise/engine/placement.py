@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from enum import IntEnum
 from math import prod
 
@@ -15,18 +16,19 @@ from foldwise.engine.schedule import Schedule
 from foldwise.engine.walk import Walker
 from foldwise.runners import pool
 from foldwise.runners.backends import JoblibRunner
-from foldwise.runners.budget import count_cores, count_workers, threads_each
+from foldwise.runners.budget import count_cores, count_workers, worker_variables
 from foldwise.runners.processes import ProcessRunner
 from foldwise.runners.protocol import Runner
 from foldwise.runners.threads import ThreadRunner
-from foldwise.sharing.trust import is_trusted
+from foldwise.sharing.trust import Trust, trust_of
 
 # Trusted work on at most this many values begins here and now...
 _SMALL_DATA = 500_000
 # ...and workers are started only once such work has taken this long, over all runs.
 _PATIENCE_SECONDS = 0.3
 _TINY_DATA = 1_000
-_WORTH_DETACHING_SECONDS = 0.2
+_TINY_ROWS = 256  # scikit-learn's neighbour searches give each thread chunks of this many rows.
+_ON_THIS_MACHINE = joblib.parallel.LokyBackend, joblib.parallel.MultiprocessingBackend
 _seconds_unaided = 0.0
 
 
@@ -48,18 +50,14 @@ def assess(job: Job, data: Data) -> Temper:
 
 
 def _assess_node(node: Node, job: Job, data: Data) -> Temper:
+    node.trust = min(trust_of(type(spec.template), spec.params) for spec in node.specs)
     if hasattr(node.specs[0].template, "_temper") and node.rule is None:
         temper: Temper = node.specs[0].build()._temper(data, job.n_splits)
-        node.trusted = temper > Temper.UNKNOWN
+        node.trust = Trust.TRUSTED if temper > Temper.UNKNOWN else node.trust
         return temper
-    node.trusted = all(is_trusted(type(spec.template), spec.params) for spec in node.specs)
     if not node.trusted:
         return Temper.UNKNOWN
     return Temper.THREADED if job.bench(data).prepare(node) or not node.final else Temper.TRUSTED
-
-
-def _is_long(job: Job) -> bool:
-    return max((root.seconds for root in job.tree.roots), default=0) > _WORTH_DETACHING_SECONDS
 
 
 class Placement:
@@ -80,6 +78,7 @@ class Placement:
     def run(self, job: Job, data: Data, schedule: Schedule, temper: Temper) -> None:
         """Run the schedule to its end."""
         job.n_workers = self.size
+        job.n_concurrent = max(self.size, self._outer.n_concurrent if self._outer else 1)
         local = self._local_runner(job, temper)
         if local is not None:
             local.run(Walker(job), data, schedule)
@@ -92,17 +91,21 @@ class Placement:
         if isinstance(self._remote, ProcessRunner):
             n_tasks = job.n_splits * sum(node.final for node in job.tree.nodes)
             job.cores_per_task = max(self.size // max(n_tasks, 1), 1)
+        elif not isinstance(self._backend, _ON_THIS_MACHINE):
+            # A search inside a fit would open a file of that name on another machine.
+            job.options = replace(job.options, checkpoint=None)
         self._remote.run(Walker(job), data, schedule)
 
     def run_here(self, job: Job, data: Data, schedule: Schedule, trusted: bool) -> None:
         """Run one task in this process, with all the run's threads for the loops inside it."""
-        outer, detach = self._outer, trusted and _is_long(job)
+        outer = self._outer
         if outer is not None and outer.n_workers > 1:
-            runner = ThreadRunner(outer.crew.size, crew=outer.crew)
+            runner = ThreadRunner(outer.crew.size, crew=outer.crew, alone=outer.alone)
         else:
             # On a cluster, `size` counts other machines' cores.
             size = min(self.size, count_cores()) if trusted and self.size > 1 else 1
-            runner = ThreadRunner(size, detach=detach)
+            runner = ThreadRunner(size, alone=bool(outer and outer.alone))
+        job.n_concurrent = runner.size
         runner.run(Walker(job), data, schedule)
 
     def close(self) -> None:
@@ -115,19 +118,17 @@ class Placement:
         if self._timeout is not None:
             return None  # Only a process can be stopped.
         outer = self._outer
+        serial = ThreadRunner(alone=bool(outer and outer.alone))
         if outer is not None and outer.n_workers > 1 and outer.cores == 1:
             # The enclosing run has the cores; this one fills those that it leaves idle.
             joins = temper > Temper.UNKNOWN and not self._timed
-            return ThreadRunner(outer.crew.size, crew=outer.crew) if joins else ThreadRunner()
-        detach = temper > Temper.UNKNOWN and (self._timed or _is_long(job))
-        if self.size == 1:
-            return ThreadRunner(detach=detach)
-        native = threads_each(self.size)
-        if self._backend.nesting_level and temper is Temper.UNKNOWN:
-            return ThreadRunner()  # In one of joblib's workers, which offers threads alone.
-        threads_suit = temper is Temper.THREADED and self._is_default_backend()
-        if threads_suit or getattr(self._backend, "uses_threads", False):
-            return ThreadRunner(self.size, native_threads=native, detach=detach)
+            return ThreadRunner(outer.crew.size, crew=outer.crew) if joins else serial
+        if self.size == 1 or (self._backend.nesting_level and temper is Temper.UNKNOWN):
+            return serial  # The latter in one of joblib's workers, which offers threads alone.
+        if getattr(self._backend, "uses_threads", False):
+            return ThreadRunner(self.size)  # joblib sets no limits on its threads.
+        if temper is Temper.THREADED and self._is_default_backend():
+            return ThreadRunner(self.size, limits=worker_variables(self.size))
         return None
 
     def _is_default_backend(self) -> bool:
@@ -157,11 +158,9 @@ class Placement:
 
         if not (remote.started and remote.start()):
             # Finding the native libraries would be much of a run that is too small to use them.
-            tiny = prod(data.shape) <= _TINY_DATA and all(
-                n.rule and n.final for n in job.tree.nodes
-            )
-            detach = self._timed or not tiny or _is_long(job)
-            native = None if tiny else threads_each(self.size)
-            runner = ThreadRunner(native_threads=native, detach=detach, until=workers_are_up)
+            tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS
+            tiny = tiny and all(node.rule and node.final for node in job.tree.nodes)
+            limits = None if tiny else worker_variables(self.size)
+            runner = ThreadRunner(limits=limits, until=workers_are_up)
             runner.run(Walker(job), data, schedule)
             _seconds_unaided += time.monotonic() - start

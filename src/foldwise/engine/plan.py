@@ -5,13 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from foldwise._collector import collector_paused
 from foldwise._diagnostics import Crash
+from foldwise._process_state import collector_paused
 from foldwise.engine.request import Data
 from foldwise.engine.stages import Path, Routes, Stage, Stager
 from foldwise.sharing.registry import Vetting, rule_for
 from foldwise.sharing.rule import Rule, StepAside, Terms, typical_seconds
-from foldwise.sharing.spec import Spec
+from foldwise.sharing.spec import Spec, all_estimators_in
+from foldwise.sharing.trust import Trust
 
 
 @dataclass(slots=True, eq=False)
@@ -34,8 +35,8 @@ class Node:
         For each spec of a node that is not final, the nodes that take its output.
     seconds : float
         A guess at what plain fits of this node and all below it would take on one fold.
-    trusted : bool
-        Whether all the specs are known to behave; see `foldwise.sharing.trust`.
+    trust : Trust
+        How far all the specs are known to behave.
     index : int
         The node's place in `Tree.nodes`: depth first, longest first.
     """
@@ -51,8 +52,23 @@ class Node:
     served: list[list[int]] = field(default_factory=list)
     below: list[list["Node"]] = field(default_factory=list)
     seconds: float = 0.0
-    trusted: bool = False
+    trust: Trust = Trust.USER_CODE
     index: int = 0
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the specs leave their input alone, and are safe in threads."""
+        return self.trust is Trust.TRUSTED
+
+    @property
+    def may_draw(self) -> bool:
+        """Whether some spec may draw from a global random generator under scikit-learn."""
+        if self.rule is not None:
+            return any(map(self.rule.draws, self.specs))
+        return self.trust is Trust.USER_CODE or any(
+            vars(part).get("random_state", 0) is None
+            for part in all_estimators_in(self.specs[0].build())
+        )
 
     @property
     def candidates(self) -> list[int]:

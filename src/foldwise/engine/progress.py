@@ -4,8 +4,10 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from foldwise._process_state import OBSERVER_THREAD
 from foldwise.engine.request import Cell
 
 DELAY_SECONDS = 2.0
@@ -15,7 +17,9 @@ _REFRESH_SECONDS = 0.25
 def is_interactive() -> bool:
     """Tell whether someone is watching: in a terminal or in a notebook."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    return hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
+    with suppress(AttributeError, ValueError):  # The stream may be missing, or closed.
+        return hasattr(shell, "kernel") or sys.stderr.isatty()
+    return False
 
 
 class Progress:
@@ -28,14 +32,16 @@ class Progress:
         self._metric = metric
         self._done = self._total = 0
         self._sums: dict[int, tuple[int, float]] = {}
+        self._earlier: tuple[int, float] | None = None
         self._began = time.time()
         self._closed = threading.Event()
-        self._painter = threading.Thread(target=self._paint, name="foldwise", daemon=True)
+        self._painter = threading.Thread(target=self._paint, name=OBSERVER_THREAD, daemon=True)
         self._painter.start()
 
-    def begin_round(self, n_cells: int) -> None:
-        """Add a round's cells to the total."""
+    def begin_round(self, n_cells: int, same_splits: bool) -> None:
+        """Add a round's cells to the total. On the `same_splits`, the best so far still stands."""
         self._total += n_cells
+        self._earlier = self._leader() if same_splits else None
         self._sums = {}
 
     def count(self, cells: Sequence[Cell]) -> None:
@@ -56,22 +62,26 @@ class Progress:
         self._painter.join()
 
     def _best(self) -> str:
-        """Describe the best mean among the candidates that have been through the most splits."""
-        sums = [(seen, total) for seen, total in list(self._sums.values()) if total == total]
-        if not sums:
-            return ""
-        seen, total = max(sums)
-        return f"best {total / seen:.4g}"
+        leader = self._leader()
+        return "" if leader is None else f"best {leader[1] / leader[0]:.4g}"
+
+    def _leader(self) -> tuple[int, float] | None:
+        """Return the splits and total of the best among the candidates with the most splits."""
+        sums = filter(None, [self._earlier, *self._sums.values()])
+        return max(((seen, total) for seen, total in sums if total == total), default=None)
 
     def _paint(self) -> None:
         if self._closed.wait(DELAY_SECONDS):
             return
         from tqdm import tqdm
 
+        # tqdm's own monitor is a thread that never ends, and its own lock may start a process.
+        quiet: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        quiet.set_lock(threading.RLock())
         layout = (
             "{percentage:3.0f}%|{bar}| {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
         )
-        with tqdm(
+        with quiet(
             total=max(self._total, 1), bar_format=layout, smoothing=0, dynamic_ncols=True
         ) as bar:
             bar.start_t = self._began

@@ -1,5 +1,6 @@
 """Reads cells off fitted models: scores, predictions and estimators."""
 
+import copy
 import time
 from typing import Any, NamedTuple
 
@@ -11,13 +12,15 @@ from foldwise.engine.request import Cell
 from foldwise.engine.scoring import Answers, Judge, Outcome, estimator_of
 from foldwise.engine.stages import Path, assemble
 from foldwise.engine.supply import Supply
-from foldwise.sharing.rule import Fitted, FittedEstimator
+from foldwise.engine.untrusted_step import state_digest
+from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside
 
 
 class Batch(NamedTuple):
     """Models at `path` that were fitted on `fold`. For each: its candidates and its seconds.
 
-    `errors` collects what shortcuts raise while the models are scored.
+    `errors` collects what shortcuts raise while the models are scored. Models that a rule made
+    may have parts that are `shared`.
     """
 
     fitted: Fitted
@@ -27,6 +30,7 @@ class Batch(NamedTuple):
     candidates: list[list[int]]
     seconds: list[float]
     errors: list[Exception]
+    shared: bool = False
 
 
 class Reader:
@@ -68,22 +72,32 @@ class Reader:
             ]
             for served, seconds in zip(batch.candidates, batch.seconds, strict=True)
         ]
-        if self._judge.needs_whole:
-            for at, same in enumerate(cells):
-                whole = self._whole(batch, at)
-                fold = batch.fold if raw is None else raw.take(private=True)[0]
-                alone = batch._replace(fitted=FittedEstimator(0, whole), model=whole, path=())
-                self._fill([same], alone._replace(fold=fold))
-        else:
+        if not self._judge.needs_whole:
             self._fill(cells, batch)
-        for at, same in enumerate(cells if self._measure.estimators else ()):
-            for cell in same:
-                cell.estimator = self._whole(batch, at)
+        for at, same in enumerate(cells if self._tree.terms.needs_estimators else ()):
+            # What is shared, such as a step or a forest's trees, is out of a scorer's reach.
+            whole = self._whole(batch, at, copied=self._judge.needs_whole and raw is not None)
+            if self._judge.needs_whole:
+                fold = batch.fold if raw is None else raw.take(private=True)[0]
+                self._score_whole(same, whole, fold, fitted_on_it=raw is None)
+            for cell in same if self._measure.estimators else ():
+                cell.estimator = whole
         return [cell for same in cells for cell in same]
 
-    def _whole(self, batch: Batch, at: int) -> Any:
-        steps = [*batch.fold.steps, (batch.path, estimator_of(batch.fitted, at))]
-        return assemble(self._tree.estimator, self._tree.candidates[batch.candidates[at][0]], steps)
+    def _score_whole(self, cells: list[Cell], whole: Any, fold: Fold, fitted_on_it: bool) -> None:
+        """Call the user's scorer. Raise `StepAside` if a model fitted on `fold` might differ."""
+        watched = None if fitted_on_it or fold.train is None else (fold.train.X, fold.train.y)
+        before = state_digest(watched)
+        self._fill([cells], Batch(FittedEstimator(0, whole), whole, (), fold, [], [], []))
+        if state_digest(watched) != before:  # Nearest neighbours keep those very arrays.
+            raise StepAside("the scorer writes into the training rows")
+
+    def _whole(self, batch: Batch, at: int, copied: bool) -> Any:
+        steps, model = batch.fold.steps, estimator_of(batch.fitted, at)
+        if copied:
+            steps, model = copy.deepcopy(steps), copy.deepcopy(model) if batch.shared else model
+        params = self._tree.candidates[batch.candidates[at][0]]
+        return assemble(self._tree.estimator, params, [*steps, (batch.path, model)])
 
     def _fill(self, cells: list[list[Cell]], batch: Batch) -> None:
         fitted, model, fold, piped = batch.fitted, batch.model, batch.fold, bool(batch.path)

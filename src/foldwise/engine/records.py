@@ -16,21 +16,21 @@ class Unstorable(Exception):
     """A value has no exact form in JSON; its cell is computed again next time."""
 
 
-def write_cell(cell: Cell) -> bytes:
-    """Return the record of a cell that did not fail."""
-    record = {name: encode(getattr(cell, name)) for name in _FIELDS}
+def write_cell(cell: Cell, writer: str) -> bytes:
+    """Return the record of a cell that did not fail, with the name of the run that computed it."""
+    record = {name: encode(getattr(cell, name)) for name in _FIELDS} | {"run": writer}
     record["warnings"] = [[kind.__module__, kind.__name__, *rest] for kind, *rest in cell.warnings]
     return json.dumps(record).encode()
 
 
-def read_cell(text: bytes, candidate: int, split: int) -> Cell:
-    """Return the cell of a record, at its place in today's table."""
+def read_cell(text: bytes, candidate: int, split: int) -> tuple[Cell, str]:
+    """Return the cell of a record, at its place in today's table, and the run that wrote it."""
     record = json.loads(text)
     cell = Cell(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
     cell.warnings = tuple(
         Caught(_category(module, name), *rest) for module, name, *rest in record["warnings"]
     )
-    return cell
+    return cell, record["run"]
 
 
 def encode(value: Any) -> Any:

@@ -10,12 +10,16 @@ from foldwise._sklearn import count_rows
 
 @dataclass(frozen=True)
 class Data:
-    """All the rows, and the keywords that go with them to ``fit`` and to the scorer."""
+    """All the rows, and the keywords that go with them to ``fit`` and to the scorer.
+
+    `groups`, an array, is for any ``cv`` inside the estimator.
+    """
 
     X: Any
     y: Any = None
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     score_params: Mapping[str, Any] = field(default_factory=dict)
+    groups: Any = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,20 +1,26 @@
 """A run's memory in a checkpoint: cells under keys of all that could change them, and draws."""
 
+import copy
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.utils import check_random_state
 
 from foldwise.engine import records
-from foldwise.engine.fingerprint import Fingerprinter, join
-from foldwise.engine.memory import Item, Memory
+from foldwise.engine.fingerprint import Unfingerprintable, join
+from foldwise.engine.keys import Key, KeyMaker
+from foldwise.engine.memory import Memory, Recompute
 from foldwise.engine.plan import Tree
 from foldwise.engine.request import Cell, Data, Measure, Options, Split
+from foldwise.engine.spot_check import still_holds
 from foldwise.runners.checkpoint import Store, open_store
 from foldwise.sharing.spec import configure
 
@@ -26,90 +32,105 @@ def remember(data: Data, measure: Measure, options: Options) -> Iterator[Memory]
     """Open the options' checkpoint for a run."""
     assert options.checkpoint is not None
     with open_store(options.checkpoint) as store:
-        yield _Checkpointed(store, data, measure, options.exact)
+        try:
+            memory: Memory = _Checkpointed(store, data, measure, options.exact)
+        except Unfingerprintable as cause:
+            _warn_not_stored("the data, the fit parameters or the scorer", cause)
+            memory = Memory()
+        yield memory
+
+
+def _warn_not_stored(holder: str, cause: Unfingerprintable) -> None:
+    warnings.warn(
+        f"Some scores are not stored in the checkpoint: {holder} holds or reads {cause}, in which "
+        "a change could not be seen. Create it inside the function that uses it, or hold plain "
+        "data in its place.",
+        UserWarning,
+        stacklevel=2,
+    )
 
 
 class _Checkpointed(Memory):
     def __init__(self, store: Store, data: Data, measure: Measure, exact: bool) -> None:
-        self._store = store
-        self._print = Fingerprinter()
-        self._rows = self._print((data.X, data.y))
+        self._store, self._keys = store, KeyMaker()
+        self._rows = self._keys((data.X, data.y))
         config = {
             name: value for name, value in get_config().items() if name not in _DISPLAY_SETTINGS
         }
         # Failed cells are never stored, so the error score does not matter.
         asked = replace(measure, error_score=None)
-        self._run = join(
-            self._rows,
-            self._print((data.fit_params, data.score_params, asked, config, exact)),
-            self._print.versions(),
+        settings = self._keys.key(
+            (data.fit_params, data.score_params, data.groups, asked, config, exact)
         )
+        self._run = Key(join(self._rows, settings.digest, self._keys.versions()), settings.opaque)
         # A fitted estimator can be stored only as a pickle, and loading one runs code.
         self._keeps_cells = not measure.estimators
-        self._draws: Counter[str] = Counter()
-        self._candidates: list[bytes] = []
+        self._writer = uuid.uuid4().hex
+        self._verdicts: dict[tuple[str, frozenset[bytes]], bool] = {}
+        self._generators: dict[str, np.random.RandomState | None] = {}
+        self._candidates: dict[int, Key] = {}
         self._splits: dict[int, bytes] = {}
         self._recalled: set[int] = set()
+        self._warned = False
 
     def seed(self, fresh: int) -> int:
         return int(self._first("seed", fresh))
 
-    def draw(self, label: str, items: Iterable[Item]) -> Iterator[Item]:
-        self._draws[label] += 1
-        now = records.encode(np.random.get_state(legacy=False))
-        first = self._first(f"{label} {self._draws[label]}", now)
-        return iter(items) if first == now else _replay(items, records.decode(first))
-
     def begin_round(self, tree: Tree) -> None:
-        self._splits = {}
-        if self._keeps_cells:
-            self._candidates = [
-                self._print(configure(tree.estimator, each)) for each in tree.candidates
-            ]
+        self._splits, self._candidates = {}, {}
+        for candidate, params in enumerate(tree.candidates if self._keeps_cells else ()):
+            try:
+                self._candidates[candidate] = self._keys.key(configure(tree.estimator, params))
+            except Unfingerprintable as cause:
+                if not self._warned:
+                    _warn_not_stored("the estimator", cause)
+                self._warned = True
 
-    def recall(self, index: int, split: Split) -> list[Cell]:
-        self._splits[index] = digest = join(
-            self._run, self._print([np.asarray(part) for part in split])
-        )
-        keys = [join(digest, candidate) for candidate in self._candidates]
-        found = self._store.get(keys)
-        cells = [
-            records.read_cell(found[key], at, index) for at, key in enumerate(keys) if key in found
-        ]
+    def recall(self, index: int, split: Split, recompute: Recompute) -> list[Cell]:
+        rows = self._keys([np.asarray(part) for part in split])
+        self._splits[index] = join(self._run.digest, rows)
+        keys = {candidate: self._key(index, candidate) for candidate in self._candidates}
+        found = self._store.get(list(keys.values()))
+        # Cells stand or fall together if one run computed them with the same code.
+        alike: defaultdict[tuple[str, frozenset[bytes]], list[Cell]] = defaultdict(list)
+        for candidate, key in keys.items():
+            if key in found:
+                cell, writer = records.read_cell(found[key], candidate, index)
+                alike[writer, self._candidates[candidate].opaque | self._run.opaque].append(cell)
+        for (writer, opaque), cells in alike.items():
+            if (writer, opaque) not in self._verdicts:
+                sure = writer == self._writer or not opaque
+                self._verdicts[writer, opaque] = sure or still_holds(cells, recompute)
+        cells = [cell for origin in alike if self._verdicts[origin] for cell in alike[origin]]
         self._recalled = set(map(id, cells))
         return cells
 
     def store(self, cells: Sequence[Cell]) -> None:
         entries = {}
-        for cell in cells if self._keeps_cells else ():
+        for cell in cells:
             # A failure may be of the moment, as when memory ran out, so it is tried again.
-            if id(cell) not in self._recalled and not (cell.fit_error or cell.score_error):
+            is_new = id(cell) not in self._recalled and not (cell.fit_error or cell.score_error)
+            if is_new and cell.candidate in self._candidates:
                 with suppress(records.Unstorable):
-                    key = join(self._splits[cell.split], self._candidates[cell.candidate])
-                    entries[key] = records.write_cell(cell)
+                    record = records.write_cell(cell, self._writer)
+                    entries[self._key(cell.split, cell.candidate)] = record
         self._recalled = set()
         if entries:
             self._store.put(entries)
 
+    def _key(self, split: int, candidate: int) -> bytes:
+        return join(self._splits[split], self._candidates[candidate].digest)
+
+    def _generator(self, purpose: str) -> np.random.RandomState | None:
+        if purpose not in self._generators:
+            generator = copy.deepcopy(check_random_state(None))
+            now = records.encode(generator.get_state(legacy=False))
+            first = self._first(f"{purpose} {now['dict']['bit_generator']}", now)
+            generator.set_state(records.decode(first))
+            self._generators[purpose] = None if first == now else generator
+        return self._generators[purpose]
+
     def _first(self, label: str, fresh: Any) -> Any:
         """Return what the first run on these rows stored under `label`; `fresh` if this is it."""
         key = join(self._rows, label.encode())
-        self._store.put({key: json.dumps(fresh).encode()})
-        stored = self._store.get([key])
-        return json.loads(stored[key]) if stored else fresh
-
-
-def _replay(items: Iterable[Item], state: Any) -> Iterator[Item]:
-    """Iterate with NumPy's global generator in `state`, and leave the caller's state alone."""
-    iterator = iter(items)
-    while True:
-        callers = np.random.get_state(legacy=False)
-        np.random.set_state(state)
-        try:
-            item = next(iterator)
-        except StopIteration:
-            return
-        finally:
-            state = np.random.get_state(legacy=False)
-            np.random.set_state(callers)
-        yield item
+        return json.loads(self._store.setdefault(key, json.dumps(fresh).encode()))

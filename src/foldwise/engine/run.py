@@ -3,8 +3,9 @@
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from sklearn import get_config
@@ -19,8 +20,8 @@ from foldwise.engine.ledger import Ledger, Listener
 from foldwise.engine.log import Log
 from foldwise.engine.memory import Memory
 from foldwise.engine.messages import Wanted
-from foldwise.engine.notices import Digest, cause_of
-from foldwise.engine.placement import Placement, assess
+from foldwise.engine.notices import Digest, cause_of, route_warnings
+from foldwise.engine.placement import Placement, Temper, assess
 from foldwise.engine.plan import Tree, grow_tree
 from foldwise.engine.request import Cell, Data, Measure, Options, Split
 from foldwise.engine.schedule import Schedule
@@ -77,6 +78,7 @@ class Run:
         self.deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
         self._drew = False
+        self._last_splits: Iterable[Split] = ()
         self._plan: Plan | None = None
         self._stepped_aside: dict[str, None] = {}
         self._crashes: dict[str, Crash] = {}
@@ -84,6 +86,7 @@ class Run:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
+            stack.enter_context(route_warnings())
             if self.options.checkpoint is not None:
                 from foldwise.engine.resume import remember
 
@@ -126,7 +129,6 @@ class Run:
         """Whether ``max_time`` has passed."""
         return self.deadline is not None and time.monotonic() >= self.deadline
 
-    @chance.keeping_spare_normal()
     def evaluate(
         self,
         estimator: Any,
@@ -149,15 +151,17 @@ class Run:
         temper = assess(job, self.data)
         self.memory.begin_round(tree)
         ledger = Ledger(
-            job, job.bench(self.data).judge, self._listeners(candidates, n_splits, numbered)
+            job, job.bench(self.data).judge, self._listeners(candidates, splits, n_splits, numbered)
         )
         passes: Iterable[Wanted] = [None]
         if self.deadline is not None and len(candidates) > 1:
             splits, passes = list(splits), waves(tree, self.deadline)
         try:
             for wave in passes:
-                opened = self._open(splits, ledger, wave, len(candidates))
-                self.placement.run(job, self.data, Schedule(tree, opened, ledger, deadline), temper)
+                opened = self._open(job, splits, ledger, wave)
+                self.placement.run(
+                    job, self.data, self.schedule(tree, opened, ledger, deadline), temper
+                )
         finally:
             if self.out_of_time:
                 ledger.n_splits = max(ledger.n_splits, n_splits)
@@ -167,6 +171,17 @@ class Run:
             raise Overdue  # A search cut short must not pass for the enclosing run's whole cell.
         self.digest.issue_warnings()
         return self.rows
+
+    def schedule(
+        self,
+        tree: Tree,
+        splits: Iterator[tuple[int, Split, Wanted]],
+        ledger: Ledger,
+        deadline: float | None = None,
+    ) -> Schedule:
+        """Return a schedule that also ends when an enclosing run is abandoned."""
+        check = self._outer.crew.check if self._outer else None
+        return Schedule(tree, splits, ledger, deadline, check)
 
     def absorb(self, ledger: Ledger) -> None:
         """Note what a finished pass drew and left to plain fits, and report what crashed."""
@@ -181,29 +196,46 @@ class Run:
             else:
                 self._outer.crashes.append(crash)
 
-    def _listeners(self, candidates: Candidates, n_splits: int, numbered: bool) -> list[Listener]:
+    def _listeners(
+        self, candidates: Candidates, splits: Iterable[Split], n_splits: int, numbered: bool
+    ) -> list[Listener]:
         listeners: list[Listener] = [self.memory.store]
         if self.options.verbose > 1:
             listeners.append(Log(self.options.verbose, candidates, n_splits, numbered))
         if self._bar is not None:
-            self._bar.begin_round(len(candidates) * n_splits)
+            self._bar.begin_round(len(candidates) * n_splits, splits is self._last_splits)
+            self._last_splits = splits
             listeners.append(self._bar.count)
         return listeners
 
     def _open(
-        self, splits: Iterable[Split], ledger: Ledger, wave: Wanted, n_candidates: int
+        self, job: Job, splits: Iterable[Split], ledger: Ledger, wave: Wanted
     ) -> Iterator[tuple[int, Split, Wanted]]:
         """Yield each split with the candidates that it lacks, once stored cells are entered."""
         for index, split in enumerate(splits):
             if index >= ledger.n_splits:
                 ledger.n_splits = index + 1
-                if stored := self.memory.recall(index, split):
+                recompute = partial(self._recompute, job, index, split)
+                if stored := self.memory.recall(index, split, recompute):
                     ledger.n_stored += len(stored)
                     ledger.receive(stored)
             wanted = wave
             if finished := ledger.finished(index):
-                wanted = frozenset(range(n_candidates) if wave is None else wave) - finished
+                wanted = (
+                    frozenset(range(len(job.tree.candidates)) if wave is None else wave) - finished
+                )
             yield index, split, wanted
+
+    def _recompute(self, job: Job, index: int, split: Split, candidate: int) -> Cell | None:
+        """Compute one cell by itself, while the round's own runner waits for a task."""
+        job = replace(job, options=self.options)
+        ledger = Ledger(job, job.bench(self.data).judge, [])
+        ledger.n_splits = index + 1
+        wanted = iter([(index, split, frozenset([candidate]))])
+        with closing(Placement(self.options)) as placement:
+            schedule = self.schedule(job.tree, wanted, ledger, job.deadline)
+            placement.run(job, self.data, schedule, Temper.UNKNOWN)
+        return ledger.rows()[candidate][index]
 
     def _sum_up(self, tree: Tree, ledger: Ledger) -> None:
         self.rows = ledger.rows()

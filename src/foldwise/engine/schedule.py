@@ -2,17 +2,17 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from foldwise.engine.folds import count_bytes
 from foldwise.engine.ledger import Ledger
 from foldwise.engine.messages import Forked, Order, Plain, Suspects, Unshared, Wanted
 from foldwise.engine.plan import Node, Tree
 from foldwise.engine.request import Split
 from foldwise.runners.protocol import Loss, Shared, Task
+from foldwise.sharing.memory import count_bytes
 
 # Candidates finish early if all their splits are open together, but that holds memory.
 _OPEN_SPLITS = 64
@@ -59,7 +59,9 @@ class Schedule:
         splits: Iterator[tuple[int, Split, Wanted]],
         ledger: Ledger,
         deadline: float | None = None,
+        check: Callable[[], None] | None = None,
     ) -> None:
+        self._check = check
         self.batch_seconds = 0.0
         self._tree, self._splits, self._ledger, self._deadline = tree, splits, ledger, deadline
         self._branches: list[_Branch] = []
@@ -70,7 +72,9 @@ class Schedule:
         self._pace = float("inf")  # Seconds taken per second guessed.
 
     def out_of_time(self) -> bool:
-        """Tell whether the deadline has passed."""
+        """Tell whether the deadline has passed. `check` raises if an enclosing run has ended."""
+        if self._check is not None:
+            self._check()
         return self._deadline is not None and time.monotonic() >= self._deadline
 
     def take(self) -> Task | None:
@@ -104,10 +108,11 @@ class Schedule:
             )
             return
         for plain in event.fits:
-            served = frozenset(node.served[plain.slot] if plain.whole is None else [plain.whole])
+            served = frozenset(node.candidates if plain is None else plain.candidates(node.served))
             running.forked.update(served)
             wanted = served if order.wanted is None else served & order.wanted
             self._issued.append(self._issue(branch, [node], wanted, plain))
+            self._issued[-1].isolated = event.isolated
 
     def settle(self, task: Task, loss: Loss | None = None) -> None:
         """Note that a task ended; if it was lost, fail the culprit and run the rest again."""

@@ -13,8 +13,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 
+from foldwise._provenance import is_importable
 from foldwise._sklearn import MultimetricScorer, PassthroughScorer, Scorer
-from foldwise.engine.folds import Rows
+from foldwise.engine.folds import Rows, private_copy
 from foldwise.engine.metrics import Metric, Truth, find_metric
 from foldwise.engine.request import Data, Measure
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms
@@ -76,9 +77,6 @@ class Judge:
     def __init__(self, measure: Measure, data: Data) -> None:
         self._scorer, self._error_score = measure.scorer, measure.error_score
         self.several = isinstance(self._scorer, MultimetricScorer)
-        self.predicts_again = measure.train_scores or (
-            self.several and len(self._scorer._scorers) > 1
-        )
         lone = {} if self._scorer is None else {"score": self._scorer}
         self._parts: dict[str, Any] = self._scorer._scorers if self.several else lone
         routed = bool(data.score_params) and get_config()["enable_metadata_routing"]
@@ -93,6 +91,7 @@ class Judge:
             part._get_pos_label() for part in self._parts.values() if type(part) is Scorer
         } - {None}
         methods = {name for part in self._parts.values() for name in methods_of(part)}
+        self.predicts_again = len(self._parts) > 1 or len(measure.predictions) > 1
         self._terms = (
             self.needs_whole or measure.estimators,
             frozenset({*methods, *measure.predictions}),
@@ -106,8 +105,7 @@ class Judge:
     def runs_foreign_code(self) -> bool:
         """Whether some scorer or metric is the user's own."""
         functions = [getattr(part, "_score_func", accuracy_score) for part in self._parts.values()]
-        modules = [getattr(function, "__module__", None) or "" for function in functions]
-        return self.needs_whole or not all(module.startswith("sklearn.") for module in modules)
+        return self.needs_whole or not all(map(is_sklearn_function, functions))
 
     def failed(self) -> Any:
         """Return the score of a model that could not be fitted."""
@@ -176,14 +174,16 @@ class Judge:
         return classes
 
     def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
-        """Let scikit-learn's scorer read one member's responses."""
+        """Let the scorer read one member's responses. Its metric may write to its arguments."""
         if answers.is_plain:
             # Its predict may overwrite the rows, so what it has answered is not asked again.
             model = _StandIn(answers, at) if answers.given else answers.fitted.estimator(at)
-            return self.score_estimator(model, rows, piped)
+            return self.score_estimator(model, rows.with_own_targets(), piped)
         with suppress(Exception):
-            return Outcome(self._as_numbers(self._call(_StandIn(answers, at), rows, piped)))
-        return self.score_estimator(estimator_of(answers.fitted, at), rows, piped)
+            scores = self._call(_StandIn(answers, at), rows.with_own_targets(), piped)
+            return Outcome(self._as_numbers(scores))
+        member = estimator_of(answers.fitted, at)
+        return self.score_estimator(member, rows.with_own_targets(), piped)
 
     def _call(self, estimator: Any, rows: Rows, piped: bool) -> Any:
         # A pipeline hands y to its last step even if it is None.
@@ -229,7 +229,7 @@ class _StandIn:
             raise AttributeError(method)
 
         def respond(X: Any) -> Any:
-            return self._answers.get(method)[self._at]
+            return private_copy(self._answers.get(method)[self._at])
 
         respond.__name__ = method
         return respond
@@ -259,10 +259,16 @@ def _shortcut(scorer: Any, model: Any) -> tuple[Metric, str, int] | None:
     keywords: Mapping[str, Any] = {}
     if type(scorer) is Scorer:
         function, sign, keywords = scorer._score_func, scorer._sign, scorer._kwargs
-    if method is None or not str(getattr(function, "__module__", "")).startswith("sklearn."):
+    if method is None or not is_sklearn_function(function):
         return None
     metric = find_metric(function, keywords, method)
     return None if metric is None else (metric, method, sign)
+
+
+def is_sklearn_function(function: Any) -> bool:
+    """Tell whether this is scikit-learn's very own function, not a wrapper that took its name."""
+    module = getattr(function, "__module__", None) or ""
+    return module.startswith("sklearn.") and is_importable(function)
 
 
 def default_metric(model: Any) -> Any:

@@ -1,10 +1,12 @@
 """The one loop that fits and scores: a task's walk down the tree on one split."""
 
+import math
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sklearn import config_context
@@ -14,6 +16,7 @@ from foldwise.engine.chance import Dice, derive_seed, seeded
 from foldwise.engine.context import Enclosing, inside
 from foldwise.engine.fitting import fit_model, fit_step, is_sampler, routed
 from foldwise.engine.folds import Fold
+from foldwise.engine.inner_cv import cv_holders, groups_inside
 from foldwise.engine.job import Job
 from foldwise.engine.messages import (
     Drew,
@@ -26,20 +29,34 @@ from foldwise.engine.messages import (
     Suspects,
     Unshared,
 )
-from foldwise.engine.notices import catching, spread_net
+from foldwise.engine.notices import catching, route_warnings
 from foldwise.engine.outputs import Outputs
 from foldwise.engine.plan import Node
 from foldwise.engine.reading import Batch, Reader
 from foldwise.engine.request import Caught, Cell, Data
 from foldwise.engine.scoring import ShortcutError
 from foldwise.engine.supply import Raw, Supply, Transformed, lend
+from foldwise.engine.untrusted_step import Exposure, WatchedStep
 from foldwise.kernels.crew import Crew
+from foldwise.runners.budget import joblib_on_this_machine
 from foldwise.runners.protocol import Port, Task
-from foldwise.sharing.rule import Fitted, FittedEstimator, Origin, StepAside, Training
+from foldwise.sharing.memory import MemoryBudget
+from foldwise.sharing.rule import (
+    Fitted,
+    FittedEstimator,
+    Origin,
+    StepAside,
+    Training,
+    typical_seconds,
+)
 from foldwise.sharing.spec import Spec
+from foldwise.sharing.trust import Trust, trust_of
 
 # A task passes on at least one fold, and then as many as fit in this; the rest it works off itself.
 _FORKED_BYTES = 32 << 20
+# Native code cannot be interrupted in a thread. It is worth a process if it may last this long or,
+# allowing for the error of a guess, past the deadline; but not if starting one takes longer.
+_BLOCKING_SECONDS, _GUESS_ERROR, _WORKER_START_SECONDS = 10.0, 10.0, 1.0
 
 
 @dataclass
@@ -51,9 +68,13 @@ class Walker:
     def __call__(self, data: Data, task: Task, port: Port) -> None:
         """Run a task under the caller's configuration and warning filters."""
         job = self.job
-        with config_context(**job.config), spread_net(job.warning_filters), ExitStack() as stack:
+        with (
+            config_context(**job.config),
+            route_warnings(job.warning_filters),
+            ExitStack() as stack,
+        ):
             crew = stack.enter_context(Crew(job.cores_per_task)) if job.cores_per_task > 1 else None
-            walk = Walk(job, data, task.order, port, crew or port.crew)
+            walk = Walk(job, data, task, port, crew or port.crew)
             walk.run(None if task.input is None else Transformed(task.input.get()))
 
 
@@ -63,11 +84,14 @@ class Walk:
     A `supply` of None stands for the split's own rows.
     """
 
-    def __init__(self, job: Job, data: Data, order: Order, port: Port, crew: Crew) -> None:
-        self._job, self._data, self._order, self._port, self._crew = job, data, order, port, crew
+    def __init__(self, job: Job, data: Data, task: Task, port: Port, crew: Crew) -> None:
+        self._job, self._data, self._port, self._crew = job, data, port, crew
+        self._order: Order = task.order
+        self._may_isolate = port.isolates and not task.isolated
         self._bench = job.bench(data)
         self._needs_whole = self._bench.judge.needs_whole
-        self._reader = Reader(job, self._bench.judge, order.split_index)
+        self._reader = Reader(job, self._bench.judge, self._order.split_index)
+        self._train_scores = job.measure.train_scores
         self._forked_bytes = 0
 
     def run(self, supply: Supply | None) -> None:
@@ -82,11 +106,35 @@ class Walk:
     def _visit(self, node: Node, supply: Supply | None) -> None:
         slots = [slot for slot in range(len(node.specs)) if self._wanted(node, slot)]
         if slots and node.rule is not None:
-            self._fit_by_rule(node, slots, supply)
+            specs = [node.specs[slot] for slot in slots]
+            if not self._isolate(node, None, supply, partial(node.rule.blocking_seconds, specs)):
+                with joblib_on_this_machine():  # A rule's stand-ins cannot be sent away.
+                    self._fit_by_rule(node, slots, supply)
         elif slots:
             if node.crash is not None:
                 self._raised(node.crash, self._wanted(node, 0))
             self._fit_plainly(node, Plain(0), supply)
+
+    def _isolate(
+        self,
+        node: Node,
+        plain: Plain | None,
+        supply: Supply | None,
+        guess: Callable[[tuple[int, int]], float],
+    ) -> bool:
+        """Hand work that would block Ctrl-C or the deadline to a process. Tell if that was done."""
+        if not (self._may_isolate and node.trusted):
+            return False
+        fold = None if supply is None else supply.take(private=False)[0]
+        train, (n_rows, n_columns) = self._order.split.train, self._bench.shape
+        shape = n_rows if train is None else len(train), n_columns
+        seconds = guess(shape if fold is None else Data(fold.X).shape)
+        left = math.inf if self._job.deadline is None else self._job.deadline - time.monotonic()
+        if seconds < min(_BLOCKING_SECONDS, max(left / _GUESS_ERROR, _WORKER_START_SECONDS)):
+            return False
+        shared = None if fold is None else self._port.share(fold)
+        self._port.emit(Unshared(self._order.number, node.index, [plain], shared, isolated=True))
+        return True
 
     def _wanted(self, node: Node, slot: int) -> list[int]:
         wanted, served = self._order.wanted, node.served[slot]
@@ -102,7 +150,7 @@ class Walk:
 
     def _fit_by_rule(self, node: Node, slots: list[int], supply: Supply | None) -> None:
         left = dict.fromkeys(slots)
-        fold, _ = lend(supply or self._raw(node), trusted=True)
+        fold, _ = lend(supply or self._raw(node), node.trusted)
         batches = self._rule_batches(node, slots, fold)
         while left:
             self._port.begin(Suspects(node=node.index), fold.spent.elapsed)
@@ -116,6 +164,9 @@ class Walk:
             finish = self._score_batch if node.final else self._pass_on_batch
             try:
                 finish(node, members, fitted, fold, time.perf_counter() - start, caught)
+            except StepAside as reason:
+                for slot in members:
+                    self._start_over(node, slot, reason)
             except ShortcutError as error:
                 self._step_aside(node, error.args[0], list(map(Plain, members)), supply)
             for slot in members:
@@ -135,7 +186,11 @@ class Walk:
         train, test, y_order = self._order.split
         untouched = tree.root_of(node) is node and train is not None and y_order is None
         origin = Origin(self._data.X, self._data.y, train, test) if untouched else None
-        means = self._seed(node), tree.terms, self._crew, self._bench.memo, origin
+        if self._groups(node, fold) is not None:
+            raise StepAside("it has a cv, which must follow the groups")
+        n_scored = 0 if test is None else len(test) + len(train) * self._train_scores
+        memory = MemoryBudget.for_worker(self._job.n_concurrent, n_scored)
+        means = self._seed(node), tree.terms, self._crew, self._bench.memo, origin, memory
         yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *means))
         raise RuntimeError("its fit ended without yielding every spec")
 
@@ -158,7 +213,8 @@ class Walk:
             [self._wanted(node, slot) for slot in slots],
             self._divide(node, slots, seconds),
         )
-        batch = Batch(fitted, self._bench.model(node), node.path, fold, served, times, [])
+        fold = fold if node.trusted or self._needs_whole else fold.copy()  # Predicting may write.
+        batch = Batch(fitted, self._bench.model(node), node.path, fold, served, times, [], True)
         with catching() as later:
             cells = self._reader.read(batch, self._raw(node) if self._needs_whole else None)
         self._count(node, slots, by_rule=True)
@@ -190,10 +246,17 @@ class Walk:
     def _fit_plainly(self, node: Node, plain: Plain, supply: Supply | None) -> None:
         if plain.whole is not None:
             spec = Spec(self._job.tree.estimator, self._job.tree.candidates[plain.whole])
+            trust = trust_of(type(spec.template), spec.params)
             self._fit_model(
-                Node((), (), True, specs=[spec], served=[[plain.whole]], index=-1), 0, None
+                Node((), (), True, specs=[spec], served=[[plain.whole]], trust=trust, index=-1),
+                0,
+                None,
             )
-        elif node.final:
+            return
+        estimate = node.rule.seconds if node.rule else typical_seconds
+        if self._isolate(node, plain, supply, partial(estimate, node.specs[plain.slot])):
+            return
+        if node.final:
             self._fit_model(node, plain.slot, supply)
         else:
             self._fit_step(node, plain.slot, supply)
@@ -201,6 +264,8 @@ class Walk:
     def _fit_model(self, node: Node, slot: int, supply: Supply | None) -> None:
         candidates, model = self._wanted(node, slot), node.specs[slot].build()
         try:
+            if node.path and not node.trusted and self._needs_whole and self._train_scores:
+                raise StepAside("it may write into the rows that the scorer is given later")
             fold, _ = lend(supply or self._raw(node, model), node.trusted and not self._needs_whole)
         except Exception as error:
             if not node.path:
@@ -216,7 +281,11 @@ class Walk:
             )
             if failure is None:
                 raw = self._raw(node) if node.path and self._needs_whole else None
-                cells = self._reader.read(batch, raw)
+                try:
+                    cells = self._reader.read(batch, raw)
+                except StepAside as reason:
+                    self._start_over(node, slot, reason)
+                    return
             else:
                 cells = self._reader.failed(
                     candidates, failure, fold.spent.fit_time + seconds / len(candidates)
@@ -229,7 +298,8 @@ class Walk:
         hooks, split = self._job.hooks, self._order.split_index
         try:
             watched = hooks(candidate, split, model, fold) if hooks else nullcontext()
-            with watched, self._bench.validating_once(model, candidate):
+            grouped = groups_inside(model, fold.y, self._groups(node, fold))
+            with watched, grouped, self._bench.validating_once(model, candidate):
                 fit_model(model, fold, node.routes if node.path else None)
         except Exception:
             if self._job.measure.error_score == "raise":
@@ -239,22 +309,41 @@ class Walk:
 
     def _fit_step(self, node: Node, slot: int, supply: Supply | None) -> None:
         candidates, step = self._wanted(node, slot), node.specs[slot].build()
-        supply, watch = supply or self._raw(node), self._bench.judge.predicts_again
+        supply = supply or self._raw(node)
         try:
             fold, owned = lend(supply, node.trusted)
             with self._own_fit(node, step, candidates, fold) as caught:
                 start = time.perf_counter()
-                made = fit_step(step, fold, node.routes, watch_input=watch and not node.trusted)
+                with groups_inside(step, fold.y, self._groups(node, fold)):
+                    fitted, made = self._fit_one_step(node, slot, step, fold)
                 seconds = time.perf_counter() - start
-                outputs = self._outputs(node, FittedEstimator(0, step), fold)
+                outputs = self._outputs(node, fitted, fold)
                 output = outputs.fold(0, *made, resampled=is_sampler(step))
         except Exception as error:
             self._start_over(node, slot, error)
             return
         outputs.charge(output, seconds, seconds, len(candidates), caught)
         self._count(node, [slot], by_rule=False)
-        del fold, outputs  # The step's input need not stay in memory below it.
+        del fold, fitted, outputs  # The step's input need not stay in memory below it.
         self._descend(node, slot, output, owned)
+
+    def _fit_one_step(
+        self, node: Node, slot: int, step: Any, fold: Fold
+    ) -> tuple[Fitted, tuple[Any, Any]]:
+        if node.trusted:
+            return FittedEstimator(0, step), fit_step(step, fold, node.routes)
+        later = (each for child in node.below[slot] for each in child.walk())
+        later_draws = node.trust is Trust.USER_CODE and any(each.may_draw for each in later)
+        repeats = self._bench.judge.predicts_again
+        exposure = Exposure(self._train_scores, repeats, self._needs_whole, later_draws)
+        watched = WatchedStep(step, fold, node.routes, exposure)
+        return watched, watched.made
+
+    def _groups(self, node: Node, fold: Fold) -> Any:
+        """Return the fold's groups if some estimator of the node has a use for them."""
+        if fold.groups is None or not cv_holders([[s.template, s.overrides] for s in node.specs]):
+            return None
+        return fold.groups
 
     def _outputs(self, node: Node, fitted: Fitted, fold: Fold) -> Outputs:
         keeps_steps = self._job.tree.terms.needs_estimators
@@ -305,12 +394,11 @@ class Walk:
         """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
         self._port.begin(Suspects(tuple(candidates)), fold.spent.elapsed)
         job, dice = self._job, Dice(self._seed(node))
-        fit = Enclosing(
-            dice, self._crew, job.options, job.n_workers, job.cores_per_task, job.deadline
-        )
+        width, alone = (job.n_workers, job.cores_per_task, job.n_concurrent), self._port.alone
+        fit = Enclosing(dice, self._crew, job.options, *width, alone, job.deadline)
         with (
             inside(fit),
-            seeded(estimator, dice, node.trusted, self._port.alone),
+            seeded(estimator, dice, node.trust, alone),
             catching() as caught,
         ):
             yield caught

@@ -1,5 +1,6 @@
 """A fixed set of threads that tasks, and loops inside tasks, draw on together."""
 
+import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self, TypeVar
@@ -13,7 +14,7 @@ class Cancelled(BaseException):
 
 
 class Crew:
-    """At most `size` threads, the caller's included.
+    """At most `size` threads, the caller's included. Leaving its ``with`` block ends them.
 
     Calls to `map` nest. The caller always works through the items itself, and other threads
     join only when they have nothing else to do, so nesting neither deadlocks nor exceeds `size`.
@@ -24,6 +25,8 @@ class Crew:
         The number of threads.
     initializer : callable, optional
         Run once in each added thread.
+    interrupt : callable, optional
+        Called by `check`. It raises `Cancelled` to abandon the run, as when time is up.
 
     Examples
     --------
@@ -32,25 +35,34 @@ class Crew:
     [1, 2, 3]
     """
 
-    def __init__(self, size: int = 1, initializer: Callable[[], object] | None = None) -> None:
+    def __init__(
+        self,
+        size: int = 1,
+        initializer: Callable[[], object] | None = None,
+        interrupt: Callable[[], None] | None = None,
+    ) -> None:
         self.size = size
-        self._initializer = initializer
+        self._initializer, self._interrupt = initializer, interrupt
         self._cancelled = False
         self._changed = threading.Condition()
         self._loops: list[_Loop] = []
-        self._hired = False
+        self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # Not joined: a thread inside a library's native code must not hold up Ctrl-C.
+        # A thread left inside native code would hold a core, and crash the interpreter at exit.
         self._cancel()
+        for thread in self._threads:
+            thread.join()
 
     def check(self) -> None:
         """Raise `Cancelled` if the run was abandoned. Long work calls this between its slices."""
         if self._cancelled:
             raise Cancelled
+        if self._interrupt is not None:
+            self._interrupt()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return ``[function(item) for item in items]``, computed by every idle thread."""
@@ -78,15 +90,19 @@ class Crew:
                 self._loops = [other for other in self._loops if other is not loop]
         if loop.error is not None:
             raise loop.error
-        self.check()
+        if self._cancelled:
+            raise Cancelled
 
     def _publish(self, loop: "_Loop") -> None:
         with self._changed:
             self._loops.append(loop)
             self._changed.notify_all()
-            hire, self._hired = not self._hired, True
-        for _ in range(self.size - 1 if hire else 0):
-            threading.Thread(target=self._join, name="foldwise", daemon=True).start()
+            while len(self._threads) < self.size - 1 and not self._cancelled:
+                # The context holds NumPy's error state and, on newer Pythons, warning filters.
+                run = contextvars.copy_context().run
+                thread = threading.Thread(target=run, args=[self._join], name="foldwise")
+                thread.start()
+                self._threads.append(thread)
 
     def _join(self) -> None:
         if self._initializer is not None:

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from foldwise._collector import collector_paused
 from foldwise._diagnostics import Crash
-from foldwise.kernels.cache import cache_folder, is_writable
+from foldwise._process_state import collector_paused
+from foldwise.kernels.cache import cache_folder, is_complete, is_writable, mark_complete
 
 # What plain fits must be expected to cost, in seconds, before each step pays for itself.
 WORTH_LOADING = 0.4
@@ -55,7 +55,7 @@ class Kernels:
             self._demand += plain_seconds
             if self._demand < WORTH_LOADING:
                 return False
-            if not _stamp(self.family).exists() and self._compile_elsewhere():
+            if not is_complete(self.family) and self._compile_elsewhere():
                 return False
         return self.load()
 
@@ -91,6 +91,8 @@ class Kernels:
         """Leave compiling to another process. False if this one had better do it."""
         if not is_writable(self.family) or getattr(sys, "frozen", False):
             return self._demand < WORTH_WAITING
+        for compiler, _ in _compilers:
+            compiler.poll()  # No thread waits for it, so one that has ended is collected here.
         started = any(claim.parent == cache_folder(self.family) for _, claim in _compilers)
         if not started and (claim := _claim(self.family)):
             _start_compiler(self.family, claim)
@@ -99,14 +101,10 @@ class Kernels:
 
 def build(family: str) -> None:
     """Compile the family, or read it from the cache, and record that the cache is complete."""
+    is_complete(family)  # Damaged machine code must not be loaded.
     with collector_paused():
         importlib.import_module(f"foldwise.kernels.{family}").warm_up()
-    if is_writable(family):
-        _stamp(family).touch()
-
-
-def _stamp(family: str) -> Path:
-    return cache_folder(family) / "complete"
+    mark_complete(family)
 
 
 def _claim(family: str) -> Path | None:
@@ -128,7 +126,6 @@ def _start_compiler(family: str, claim: Path) -> None:
         env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
     )
     _compilers.append((compiler, claim))
-    threading.Thread(target=compiler.wait, daemon=True).start()
 
 
 def stop_compilers() -> None:

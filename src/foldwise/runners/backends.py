@@ -20,6 +20,7 @@ class Collector:
     events: list[Any] = field(default_factory=list)
     crew: Crew = field(default_factory=Crew)
     alone: bool = True
+    isolates: bool = False
 
     def begin(self, suspects: Any, spent: float) -> None:
         """Do nothing: no one is listening until the task ends."""

@@ -8,7 +8,7 @@ import time
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 FORMAT_VERSION = 1
@@ -40,7 +40,7 @@ class Store:
         with self._explaining():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._check_header()
-            self._db = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
+            self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, check_same_thread=False)
             try:
                 self._set_up()
             except BaseException:
@@ -61,14 +61,25 @@ class Store:
                     found[key] = value
         return found
 
+    def setdefault(self, key: bytes, value: bytes) -> bytes:
+        """Return the value of a key, which becomes this one if no process has stored another."""
+        row = key, value, zlib.crc32(key + value)
+        with (
+            self._lock,
+            suppress(sqlite3.OperationalError),
+            self._db,
+        ):  # `put` tells of a full disk.
+            self._db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", row)
+        return self.get([key]).get(key, value)
+
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        """Store entries, but never over earlier ones. If the disk is full, try again next time."""
+        """Store entries. If the disk is full, try again next time."""
         with self._lock:
             self._unsaved.update(entries)
             rows = ((key, value, zlib.crc32(key + value)) for key, value in self._unsaved.items())
             try:
                 with self._db:
-                    self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", rows)
+                    self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
                 self._unsaved.clear()
             except sqlite3.OperationalError as error:
                 if not self._warned:

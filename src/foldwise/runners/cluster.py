@@ -4,13 +4,15 @@ joblib's own Dask back end sends the data again with every call, and misses arra
 objects. Here the data reaches each worker once, and a step's output once to each that needs it.
 """
 
+import os
 import pickle
 import queue
 import uuid
+from collections import Counter
 from concurrent.futures import CancelledError
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import cloudpickle
 from distributed import KilledWorker
@@ -22,6 +24,8 @@ from foldwise.runners.protocol import Loss, Shared, Supervisor, Task, Work
 _POLL_SECONDS = 0.05
 _RESTART_SECONDS = 120
 _TASKS_PER_THREAD = 2  # One running, one on its way.
+# Tasks that were sent before the first death may go on killing workers for a while.
+_MOST_LOSSES = 8
 
 
 @dataclass
@@ -54,96 +58,100 @@ class _ClusterPort(Collector):
             return None
 
 
-@dataclass
-class _OneTask:
-    """The `Supervisor` of a single task, for a process under a cluster's worker."""
-
-    task: Task | None
-    events: list[Any] = field(default_factory=list)
-    loss: Loss | None = None
-
-    def take(self) -> Task | None:
-        task, self.task = self.task, None
-        return task
-
-    def receive(self, event: Any) -> None:
-        self.events.append(event)
-
-    def settle(self, task: Task, loss: Loss | None = None) -> None:
-        self.loss = loss
-
-    def out_of_time(self) -> bool:
-        return False
+class _Submitted(NamedTuple):
+    future: Any
+    task: Task
+    worker: str | None
+    n_losses: int
 
 
 def _run_task(
-    work: _Box, data: _Box, order: _Box, given: _Pickled | None, alone: bool, timeout: float | None
+    work: _Box,
+    data: _Box,
+    order: _Box,
+    given: _Pickled | None,
+    alone: bool,
+    isolated: bool,
+    timeout: float | None,
 ) -> bytes:
-    task = Task(order.value, given)
-    if timeout is None:
-        port = _ClusterPort(alone=alone)
+    task, port, loss = Task(order.value, given), _ClusterPort(alone=alone), None
+    if isolated:
+        runner = ProcessRunner(1, timeout, shares=False)
+        loss = runner.run_one(work.value, data.value, task, port.emit)
+    else:
         work.value(data.value, task, port)
-        return bytes(cloudpickle.dumps((port.events, None)))
-    # Dask cannot stop a running task, so the fits run in a process that can be killed.
-    supervisor = _OneTask(task)
-    with closing(ProcessRunner(1, timeout, shares=False)) as runner:
-        runner.run(work.value, data.value, supervisor)
-    return bytes(cloudpickle.dumps((supervisor.events, supervisor.loss)))
+    return bytes(cloudpickle.dumps((port.events, loss)))
 
 
 class DaskRunner:
-    """Runs tasks on the workers of `client`."""
+    """Runs tasks on the workers of `client`.
+
+    Dask cannot stop a task, and blames a dead worker on every task that it held. So under
+    `fit_timeout`, and after a worker has died, the fits run in a process beneath the worker.
+    """
 
     def __init__(self, client: Any, fit_timeout: float | None = None) -> None:
         self._client, self._fit_timeout = client, fit_timeout
+        self._isolated = fit_timeout is not None
         self._scattered: dict[int, tuple[_Box, Any]] = {}
+        self._running: dict[str, _Submitted] = {}
+        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._count_threads()
 
     def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
         """Run one round."""
         self._scattered = {key: kept for key, kept in self._scattered.items() if key == id(data)}
-        running: dict[str, tuple[Any, Task]] = {}
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        running = self._running = {}
+        self._finished = queue.SimpleQueue()
         try:
             while not supervisor.out_of_time():
                 while len(running) < _TASKS_PER_THREAD * self.size and (task := supervisor.take()):
-                    future = self._submit(work, data, task)
-                    running[future.key] = future, task
-                    future.add_done_callback(finished.put)
+                    self._submit(work, data, task)
                 if not running:
                     return
                 with suppress(queue.Empty):
-                    future, task = running.pop(finished.get(timeout=_POLL_SECONDS).key)
-                    self._collect(future, task, supervisor)
+                    done = running.pop(self._finished.get(timeout=_POLL_SECONDS).key)
+                    self._collect(done, work, data, supervisor)
         finally:
             if running:
-                self._client.cancel([future for future, _ in running.values()])
+                self._client.cancel([each.future for each in running.values()])
 
     def close(self) -> None:
         """Let the cluster forget the data."""
-        self._scattered = {}
+        self._scattered, self._running = {}, {}
 
     def _count_threads(self) -> None:
-        threads = self._client.nthreads()
-        self.size = max(sum(threads.values()), 1)
-        local = all(address.startswith("inproc") for address in threads)
-        self._alone = not local and set(threads.values()) == {1}
+        self._threads: dict[str, int] = self._client.nthreads()
+        self.size = max(sum(self._threads.values()), 1)
+        local = all(address.startswith("inproc") for address in self._threads)
+        self._alone = not local and set(self._threads.values()) == {1}
 
-    def _submit(self, work: Work, data: Any, task: Task) -> Any:
-        arguments = (
-            self._everywhere(work),
-            self._everywhere(data),
-            _Box(task.order),
-            self._input(task),
+    def _submit(self, work: Work, data: Any, task: Task, n_losses: int = 0) -> None:
+        inputs = self._scatter(work), self._scatter(data), _Box(task.order), self._input(task)
+        # Left to itself, the scheduler would queue every task where the data first landed.
+        load = Counter(each.worker for each in self._running.values())
+        worker = min(self._threads, key=lambda w: load[w] / self._threads[w], default=None)
+        future = self._client.submit(
+            _run_task,
+            *inputs,
+            self._alone,
+            self._isolated,
+            self._fit_timeout,
+            key=f"foldwise-{uuid.uuid4().hex}",
+            workers=worker,
+            allow_other_workers=worker is not None,
         )
-        key = f"foldwise-{uuid.uuid4().hex}"
-        return self._client.submit(_run_task, *arguments, self._alone, self._fit_timeout, key=key)
+        self._running[future.key] = _Submitted(future, task, worker, n_losses)
+        future.add_done_callback(self._finished.put)
 
-    def _everywhere(self, value: Any) -> Any:
-        """Return a future of `value`, sent to all workers unless they still have it."""
+    def _scatter(self, value: Any) -> Any:
+        """Return a future of `value`, sent to one worker unless the cluster still has it.
+
+        The others fetch it from there. A broadcast would race with Dask's memory manager.
+        """
         box, future = self._scattered.get(id(value), (_Box(value), None))
         if future is None or future.status != "finished":
-            future = self._client.scatter(box, broadcast=True, hash=False)
+            future = self._client.scatter(box, hash=False)
             self._scattered[id(value)] = box, future
         return future
 
@@ -155,16 +163,17 @@ class DaskRunner:
             given.future = self._client.scatter(_Pickled(given.content), hash=False)
         return given.future
 
-    def _collect(self, future: Any, task: Task, supervisor: Supervisor) -> None:
+    def _collect(self, done: _Submitted, work: Work, data: Any, supervisor: Supervisor) -> None:
         try:
-            events, loss = pickle.loads(future.result())
-        except KilledWorker:
-            events, loss = [], Loss(None, RuntimeError("The cluster's worker died."), certain=True)
-        except CancelledError:
-            # The worker that held the task's input is gone, and may have been killed by it.
+            events, loss = pickle.loads(done.future.result())
+        except (KilledWorker, CancelledError):  # The second, if its input went with a worker.
+            self._isolated = os.name == "posix"
             self._client.wait_for_workers(1, timeout=_RESTART_SECONDS)
             self._count_threads()
-            events, loss = [], Loss(None, RuntimeError("The cluster's worker died."), certain=False)
+            if done.n_losses < _MOST_LOSSES:
+                self._submit(work, data, done.task, done.n_losses + 1)
+                return
+            events, loss = [], Loss(None, RuntimeError("The cluster's worker died."), certain=True)
         for event in events:
             supervisor.receive(event)
-        supervisor.settle(task, loss)
+        supervisor.settle(done.task, loss)

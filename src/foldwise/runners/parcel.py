@@ -4,6 +4,7 @@ import mmap
 import os
 import pickle
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,15 @@ class Parcel:
             Path(self.content).unlink(missing_ok=True)
 
 
-def pack(value: Any, folder: str) -> Parcel:
-    """Pickle `value`, into a new file in `folder` if it is large."""
+def pack(value: Any, folder: str | None) -> Parcel:
+    """Pickle `value`, into a new file in `folder` if it is large and the disk has room."""
+    if folder is not None:
+        with suppress(OSError):
+            return _pack_in(value, folder)
+    return Parcel(cloudpickle.dumps(value, protocol=5))
+
+
+def _pack_in(value: Any, folder: str) -> Parcel:
     buffers: list[memoryview] = []
 
     def keep_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -51,9 +59,13 @@ def pack(value: Any, folder: str) -> Parcel:
         return Parcel(head)
     descriptor, name = tempfile.mkstemp(dir=folder)
     spans = []
-    with os.fdopen(descriptor, "wb") as file:
-        for part in (head, *buffers):
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            spans.append((file.tell(), file.tell() + len(part)))
-            file.write(part)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            for part in (head, *buffers):
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                spans.append((file.tell(), file.tell() + len(part)))
+                file.write(part)
+    except OSError:
+        os.unlink(name)
+        raise
     return Parcel(name, tuple(spans))

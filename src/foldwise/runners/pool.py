@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -23,7 +23,7 @@ class Process:
     def __init__(self, variables: dict[str, str]) -> None:
         self.variables = variables
         self.ready = False
-        ours, theirs = socket.socketpair()
+        ours, theirs = _socket_pair()
         path = os.pathsep.join(filter(None, sys.path))
         with theirs:
             self._process = subprocess.Popen(
@@ -50,6 +50,20 @@ class Process:
         return code
 
 
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Return connected sockets that do not take the place of closed standard streams.
+
+    There, whatever a fit prints would be read as a message.
+    """
+    with ExitStack() as placeholders:
+        while True:
+            pair = socket.socketpair()
+            if min(end.fileno() for end in pair) > 2:
+                return pair
+            for end in pair:
+                placeholders.enter_context(end)
+
+
 _lock = threading.Lock()
 # By process, because a fork must not talk to its parent's workers.
 _idle: dict[int, list[Process]] = {}
@@ -59,11 +73,12 @@ def borrow(count: int, variables: dict[str, str]) -> list[Process]:
     """Return `count` workers with these environment variables, idle ones first."""
     with _lock:
         idle = _idle.pop(os.getpid(), [])
-    kept = [process for process in idle if process.variables == variables][:count]
+        suitable = [process for process in idle if process.variables == variables]
+        _idle[os.getpid()] = suitable[count:]
     for process in idle:
-        if process not in kept:
+        if process not in suitable:
             process.kill()
-    return kept + [Process(variables) for _ in range(count - len(kept))]
+    return suitable[:count] + [Process(variables) for _ in range(count - len(suitable))]
 
 
 def give_back(processes: list[Process]) -> None:

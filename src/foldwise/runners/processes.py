@@ -7,6 +7,8 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 from typing import Any
@@ -27,29 +29,63 @@ class WorkerTraceback(Exception):
 
 @dataclass(eq=False)
 class _Seat:
-    """A worker, and what it is doing."""
+    """A worker, and what it is doing. It has `joined` once it agrees to take part in this run."""
 
     process: pool.Process
     holds: dict[str, Parcel] = field(default_factory=dict)
+    joined: bool = False
     task: Any = None
     suspects: Any = None
     began: float = 0.0
+
+
+@dataclass
+class _OneTask:
+    """The `Supervisor` of a single task."""
+
+    task: Task | None
+    listener: Callable[[Any], None]
+    check: Callable[[], None]
+    loss: Loss | None = None
+
+    def take(self) -> Task | None:
+        task, self.task = self.task, None
+        return task
+
+    def receive(self, event: Any) -> None:
+        self.listener(event)
+
+    def settle(self, task: Task, loss: Loss | None = None) -> None:
+        self.loss = loss
+
+    def out_of_time(self) -> bool:
+        self.check()
+        return False
 
 
 class ProcessRunner:
     """Runs tasks in `size` processes, and stops any fit that lasts over `fit_timeout` seconds.
 
     Unless it `shares`, tasks pass nothing on to others, as when those run on other machines.
+    `variables` are the workers' thread limits, by default their share of the cores.
     """
 
-    def __init__(self, size: int, fit_timeout: float | None = None, shares: bool = True) -> None:
+    def __init__(
+        self,
+        size: int,
+        fit_timeout: float | None = None,
+        shares: bool = True,
+        variables: dict[str, str] | None = None,
+    ) -> None:
         self.size = size
         self._shares = shares
         self._fit_timeout = fit_timeout
-        self._variables = worker_variables(size)
+        self._variables = variables or worker_variables(size)
         self._seats: list[_Seat] = []
         self._folder: str | None = None
         self._parcels: dict[str, Parcel] = {}
+        self._waiting: list[Task] = []
+        self._n_declined = 0
 
     @property
     def started(self) -> bool:
@@ -64,15 +100,15 @@ class ProcessRunner:
 
     def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
         """Run one round."""
-        waiting = supervisor.take()
-        if waiting is None:
+        self._waiting = list(filter(None, [supervisor.take()]))
+        if not self._waiting:
             return
         try:
             self.start()
             self._pack(work, data)
             while not supervisor.out_of_time():
-                waiting = self._dispatch(waiting, supervisor)
-                if waiting is None and all(seat.task is None for seat in self._seats):
+                self._dispatch(supervisor)
+                if not self._waiting and all(seat.task is None for seat in self._seats):
                     return
                 self._listen(supervisor)
                 self._stop_overdue(supervisor)
@@ -81,6 +117,20 @@ class ProcessRunner:
             raise
         finally:
             self._dismiss([seat for seat in self._seats if seat.task is not None])
+
+    def run_one(
+        self,
+        work: Work,
+        data: Any,
+        task: Task,
+        listener: Callable[[Any], None],
+        check: Callable[[], None] = lambda: None,
+    ) -> Loss | None:
+        """Run a single task, whose events go to `listener`, and close. `check` may raise."""
+        supervisor = _OneTask(task, listener, check)
+        with closing(self):
+            self.run(work, data, supervisor)
+        return supervisor.loss
 
     def close(self) -> None:
         """Hand the workers back, and delete the run's files."""
@@ -93,10 +143,11 @@ class ProcessRunner:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _pack(self, work: Work, data: Any) -> None:
-        values = {"work": work} if self._folder else {"data": data, "work": work}
+        values = {"work": work} if self._parcels else {"data": data, "work": work}
         if self._folder is None:
-            parent = os.environ.get("JOBLIB_TEMP_FOLDER")
-            self._folder = tempfile.mkdtemp(prefix="foldwise-", dir=parent)
+            with suppress(OSError):  # Without a folder, each worker is sent its own copy.
+                parent = os.environ.get("JOBLIB_TEMP_FOLDER")
+                self._folder = tempfile.mkdtemp(prefix="foldwise-", dir=parent)
         try:
             self._parcels.update({name: pack(each, self._folder) for name, each in values.items()})
         except (TypeError, pickle.PicklingError) as error:
@@ -105,19 +156,18 @@ class ProcessRunner:
                 'n_jobs=None, or use threads with joblib.parallel_config(backend="threading").'
             ) from error
 
-    def _dispatch(self, waiting: Any, supervisor: Supervisor) -> Any:
-        """Give tasks to the idle workers. Return the task, if any, that waits for one to start."""
+    def _dispatch(self, supervisor: Supervisor) -> None:
+        """Give tasks to the idle workers. One may be left waiting for a worker to start."""
         for seat in self._seats:
-            if seat.task is None:
-                waiting = supervisor.take() if waiting is None else waiting
-                if waiting is not None and seat.process.ready:
-                    self._assign(seat, waiting)
-                    waiting = None
-        return waiting
+            if seat.task is None and not self._waiting:
+                self._waiting += filter(None, [supervisor.take()])
+            if seat.task is None and self._waiting and seat.process.ready:
+                self._assign(seat, self._waiting.pop())
 
     def _assign(self, seat: _Seat, task: Task) -> None:
         if not seat.holds:
-            seat.process.send("open", self._folder, self._shares, os.getcwd(), sys.path)
+            surroundings = os.getcwd(), sys.path, {**os.environ, **self._variables}
+            seat.process.send("open", self._folder, self._shares, *surroundings)
         for name, parcel in self._parcels.items():
             if seat.holds.get(name) is not parcel:
                 seat.process.send("hold", name, parcel)
@@ -139,6 +189,8 @@ class ProcessRunner:
     def _handle(self, seat: _Seat, kind: str, content: Any, supervisor: Supervisor) -> None:
         if kind == "ready":
             seat.process.ready = True
+        elif kind == "joined":
+            seat.joined = True
         elif kind == "begin":
             seat.suspects, spent = content
             seat.began = time.monotonic() - spent
@@ -154,12 +206,17 @@ class ProcessRunner:
     def _mourn(self, seat: _Seat, supervisor: Supervisor) -> None:
         code = seat.process.kill()
         ending = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
-        if not seat.process.ready:
+        self._n_declined += not seat.joined
+        if not seat.process.ready or self._n_declined > 3 * self.size:
             self._seats.remove(seat)
             raise RuntimeError(
                 f"A worker process could not start ({ending}); its own error is printed above. "
                 "Pass n_jobs=None to run in this process."
             )
+        if not seat.joined and seat.task is not None:
+            # It had been idle too long, or held code that has been edited. No fit is to blame.
+            self._waiting.append(seat.task)
+            seat.task = None
         killed = code == -signal.SIGKILL
         hint = " The system does that when memory runs out: try a lower n_jobs." if killed else ""
         error = RuntimeError(f"The worker process died ({ending}).{hint}")

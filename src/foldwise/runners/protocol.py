@@ -32,10 +32,14 @@ class Held:
 
 @dataclass(eq=False)
 class Task:
-    """What to do, and an earlier task's result to do it on."""
+    """What to do, and an earlier task's result to do it on.
+
+    An `isolated` task asks for a process that can be killed, since it cannot be interrupted.
+    """
 
     order: Any
     input: Shared | None = None
+    isolated: bool = False
 
 
 class Port(Protocol):
@@ -45,12 +49,16 @@ class Port(Protocol):
     ----------
     crew : Crew
         The threads that the task may spread its loops over.
-    alone : bool
-        Whether no other task runs in this process meanwhile.
+    isolates : bool
+        Whether the task runs in the user's process, whence an `isolated` one would be moved.
     """
 
     crew: Crew
-    alone: bool
+    isolates: bool
+
+    @property
+    def alone(self) -> bool:
+        """Whether no other thread of this process runs a task or the user's code meanwhile."""
 
     def begin(self, suspects: Any, spent: float) -> None:
         """Announce a fit, `spent` seconds old. A crash or a timeout is blamed on `suspects`."""

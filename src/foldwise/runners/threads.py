@@ -1,33 +1,32 @@
 """Runs tasks in this process: on the calling thread alone, or on a crew of threads."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import sklearn
 
+from foldwise._process_state import is_only_thread
 from foldwise.kernels.crew import Cancelled, Crew
-from foldwise.runners.budget import limit_threads
-from foldwise.runners.protocol import Held, Shared, Supervisor, Task, Work
-
-_POLL_SECONDS = 0.05
+from foldwise.runners.budget import current_variables, set_thread_limits, thread_limits
+from foldwise.runners.processes import ProcessRunner
+from foldwise.runners.protocol import Held, Loss, Shared, Supervisor, Task, Work
 
 
 class ThreadRunner:
-    """Runs tasks on `size` threads.
+    """Runs tasks on `size` threads, all of which have ended when `run` returns.
 
     Parameters
     ----------
     size : int
         The number of threads; 1 is the caller's alone.
-    native_threads : int, optional
-        A limit for BLAS and OpenMP.
+    limits : mapping, optional
+        Variables such as ``OMP_NUM_THREADS``, for BLAS and OpenMP to follow meanwhile.
     crew : Crew, optional
         An enclosing run's threads, to use in place of new ones.
-    detach : bool
-        Keep the calling thread out of the work, so that it answers Ctrl-C and the clock even
-        while a fit is inside native code.
+    alone : bool
+        Whether an enclosing fit is known to have the process to itself.
     until : callable, optional
         Asked before each task; once true, the rest are left to another runner.
     """
@@ -36,16 +35,13 @@ class ThreadRunner:
         self,
         size: int = 1,
         *,
-        native_threads: int | None = None,
+        limits: Mapping[str, str] | None = None,
         crew: Crew | None = None,
-        detach: bool = False,
+        alone: bool = False,
         until: Callable[[], bool] = lambda: False,
     ) -> None:
         self.size = size
-        self._native_threads = native_threads
-        self._crew = crew
-        self._detach = detach
-        self._until = until
+        self._limits, self._crew, self._alone, self._until = limits, crew, alone, until
 
     def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
         """Run one round."""
@@ -53,22 +49,22 @@ class ThreadRunner:
 
         def enter_thread() -> None:
             sklearn.set_config(**config)
-            if self._native_threads:
-                limit_threads(self._native_threads)
+            if self._limits:
+                set_thread_limits(self._limits)
 
-        with ExitStack() as stack:
-            if self._native_threads:
-                stack.enter_context(limit_threads(self._native_threads))
-            crew = self._crew or stack.enter_context(Crew(self.size, enter_thread))
-            shift = _Shift(work, data, supervisor, crew, self._until)
-            stack.callback(shift.end)
-            try:
-                if self._detach:
-                    _watch([enter_thread, shift.drain], supervisor.out_of_time)
-                else:
-                    shift.drain()
-            except Overdue:
-                pass
+        def interrupt() -> None:
+            if supervisor.out_of_time():
+                raise Overdue
+
+        try:
+            with ExitStack() as stack:
+                if self._limits:
+                    stack.enter_context(thread_limits(self._limits))
+                crew = self._crew or stack.enter_context(Crew(self.size, enter_thread, interrupt))
+                _Shift(work, data, supervisor, crew, self._alone, self._until).drain()
+        except Overdue:
+            if not supervisor.out_of_time():
+                raise  # The deadline is an enclosing run's.
 
     def close(self) -> None:
         """Do nothing: threads last for one round."""
@@ -81,33 +77,36 @@ class Overdue(Cancelled):
 class _Shift:
     """One round's work, and the `Port` of all its tasks."""
 
+    isolates = True
+
     def __init__(
-        self, work: Work, data: Any, supervisor: Supervisor, crew: Crew, until: Callable[[], bool]
+        self,
+        work: Work,
+        data: Any,
+        supervisor: Supervisor,
+        crew: Crew,
+        alone: bool,
+        until: Callable[[], bool],
     ) -> None:
         self.crew = crew
-        self.alone = crew.size == 1
-        self._work, self._data, self._supervisor, self._until = work, data, supervisor, until
+        self._work, self._data, self._supervisor = work, data, supervisor
+        self._alone, self._until = alone, until
         self._lock = threading.RLock()
         self._starved = False
-        self._ended = False
+
+    @property
+    def alone(self) -> bool:
+        return self.crew.size == 1 and (self._alone or is_only_thread())
 
     def drain(self) -> None:
         self.crew.map(self._run, self._tasks())
 
-    def end(self) -> None:
-        """Shut out fits that outlive the round, as those stuck in native code do."""
-        with self._lock:
-            self._ended = True
-
     def begin(self, suspects: Any, spent: float) -> None:
         self.crew.check()
-        if self._supervisor.out_of_time():
-            raise Overdue
 
     def emit(self, event: Any) -> None:
         with self._lock:
-            if not self._ended:
-                self._supervisor.receive(event)
+            self._supervisor.receive(event)
 
     def share(self, value: Any) -> Shared:
         return Held(value)
@@ -115,38 +114,26 @@ class _Shift:
     def _tasks(self) -> Iterator[Task]:
         while True:
             with self._lock:
-                task = None if self._ended or self._until() else self._supervisor.take()
+                task = None if self._until() else self._supervisor.take()
                 self._starved = task is None
             if task is None:
                 return
             yield task
 
     def _run(self, task: Task) -> None:
-        self._work(self._data, task, self)
+        loss = self._carry_out(task)
         with self._lock:
-            self._supervisor.settle(task)
+            self._supervisor.settle(task, loss)
             reopen = self._starved
         if reopen:
             # The loop that this task came from has closed, but the task may have made others.
             self.drain()
 
-
-def _watch(steps: list[Callable[[], None]], out_of_time: Callable[[], bool]) -> None:
-    """Take the steps on another thread, and wait for that or for the deadline."""
-    errors: list[BaseException] = []
-    finished = threading.Event()
-
-    def guarded() -> None:
-        try:
-            for step in steps:
-                step()
-        except BaseException as error:
-            errors.append(error)
-        finished.set()
-
-    threading.Thread(target=guarded, name="foldwise", daemon=True).start()
-    while not finished.wait(_POLL_SECONDS):
-        if out_of_time():
-            raise Overdue
-    if errors:
-        raise errors[0]
+    def _carry_out(self, task: Task) -> Loss | None:
+        if task.isolated:
+            # If no worker can take it, as when the data cannot be pickled, it runs here after all.
+            with suppress(Exception):
+                runner = ProcessRunner(1, variables=current_variables(), shares=False)
+                return runner.run_one(self._work, self._data, task, self.emit, self.crew.check)
+        self._work(self._data, task, self)
+        return None

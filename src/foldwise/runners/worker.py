@@ -1,5 +1,7 @@
 """The program that a worker process runs: ``python -m foldwise.runners.worker SOCKET``."""
 
+import importlib
+import math
 import os
 import pickle
 import shutil
@@ -8,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,6 +18,8 @@ import cloudpickle
 import joblib
 
 from foldwise._diagnostics import picklable_error
+from foldwise._process_state import OBSERVER_THREAD
+from foldwise._provenance import is_pinned
 from foldwise.kernels.crew import Crew
 from foldwise.runners.parcel import Parcel, pack
 from foldwise.runners.protocol import Shared
@@ -27,29 +32,43 @@ class Worker:
 
     def __init__(self, connection: Connection) -> None:
         self.crew = Crew()
-        self.alone = True
+        self.alone, self.isolates = True, False
         self.folder: str | None = None
         self._connection = connection
-        self._shares = False
+        self._in_run = self._shares = False
         self._outbox: list[tuple[str, Any]] = []
         self._parcels: dict[str, Parcel] = {}
         self._values: dict[str, Any] = {}
+        self._first_run: float | None = None
         self._source_times: dict[str, float] = {}
 
     def serve(self) -> None:
         """Work until the parent leaves, or has had no use for this process for a while."""
         self._send("ready")
-        while self._connection.poll(None if self.folder else IDLE_SECONDS):
+        while self._connection.poll(None if self._in_run else IDLE_SECONDS):
             name, *arguments = pickle.loads(self._connection.recv_bytes())
             getattr(self, name)(*arguments)
 
-    def open(self, folder: str, shares: bool, directory: str, path: list[str]) -> None:
-        """Join a run."""
-        if any(_modified(file) != seen for file, seen in self._source_times.items()):
-            sys.exit()  # The user edited code that is loaded here; a new worker takes over.
-        self.folder, self._shares = folder, shares
+    def open(
+        self,
+        folder: str | None,
+        shares: bool,
+        directory: str,
+        path: list[str],
+        environment: dict[str, str],
+    ) -> None:
+        """Join a run, unless code that is loaded here has been edited."""
+        if self._holds_old_code():
+            sys.exit()  # A new worker takes over.
+        self._first_run = self._first_run or time.time()
+        self.folder, self._in_run, self._shares = folder, True, shares
         os.chdir(directory)
         sys.path[:] = path
+        importlib.invalidate_caches()
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        self._send("joined")
 
     def hold(self, name: str, parcel: Parcel) -> None:
         """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
@@ -69,12 +88,23 @@ class Worker:
 
     def close(self) -> None:
         """Leave a run."""
-        self.folder = None
+        self.folder, self._in_run = None, False
         self._values.clear()
-        for module in list(sys.modules.values()):
+        for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if file and not file.startswith((sys.prefix, sys.base_prefix)):
-                self._source_times.setdefault(file, _modified(file))
+            if isinstance(file, str) and file not in self._source_times and not is_pinned(name):
+                self._source_times[file] = _changed(file)
+
+    def _holds_old_code(self) -> bool:
+        """Tell whether a loaded file has changed since it may have been imported.
+
+        The second test sees edits made during a run; the first, those on a file server whose
+        clock is behind.
+        """
+        since = self._first_run or math.inf
+        return any(
+            _changed(file) != seen or seen >= since for file, seen in self._source_times.items()
+        )
 
     def begin(self, suspects: Any, spent: float) -> None:
         """Announce a fit, along with the results so far, which a crash would otherwise lose."""
@@ -87,7 +117,7 @@ class Worker:
     def share(self, value: Any) -> Shared | None:
         """Put `value` where the other workers can map it."""
         try:
-            return pack(value, self.folder) if self.folder and self._shares else None
+            return pack(value, self.folder) if self._shares else None
         except Exception:
             return None
 
@@ -96,8 +126,12 @@ class Worker:
         self._connection.send_bytes(cloudpickle.dumps(messages))
 
 
-def _modified(file: str) -> float:
-    return os.path.getmtime(file) if os.path.exists(file) else 0.0
+def _changed(file: str) -> float:
+    """Return when a file last changed, even if it was put in place with an earlier date."""
+    try:
+        return os.stat(file).st_ctime
+    except OSError:
+        return 0.0
 
 
 def _leave(worker: Worker) -> None:
@@ -115,8 +149,13 @@ def _follow_parent(worker: Worker, parent: int) -> None:
 
 def main() -> None:
     """Serve the process that started this one."""
+    # A file that a fit opens must not take the place of a closed standard stream.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
     worker = Worker(Connection(int(sys.argv[1])))
-    threading.Thread(target=_follow_parent, args=(worker, os.getppid()), daemon=True).start()
+    watch = partial(_follow_parent, worker, os.getppid())
+    threading.Thread(target=watch, name=OBSERVER_THREAD, daemon=True).start()
     # Every task needs it, and the parent may use its own thread until this process is ready.
     import sklearn.model_selection  # noqa: F401
 

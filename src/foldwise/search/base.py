@@ -8,13 +8,14 @@ import copy
 import inspect
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import indexable
+from sklearn.utils import check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise._sklearn import (
@@ -24,21 +25,22 @@ from foldwise._sklearn import (
     fit_context,
     yields_constant_splits,
 )
-from foldwise.engine.chance import Dice, global_seed, peek_seed
 from foldwise.engine.explain import Plan, explain
+from foldwise.engine.inner_cv import GroupedSplitter
 from foldwise.engine.job import Job
+from foldwise.engine.notices import route_warnings
 from foldwise.engine.placement import Temper, assess
 from foldwise.engine.refit import refit_by_rule, refit_plainly
 from foldwise.engine.request import Data, Measure, Options
 from foldwise.engine.run import Run, plan_round, warn_left_out
+from foldwise.engine.splitters import choose_splitter, ignores_groups, is_fold_count
 from foldwise.search.callbacks import Unobserved, observed, root_task
 from foldwise.search.choice import demote_failures, require_finite
-from foldwise.search.groups import choose_splitter, is_fold_count, pass_groups_inward
 from foldwise.search.keywords import CheckpointPath
 from foldwise.search.rounds import OutOfTime, Rounds, check_size
 from foldwise.search.simplest import OneStandardError
 from foldwise.search.summary import Summary
-from foldwise.sharing.spec import configure
+from foldwise.sharing.spec import clones_differ, configure
 
 _RESULTS = (
     "best_estimator_",
@@ -65,6 +67,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
     """The base of foldwise's searches."""
 
     cv: Any
+    random_state: Any
     n_splits_: int
 
     # For subclasses whose own __init__ knows nothing of these.
@@ -80,6 +83,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         """Store a constructor's ``locals()``, each under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
+    @route_warnings()
     @fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, choose the best, and refit it on all the rows.
@@ -113,7 +117,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         ):
             rounds = Rounds(self, estimator, run, split_params)
             try:
-                with suppress(OutOfTime):
+                with suppress(OutOfTime), self._repeating_draws(run):
                     self._propose(rounds, task)
             except KeyboardInterrupt:
                 with suppress(Exception):
@@ -131,6 +135,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
                 self.plan_ = rounds.plan
         return self
 
+    @route_warnings()
     def explain(self, X: Any, y: Any = None, **params: Any) -> Plan:
         """Return what `fit` would do with the same arguments, without fitting anything.
 
@@ -153,13 +158,11 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         # Fitting may read cv only once, and must find the generators in the state they are in.
         probe = copy.copy(self)
         probe.cv = self.cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
-        probe.random_state = copy.deepcopy(getattr(self, "random_state", None))
-        state = np.random.get_state(legacy=False)
-        try:
-            estimator, data, measure, _ = probe._pose(X, y, params)
-            candidates = probe._first_round()
-        finally:
-            np.random.set_state(state)
+        probe.random_state = copy.deepcopy(check_random_state(getattr(self, "random_state", None)))
+        if clones_differ(self.estimator):
+            probe.estimator = copy.deepcopy(self.estimator)
+        estimator, data, measure, _ = probe._pose(X, y, params)
+        candidates = probe._first_round()
         hooked = hasattr(self, "_skl_callbacks")
         return explain(
             plan_round(estimator, candidates, data, measure, self.exact, hooked), probe.n_splits_
@@ -209,26 +212,37 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         scorer, _ = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(cut_params(X, params))
-        estimator, fit_params, split_params = (
-            self.estimator,
-            routed.estimator.fit,
-            routed.splitter.split,
-        )
-        groups = split_params.get("groups")
-        self._checked_cv_orig = choose_splitter(self.cv, y, estimator, groups)
+        fit_params, split_params = routed.estimator.fit, dict(routed.splitter.split)
+        cv, groups = self.cv, split_params.get("groups")
+        if isinstance(cv, GroupedSplitter):  # An enclosing run has groups.
+            cv, groups = cv.cv, cv.groups_of(X, y) if groups is None else groups
+            split_params |= {} if ignores_groups(cv) else {"groups": groups}
+        self._checked_cv_orig = choose_splitter(cv, y, is_classifier(self.estimator), groups)
         self._check_strategy(X, y, split_params)
         self.n_splits_ = self._checked_cv_orig.get_n_splits(X, y, **split_params)
         if not get_config()["enable_metadata_routing"]:
-            estimator, fit_params = pass_groups_inward(estimator, y, groups, fit_params)
             keywords = {name: name for name in fit_params} | {"sample_weight": self._weight_keyword}
             fit_params = {key: fit_params[name] for name in fit_params if (key := keywords[name])}
+        groups = None if groups is None else np.asarray(groups)
+        data = Data(X, y, fit_params, routed.scorer.score, groups)
         measure = Measure(scorer, self.return_train_score, error_score=self.error_score)
-        return _Request(
-            estimator, Data(X, y, fit_params, routed.scorer.score), measure, split_params
-        )
+        # One clone for all rounds and the refit: XGBoost draws its seed when it is cloned.
+        return _Request(clone(self.estimator), data, measure, split_params)
 
     def _check_strategy(self, X: Any, y: Any, split_params: Mapping[str, Any]) -> None:
         """Check the strategy's own parameters against the data."""
+
+    @contextmanager
+    def _repeating_draws(self, run: Run) -> Iterator[None]:
+        """Have an unseeded strategy draw what it drew on the checkpoint's first run."""
+        unseeded = getattr(self, "random_state", 0) is None
+        if unseeded:
+            self.random_state = run.memory.random_state("candidates", None)
+        try:
+            yield
+        finally:
+            if unseeded:
+                self.random_state = None
 
     def _propose(self, evaluate: Callable[..., Any], task: Any) -> None:
         takes_task = "callback_ctx" in inspect.signature(self._run_search).parameters
@@ -299,10 +313,11 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         )
         if not (ours and repeats and splitter_is_known) or self.fit_timeout is not None:
             return Temper.UNKNOWN
+        if getattr(self, "random_state", 0) is None:
+            self.random_state = 0  # Any sample of the candidates will do.
         try:
-            with global_seed(Dice(peek_seed())):
-                estimator, inner, measure, _ = self._pose(data.X, data.y, {})
-                tree = plan_round(estimator, self._first_round(), inner, measure, self.exact)
+            estimator, inner, measure, _ = self._pose(data.X, data.y, {})
+            tree = plan_round(estimator, self._first_round(), inner, measure, self.exact)
         except Exception:
             return Temper.UNKNOWN  # The fits will report it.
         return assess(Job(tree, measure, self._options(), 0, self.n_splits_ * n_repeats), inner)

@@ -1,9 +1,9 @@
 """Bayesian search: Optuna's samplers propose candidates, a batch at a time."""
 
 import copy
-import threading
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
+from foldwise._process_state import SharedContext
 from foldwise._sklearn import HasMethods, Interval
 from foldwise.engine.request import Cell
 from foldwise.search.adaptive import steering_scores
@@ -21,7 +22,6 @@ from foldwise.sharing.spec import freeze
 
 _OPENING = 10  # Optuna's samplers draw this many at random before they model anything.
 _REDRAWS = 100
-_quiet = threading.Lock()
 
 
 @documented
@@ -34,7 +34,8 @@ class BayesSearchCV(RandomizedSearchCV):
     Parameters
     ----------
     param_distributions : dict or list of dict
-        SciPy distributions and lists, as for `RandomizedSearchCV`, or Optuna's distributions.
+        SciPy distributions and lists, as for `RandomizedSearchCV`; Optuna's distributions; or
+        ranges as in scikit-optimize: ``(1, 10)``, ``(1e-3, 1e3, "log-uniform")``.
     n_iter : int, default=50
         How many candidates to try.
     batch_size : int, default=4
@@ -47,7 +48,7 @@ class BayesSearchCV(RandomizedSearchCV):
     Attributes
     ----------
     study_ : optuna.Study
-        The trials, with SciPy's distributions as quantiles and lists as positions.
+        The finished trials, with the parameters' own values.
     {search_attributes}
 
     Examples
@@ -100,9 +101,8 @@ class BayesSearchCV(RandomizedSearchCV):
 
     def _run_search(self, rounds: Rounds) -> None:
         check_size(range(self.n_iter), self.n_splits_)
-        (seed,) = rounds.run.memory.draw("sampler", (self._seed() for _ in range(1)))
-        proposer = _Proposer(self.param_distributions, self.sampler, seed)
-        self.study_ = proposer.study
+        proposer = _Proposer(self.param_distributions, self.sampler, self._seed())
+        self.study_ = proposer.results
         batch, splits = rounds.pose(proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size))))
         candidates: list[Mapping[str, Any]] = []
         table: list[list[Cell | None]] = []
@@ -124,7 +124,10 @@ class BayesSearchCV(RandomizedSearchCV):
 
 
 class _Proposer:
-    """An Optuna study that is asked for new candidates, and then told their scores."""
+    """An Optuna study that is asked for new candidates, and then told their scores.
+
+    The sampler sees quantiles and positions; `results` is a second study, of the values.
+    """
 
     def __init__(self, distributions: Any, sampler: Any, seed: int) -> None:
         try:
@@ -143,44 +146,63 @@ class _Proposer:
                 sampler = optuna.samplers.TPESampler(
                     seed=seed, multivariate=True, group=True, constant_liar=True
                 )
-        with _quiet:  # Optuna logs a line for each study, and its verbosity is global.
-            verbosity = optuna.logging.get_verbosity()
-            optuna.logging.set_verbosity(optuna.logging.WARNING)
-            self.study = optuna.create_study(direction="maximize", sampler=copy.deepcopy(sampler))
-            optuna.logging.set_verbosity(verbosity)
-        self._random, self._void = (
-            optuna.samplers.RandomSampler(seed + 1),
-            optuna.trial.TrialState.FAIL,
-        )
-        self._space = Space(distributions, np.random.RandomState(seed))
+        with _optuna_quiet():
+            self._study = optuna.create_study(direction="maximize", sampler=copy.deepcopy(sampler))
+            self.results = optuna.create_study(direction="maximize", sampler=self._study.sampler)
+        self._optuna, self._random = optuna, optuna.samplers.RandomSampler(seed + 1)
+        by_value = isinstance(sampler, optuna.samplers.GridSampler)
+        self._space = Space(distributions, np.random.RandomState(seed), by_value)
         self._seen: set[Hashable] = set()
-        self._open: list[Any] = []
+        self._open: list[tuple[Any, dict[str, Any]]] = []
+        self._exhausted = False
+        # A sampler that has tried everything stops its study, which only ``optimize`` allows.
+        self._study.stop = lambda: setattr(self, "_exhausted", True)
 
     def ask(self, count: int) -> list[Mapping[str, Any]]:
         """Return new candidates; fewer than `count` once the space seems to be used up."""
         batch: list[Mapping[str, Any]] = []
-        while len(batch) < count and (params := self._ask_one()) is not None:
+        while (
+            len(batch) < count and not self._exhausted and (params := self._ask_one()) is not None
+        ):
             batch.append(params)
         return batch
 
     def tell(self, means: Any) -> None:
         """Report the last batch's scores. One that failed counts as the worst."""
-        for trial, mean in zip(self._open, means, strict=True):
-            self.study.tell(trial, -np.inf if np.isnan(mean) else float(mean))
+        for (trial, params), mean in zip(self._open, means, strict=True):
+            value = -np.inf if np.isnan(mean) else float(mean)
+            self._study.tell(trial, value)
+            ranges = self._space.ranges(trial)
+            finished = self._optuna.create_trial(params=params, distributions=ranges, value=value)
+            self.results.add_trial(finished)
         self._open = []
 
     def _ask_one(self) -> dict[str, Any] | None:
-        sampler = self.study.sampler
+        sampler = self._study.sampler
         try:
             for _ in range(_REDRAWS):
-                trial = self.study.ask()
+                trial = self._study.ask()
                 params = self._space.suggest(trial)
                 if (key := freeze(params)) not in self._seen:
                     self._seen.add(key)
-                    self._open.append(trial)
+                    self._open.append((trial, params))
                     return params
-                self.study.tell(trial, state=self._void)
-                self.study.sampler = self._random  # The sampler would only repeat itself.
+                self._study.sampler = self._random  # The sampler would only repeat itself.
+                self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
         finally:
-            self.study.sampler = sampler
+            self._study.sampler = sampler
         return None
+
+
+@SharedContext
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    """Hold back the line that Optuna logs for each study; its verbosity is global."""
+    import optuna
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

@@ -1,20 +1,24 @@
 """Scores against one parameter, and against the number of training rows."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import model_selection
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state
 
+from foldwise._process_state import print_if_open
 from foldwise._sklearn import translate_train_sizes
 from foldwise.engine.request import Cell, Measure, Options, Split
-from foldwise.search.groups import choose_splitter
+from foldwise.engine.splitters import choose_splitter
 from foldwise.search.keywords import CheckpointPath, replaces
 from foldwise.search.outcomes import report_failures
 from foldwise.search.problem import pose
+from foldwise.sharing.spec import clones_differ
 
 _incremental_curve = model_selection.learning_curve
 _DEFAULT_SIZES = np.linspace(0.1, 1.0, 5)
@@ -69,8 +73,7 @@ def validation_curve(
     candidates = [{param_name: value} for value in param_range]
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
     with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
-        splits = run.memory.draw("splits", problem.splits())
-        rows = problem.solve(run, splits, problem.count_splits(), candidates)
+        rows = problem.solve(run, problem.splits(run), problem.count_splits(), candidates)
     report_failures(
         [cell for row in rows for cell in row], candidates, error_score, may_raise=False
     )
@@ -134,7 +137,8 @@ def learning_curve(
         options.refuse_limits("exploit_incremental_learning=True")
         return _incremental_curve(  # type: ignore[no-any-return]
             estimator, X, y, groups=groups, train_sizes=train_sizes, scoring=scoring,
-            cv=choose_splitter(cv, y, estimator, groups), exploit_incremental_learning=True,
+            cv=choose_splitter(cv, y, is_classifier(estimator), groups),
+            exploit_incremental_learning=True,
             n_jobs=n_jobs, pre_dispatch=pre_dispatch, verbose=verbose, shuffle=shuffle,
             random_state=random_state, error_score=error_score, return_times=return_times,
             params=params,
@@ -142,15 +146,17 @@ def learning_curve(
     scorer = check_scoring(estimator, scoring=scoring)
     problem = pose("learning_curve", estimator, (X, y, groups), cv, scorer, params)
     with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
-        folds = list(run.memory.draw("splits", problem.splits()))
+        folds = list(problem.splits(run))
         sizes = translate_train_sizes(train_sizes, len(folds[0].train))
         if verbose:
-            print(f"[learning_curve] Training set sizes: {sizes}")
+            print_if_open(f"[learning_curve] Training set sizes: {sizes}", sys.stdout)
         if shuffle:
-            folds = list(run.memory.draw("shuffles", _shuffled(folds, random_state)))
+            folds = list(_shuffled(folds, run.memory.random_state("splits", random_state)))
         # The first fold from small to large, to fail early; then the longest first.
         order = [(size, 0) for size in range(len(sizes))]
         order += [(size, fold) for size in range(len(sizes))[::-1] for fold in range(1, len(folds))]
+        if clones_differ(estimator):
+            order.sort(key=lambda place: place[::-1])
         splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
         (cells,) = problem.solve(run, splits, len(splits))
     report_failures(cells, [{}], error_score)

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, TypeVar, cast
 
 from foldwise._sklearn import Interval, validate_params
+from foldwise.engine.notices import route_warnings
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 CheckpointPath = str | PathLike[str] | None
@@ -58,6 +59,6 @@ def replaces(original: Any) -> Callable[[Public], Public]:
     check = validate_params(constraints, prefer_skip_nested_validation=False)
 
     def decorate(function: Public) -> Public:
-        return cast(Public, check(documented(function)))
+        return cast(Public, route_warnings()(check(documented(function))))
 
     return decorate

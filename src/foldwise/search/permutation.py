@@ -12,8 +12,10 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from foldwise._sklearn import count_rows, shuffle_within_groups
 from foldwise.engine.request import Measure, Options, Split
+from foldwise.engine.run import Run
 from foldwise.search.keywords import CheckpointPath, replaces
 from foldwise.search.problem import Problem, pose
+from foldwise.sharing.spec import clones_differ
 
 _plain_test = model_selection.permutation_test_score
 
@@ -65,7 +67,7 @@ def permutation_test_score(
     0.05
     """
     options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
-    if _remembers_fits(estimator):
+    if clones_differ(estimator) or _remembers_fits(estimator):
         # scikit-learn fits one object on fold after fold, so these cells are not separate.
         options.refuse_limits("warm_start=True or a RandomState object")
         return _plain_test(  # type: ignore[no-any-return]
@@ -77,10 +79,11 @@ def permutation_test_score(
         "permutation_test_score", estimator, (X, y, groups), cv, scorer, params, by_group=False
     )
     counts: list[int] = []
-    splits = _splits(problem, groups, n_permutations, check_random_state(random_state), counts)
     with problem.run(Measure(scorer), options) as run:
+        generator = check_random_state(run.memory.random_state("splits", random_state))
+        splits = _splits(problem, run, groups, n_permutations, generator, counts)
         n_splits = problem.count_splits() * (n_permutations + 1)
-        (cells,) = problem.solve(run, run.memory.draw("splits", splits), n_splits)
+        (cells,) = problem.solve(run, splits, n_splits)
     rounds = [
         cells[stop - count : stop] for count, stop in zip(counts, np.cumsum(counts), strict=True)
     ]
@@ -92,7 +95,7 @@ def permutation_test_score(
 
 
 def _splits(
-    problem: Problem, groups: Any, n_permutations: int, generator: Any, counts: list[int]
+    problem: Problem, run: Run, groups: Any, n_permutations: int, generator: Any, counts: list[int]
 ) -> Iterator[Split]:
     """Yield the splits for the true target and then each shuffle's, noting how many each has."""
     rows = np.arange(count_rows(problem.data.y))
@@ -101,7 +104,7 @@ def _splits(
         shuffled = replace(
             problem, data=replace(problem.data, y=_safe_indexing(problem.data.y, order))
         )
-        splits = list(shuffled.splits())
+        splits = list(shuffled.splits(run))
         counts.append(len(splits))
         yield from (split._replace(y_order=order) for split in splits)
 

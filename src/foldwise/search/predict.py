@@ -61,7 +61,7 @@ def cross_val_predict(
     array([0, 0, 1, 1])
     """
     problem = pose("cross_val_predict", estimator, (X, y, groups), cv, None, params)
-    splits, X, y = problem.splits(), problem.data.X, problem.data.y
+    as_given, X, y = problem, problem.data.X, problem.data.y
     by_class = method != "predict" and y is not None
     namespace, is_array_api, device = get_namespace_and_device(X)
     y = _encode(y) if by_class else y
@@ -69,7 +69,7 @@ def cross_val_predict(
     problem = replace(problem, data=replace(problem.data, y=y))
     options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
     with problem.run(Measure(predictions=(method,)), options) as run:
-        kept = list(run.memory.draw("splits", splits))
+        kept = list(as_given.splits(run))
         tested = np.concatenate([split.test for split in kept])
         if not is_permutation(tested, count_rows(X)):
             raise ValueError("cross_val_predict only works for partitions")

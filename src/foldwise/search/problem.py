@@ -3,18 +3,22 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from foldwise._process_state import print_if_open
 from foldwise._sklearn import check_groups_routing_disabled
 from foldwise.engine.request import Cell, Data, Measure, Options, Split
 from foldwise.engine.run import Run, warn_left_out
-from foldwise.search.groups import choose_splitter, pass_groups_inward
+from foldwise.engine.splitters import choose_splitter
+from foldwise.sharing.spec import clones_differ
 
 
 @dataclass
@@ -27,9 +31,11 @@ class Problem:
     cv: Any
     split_params: Mapping[str, Any]
 
-    def splits(self) -> Iterator[Split]:
+    def splits(self, run: Run) -> Iterator[Split]:
         """Yield the splits, one at a time."""
-        for train, test in self.cv.split(self.data.X, self.data.y, **self.split_params):
+        for train, test in run.memory.splitter(self.cv).split(
+            self.data.X, self.data.y, **self.split_params
+        ):
             yield Split(train, test)
 
     def count_splits(self) -> int:
@@ -48,16 +54,32 @@ class Problem:
     ) -> list[list[Cell]]:
         """Return the cells by candidate and split; those that ran out of time score NaN."""
         start = time.monotonic()
-        rows = run.evaluate(self.estimator, candidates, splits, n_splits)
+        if clones_differ(self.estimator):
+            rows = self._solve_by_clones(run, splits, candidates)
+        else:
+            rows = run.evaluate(self.estimator, candidates, splits, n_splits)
         cells = [cell for row in rows for cell in row]
         warn_left_out(cells.count(None), len(cells), "fits", run.options.max_time)
         if run.options.verbose:
-            print(f"[{self.name}] {time.monotonic() - start:.1f} s for {run.plan}", file=sys.stderr)
+            print_if_open(
+                f"[{self.name}] {time.monotonic() - start:.1f} s for {run.plan}", sys.stderr
+            )
         done = next((cell for cell in cells if cell is not None), None)
         return [
             [cell or _left_out(candidate, split, done) for split, cell in enumerate(row)]
             for candidate, row in enumerate(rows)
         ]
+
+    def _solve_by_clones(
+        self, run: Run, splits: Iterable[Split], candidates: Sequence[Mapping[str, Any]]
+    ) -> list[list[Cell | None]]:
+        """Give each cell a clone of its own, in scikit-learn's order."""
+        rows: list[list[Cell | None]] = [[] for _ in candidates]
+        for index, split in enumerate(splits):
+            for candidate, params in enumerate(candidates):
+                ((cell,),) = run.evaluate(clone(self.estimator), [params], [split], 1)
+                rows[candidate].append(cell and replace(cell, candidate=candidate, split=index))
+        return rows
 
     def run(self, measure: Measure, options: Options) -> Run:
         """Return a run on this data."""
@@ -80,14 +102,16 @@ def pose(
     check_groups_routing_disabled(rows[2])
     X, y, groups = indexable(*rows)
     params = params or {}
-    if get_config()["enable_metadata_routing"]:
-        splitter = choose_splitter(cv, y, estimator, params.get("groups") if by_group else None)
-        routed = _route(name, estimator, splitter, scorer, params)
-        data = Data(X, y, routed.estimator.fit, routed.scorer.score if scorer else {})
-        return Problem(name, estimator, data, splitter, routed.splitter.split)
-    splitter = choose_splitter(cv, y, estimator, groups if by_group else None)
-    estimator, params = pass_groups_inward(estimator, y, groups if by_group else None, params)
-    return Problem(name, estimator, Data(X, y, params), splitter, {"groups": groups})
+    routing = get_config()["enable_metadata_routing"]
+    followed = (params.get("groups") if routing else groups) if by_group else None
+    followed = None if followed is None else np.asarray(followed)
+    splitter = choose_splitter(cv, y, is_classifier(estimator), followed)
+    if not routing:
+        data = Data(X, y, params, groups=followed)
+        return Problem(name, estimator, data, splitter, {"groups": groups})
+    routed = _route(name, estimator, splitter, scorer, params)
+    data = Data(X, y, routed.estimator.fit, routed.scorer.score if scorer else {}, followed)
+    return Problem(name, estimator, data, splitter, routed.splitter.split)
 
 
 def _route(name: str, estimator: Any, splitter: Any, scorer: Any, params: Mapping[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """Evaluates the rounds that a search's strategy proposes, and keeps the results so far."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
@@ -7,6 +8,7 @@ from typing import Any
 
 import sklearn
 
+from foldwise._process_state import print_if_open
 from foldwise.engine.explain import Plan
 from foldwise.engine.request import Cell, Split
 from foldwise.engine.run import Candidates, Run
@@ -96,15 +98,16 @@ class Rounds:
         self, candidate_params: Iterable[Mapping[str, Any]], cv: Any = None
     ) -> tuple[list[Mapping[str, Any]], list[Split]]:
         """Return a round's candidates and splits, checked."""
-        search, run = self._search, self.run
+        search = self._search
         check_size(candidate_params, search.n_splits_)
-        candidates = list(run.memory.draw("candidates", candidate_params))
+        candidates = list(candidate_params)
         splits = self._split(cv or search._checked_cv_orig)
         if search.verbose:
             n_fits = len(candidates) * len(splits)
-            print(
+            print_if_open(
                 f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, "
-                f"totalling {n_fits} fits"
+                f"totalling {n_fits} fits",
+                sys.stdout,
             )
         if not candidates or not splits:
             raise ValueError(
@@ -122,7 +125,7 @@ class Rounds:
 
     def _split(self, cv: Any) -> list[Split]:
         data, expected = self.run.data, self._search.n_splits_
-        pairs = self.run.memory.draw("splits", cv.split(data.X, data.y, **self._split_params))
+        pairs = self.run.memory.splitter(cv).split(data.X, data.y, **self._split_params)
         splits = [Split(train, test) for train, test in pairs]
         if len(splits) != expected and (splits or not expected):
             raise ValueError(

@@ -64,7 +64,7 @@ def cross_validate(
     measure = Measure(scorer, return_train_score, (), return_estimator, error_score)
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
     with problem.run(measure, options) as run:
-        drawn = run.memory.draw("splits", problem.splits())
+        drawn = problem.splits(run)
         kept = list(drawn) if return_indices else None
         (cells,) = problem.solve(run, kept or drawn, problem.count_splits())
     if not cells:

@@ -16,6 +16,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from foldwise._sklearn import count_rows
 from foldwise.engine.request import Cell, Data, Measure, Options
 from foldwise.engine.run import Run
+from foldwise.engine.splitters import group_codes
 from foldwise.selection.design import Design, check_design, draw_splits, has_one_class_a_row
 from foldwise.selection.entrant import SCORE_PREFIX, Entrant, ModelScorer, fit_family
 from foldwise.selection.evidence import Examiner
@@ -143,11 +144,12 @@ class Contest:
     def _draw(self, question: Question, groups: Any) -> Design:
         X, y = self.data.X, self.data.y
         n_rows = count_rows(X)
-        splits = draw_splits(question.cv, self._lead, (X, y, groups), n_rows, question.random_state)
         # A checkpoint replays the draws of unseeded splits.
         with Run(Data(X, y), Measure(), replace(self.options, progress=False)) as run:
-            drawn = list(run.memory.draw("outer splits", splits))
-        codes = None if groups is None else np.unique(groups, return_inverse=True)[1].ravel()
+            cv = run.memory.splitter(question.cv)
+            random_state = run.memory.random_state("splits", question.random_state)
+            drawn = list(draw_splits(cv, self._lead, (X, y, groups), n_rows, random_state))
+        codes = None if groups is None else group_codes(groups)
         design = Design(drawn, n_rows, codes)
         check_design(design)
         return design

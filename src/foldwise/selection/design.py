@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import type_of_target
 
 from foldwise.engine.request import Split
-from foldwise.search.groups import choose_splitter, is_fold_count
+from foldwise.engine.splitters import choose_splitter, ignores_groups, is_fold_count
 
 FEW_ROWS, MANY_ROWS = 1_000, 100_000
 _FEW_GROUPS = 20
@@ -105,8 +104,7 @@ def check_design(design: Design) -> None:
 
 def require_grouped(cv: Any, where: str) -> None:
     """Raise if `cv` is one of scikit-learn's splitters that take no notice of groups."""
-    known = type(cv).__module__.startswith("sklearn.")
-    if known and not get_routing_for_object(cv).consumes("split", ["groups"]):
+    if ignores_groups(cv):
         raise ValueError(
             f"groups were given, but {where} is a {type(cv).__name__}, which ignores them: a "
             "group's rows would be in both training and test. Pass a number of folds, or a "
@@ -132,7 +130,9 @@ def _default_splits(
 ) -> Iterator[Any]:
     """Yield shuffled folds, stratified and grouped where that applies."""
     _, y, groups = rows
-    kind = type(choose_splitter(2 if n_folds is None else n_folds, y, estimator, groups))
+    kind = type(
+        choose_splitter(2 if n_folds is None else n_folds, y, is_classifier(estimator), groups)
+    )
     n_splits = n_folds
     if n_folds is None:
         n_units = n_rows if groups is None else len(np.unique(groups))

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from foldwise._sklearn import count_rows
 from foldwise.engine.fitting import fit_whole
 from foldwise.engine.folds import cut_fold
+from foldwise.engine.inner_cv import groups_inside
 from foldwise.engine.job import Job
 from foldwise.engine.notices import catching
 from foldwise.engine.placement import Temper, assess
@@ -130,9 +131,10 @@ def fit_family(family: Any, data: Data, options: Options) -> Any:
     params = data.fit_params
     if _is_dummy(model):  # The other keywords are meant for the real families.
         params = {name: value for name, value in params.items() if name == "sample_weight"}
-    data = Data(data.X, data.y, route(model, params))
+    data = Data(data.X, data.y, route(model, params), groups=params.get("groups"))
     if search_in(model) is not None or _is_dummy(model):
-        fit_whole(model, data.X, data.y, data.fit_params)
+        with groups_inside(model, data.y, data.groups):
+            fit_whole(model, data.X, data.y, data.fit_params)
         return model
     with Run(data, Measure(estimators=True), options) as run:
         if options.fit_timeout is not None:

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, cast
 
 from foldwise._sklearn import validate_params
+from foldwise.engine.notices import route_warnings
 from foldwise.search.keywords import CONSTRAINTS, Public, documented
 
 _CONSTRAINTS = {
@@ -49,6 +50,6 @@ def checked(**own: list[Any]) -> Callable[[Public], Public]:
     def decorate(function: Public) -> Public:
         text = inspect.cleandoc(function.__doc__ or "")
         function.__doc__ = text.replace("{nested_keywords}", _PASSAGE)
-        return cast(Public, check(documented(function)))
+        return cast(Public, route_warnings()(check(documented(function))))
 
     return decorate

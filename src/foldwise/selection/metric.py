@@ -9,8 +9,8 @@ from typing import Any
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
 from foldwise._sklearn import PassthroughScorer, Scorer
-from foldwise.engine.fingerprint import Fingerprinter
-from foldwise.engine.scoring import default_metric, methods_of
+from foldwise.engine.fingerprint import Fingerprinter, Unfingerprintable
+from foldwise.engine.scoring import default_metric, is_sklearn_function, methods_of
 from foldwise.selection.tuning import last_step, search_in
 
 RESPONSES = ("predict", "predict_proba", "decision_function")
@@ -43,8 +43,7 @@ class Metric:
     def function(self) -> str:
         """The name of scikit-learn's function behind the scorer; empty for any other."""
         function = getattr(self.scorer, "_score_func", None)
-        ours = str(getattr(function, "__module__", "")).startswith("sklearn.")
-        return getattr(function, "__name__", "") if ours else ""
+        return getattr(function, "__name__", "") if is_sklearn_function(function) else ""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -151,4 +150,7 @@ def _identity(scorer: Any) -> Any:
     if isinstance(scorer, PassthroughScorer):
         return PassthroughScorer
     # Cloning a search copies its scorer, so an object is known by what it holds.
-    return scorer if inspect.isfunction(scorer) else Fingerprinter()(scorer)
+    try:
+        return Fingerprinter()(scorer)
+    except Unfingerprintable:
+        return id(scorer)

@@ -7,15 +7,17 @@ from typing import Any
 
 from sklearn import get_config, model_selection
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise import _sklearn
+from foldwise.engine.inner_cv import cv_holders
 from foldwise.engine.request import Options
+from foldwise.engine.splitters import GroupTimeSeriesSplit, is_fold_count
 from foldwise.search import grid, halving
 from foldwise.search.base import EngineSearch
-from foldwise.search.groups import choose_splitter, is_fold_count
 from foldwise.selection.design import Design, most_folds, require_grouped
 
 _OURS = {
@@ -24,6 +26,7 @@ _OURS = {
     _sklearn.HalvingGridSearchCV: halving.HalvingGridSearchCV,
     _sklearn.HalvingRandomSearchCV: halving.HalvingRandomSearchCV,
 }
+_PREDICT_EVERY_ROW = ("Stacking", "TargetEncoder")
 
 
 def last_step(estimator: Any) -> tuple[Any, str]:
@@ -60,30 +63,59 @@ def adopt(estimator: Any, scoring: Any) -> Any:
 
 
 def with_inner_cv(estimator: Any, design: Design, y: Any, cv: Any = None) -> Any:
-    """Return a clone whose search splits as the outer folds do; by `cv`, if that is given."""
+    """Return a clone in which every ``cv`` splits as the outer folds do, or raise if one cannot.
+
+    `cv`, if given, is for the search that the estimator ends in. Groups are brought in at each fit.
+    """
     estimator = clone(estimator)
     search = search_in(estimator)
-    if search is None:
-        return estimator
-    inner = search.cv if cv is None else cv
-    if not is_fold_count(inner):
-        if design.groups is not None:
-            require_grouped(inner, "the search's cv" if cv is None else "final_cv")
-        fixed = isinstance(inner, model_selection.PredefinedSplit) or not hasattr(inner, "split")
-        if fixed and cv is None:
-            raise ValueError(
-                "The search's cv lists fixed rows, but each outer fold hands it other rows. "
-                "Give the search a number of folds or a splitter."
-            )
-    else:
-        if inner is None:
-            inner = min(5, *(most_folds(search, y, design.groups, s.train) for s in design.splits))
-        if design.groups is not None:
-            inner = choose_splitter(inner, y, search, design.groups)
-        elif design.gap is not None:
-            inner = model_selection.TimeSeriesSplit(inner, gap=design.gap)
-    search.cv = inner
+    if search is not None and cv is not None:
+        search.cv = cv
+    elif search is not None and search.cv is None:
+        search.cv = min(5, *(most_folds(search, y, design.groups, s.train) for s in design.splits))
+    for holder in cv_holders(estimator):
+        is_final = holder is search and cv is not None
+        where = "the search's cv" if holder is search else f"the cv of {type(holder).__name__}"
+        if is_fold_count(holder.cv):
+            if design.gap is not None:
+                _split_forward(holder, design)
+        elif not isinstance(holder.cv, str):
+            _check_inner_cv(holder.cv, design, "final_cv" if is_final else where, is_final)
     return estimator
+
+
+def _check_inner_cv(cv: Any, design: Design, where: str, sees_all_rows: bool) -> None:
+    if design.groups is not None:
+        require_grouped(cv, where)
+    fixed = isinstance(cv, model_selection.PredefinedSplit) or hasattr(cv, "__iter__")
+    if fixed and not sees_all_rows:
+        raise ValueError(
+            f"{where[0].upper()}{where[1:]} lists fixed rows, but each outer fold hands it other "
+            "rows. Give it a number of folds or a splitter."
+        )
+    shuffles = getattr(cv, "shuffle", hasattr(cv, "random_state") or isinstance(cv, float))
+    if design.gap is not None and shuffles is True:
+        raise ValueError(
+            f"The outer splits go forward in time, but {where} shuffles the rows, and so would "
+            "tune on later rows to predict earlier ones. Give it a number of folds, or "
+            "TimeSeriesSplit."
+        )
+
+
+def _split_forward(holder: Any, design: Design) -> None:
+    name = type(holder).__name__
+    if name == "TargetEncoder" and holder.shuffle is False:
+        return
+    frozen = isinstance(getattr(holder, "estimator", None), FrozenEstimator)
+    if name.startswith(_PREDICT_EVERY_ROW) or getattr(holder, "ensemble", "") is False or frozen:
+        blocks = "KFold(5)" if design.groups is None else "GroupKFold(5)"
+        remedy = "shuffle=False" if name == "TargetEncoder" else f"cv={blocks}"
+        raise ValueError(
+            f"The outer splits go forward in time, but {name} predicts every row from the others, "
+            f"which no forward split can. To let it use later rows for that, set {remedy}."
+        )
+    kind = model_selection.TimeSeriesSplit if design.groups is None else GroupTimeSeriesSplit
+    holder.cv = kind(holder.cv or 5, gap=design.gap)
 
 
 def hand_down(estimator: Any, options: Options) -> None:
@@ -96,7 +128,7 @@ def hand_down(estimator: Any, options: Options) -> None:
 
 
 def route(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fit parameters that bring groups and weights to where `estimator` takes them.
+    """Return the fit parameters that bring weights, and routed groups, to where they are taken.
 
     A search in it is told where its own estimator takes the weights.
     """
@@ -108,9 +140,7 @@ def route(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
         if plain and not has_fit_parameter(estimator, "sample_weight"):
             routed.pop("sample_weight", None)
         return {**routed, "groups": groups} if consumed and groups is not None else routed
-    search, prefix = search_in(estimator), last_step(estimator)[1]
-    if search is not None and groups is not None:
-        routed[f"{prefix}groups"] = groups
+    search = search_in(estimator)
     if "sample_weight" in routed:
         weights, key = routed.pop("sample_weight"), weight_keyword(estimator)
         if isinstance(search, EngineSearch):

@@ -22,7 +22,6 @@ from foldwise.sharing.rule import (
 from foldwise.sharing.spec import Spec
 
 _SHARED = ("alpha", "class_prior", "fit_prior", "force_alpha", "norm", "var_smoothing")
-_VALUES_PER_BATCH = 1 << 22
 
 
 class NaiveBayesRule(Rule):
@@ -84,8 +83,8 @@ def _serve(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         spread = np.var(base._check_X(training.X), axis=0).max()
     else:
         base, spread = _fit(specs[0].build(), training), None
-    size = len(base.classes_) * (base.n_features_in_ + len(training.y))
-    step = max(_VALUES_PER_BATCH // size, 1)
+    n_classes = len(base.classes_)
+    step = training.memory.batch_size(n_classes, base.classes_, n_classes * base.n_features_in_)
     for start in range(0, len(specs), step):
         members = range(len(specs))[start : start + step]
         yield _Smoothed(members, [_smooth(base, specs[member], spread) for member in members])

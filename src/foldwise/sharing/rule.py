@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from foldwise.kernels.crew import Crew
+from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, varied
 
 
@@ -63,6 +64,8 @@ class Training:
     origin : Origin or None
         Where the rows were cut from, unless a step or a shuffle has changed them, or this is
         the refit.
+    memory : MemoryBudget
+        How many models to yield at once, and how much to keep in `memo`.
     """
 
     X: Any
@@ -73,6 +76,7 @@ class Training:
     crew: Crew = field(default_factory=Crew)
     memo: dict[Hashable, Any] = field(default_factory=dict)
     origin: Origin | None = None
+    memory: MemoryBudget = field(default_factory=MemoryBudget)
 
 
 class Fitted(ABC):
@@ -171,8 +175,9 @@ class Rule(ABC):
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Fit one group on one fold, and yield every spec exactly once.
 
-        Each batch is scored before the next is asked for, so yield as memory allows. After
-        `StepAside`, or any other exception, the specs not yet yielded get plain fits.
+        Each batch is scored before the next is asked for, so yield as ``training.memory``
+        allows. After `StepAside` the specs not yet yielded get plain fits. So they do after any
+        other exception, which is reported as a crash unless the plain fits fail too.
         """
 
     @abstractmethod
@@ -208,6 +213,13 @@ class Rule(ABC):
         It orders the tasks, and divides a shared fit's time among those that shared it.
         """
         return typical_seconds(spec, shape)
+
+    def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
+        """Guess the longest that `fit` goes without calling ``training.crew.check()``.
+
+        Only a process can be stopped meanwhile, so a long wait moves the work to one.
+        """
+        return max(self.seconds(spec, shape) for spec in specs)
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Get ready to fit this group on `n_folds` folds; called once in each process.

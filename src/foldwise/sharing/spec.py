@@ -153,6 +153,40 @@ def parts_of(value: Any) -> Iterator[Any]:
             yield from parts_of(getattr(value, "__dict__", {}).get(name))
 
 
+def estimators_in(value: Any) -> Iterator[Any]:
+    """Yield the outermost estimators in a value, and scikit-learn's helpers that may hold some.
+
+    A frozen estimator is passed over: it is never fitted again, and must not be changed.
+    """
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(item)
+    elif hasattr(value, "__dict__") and not isinstance(value, type):
+        library, name = library_name(type(value))
+        if name != "FrozenEstimator" and (library == "sklearn" or hasattr(value, "get_params")):
+            yield value
+
+
+def all_estimators_in(value: Any) -> list[Any]:
+    """Return those of `estimators_in`, and all that they hold at any depth."""
+    found = {id(each): each for each in estimators_in(value)}
+    pending = list(found.values())
+    while pending:
+        inner = {id(each): each for each in estimators_in(vars(pending.pop()))}
+        pending += [each for key, each in inner.items() if key not in found]
+        found |= inner
+    return list(found.values())
+
+
+def clones_differ(estimator: Any) -> bool:
+    """Tell whether cloning draws a seed, as XGBoost's ``get_params`` does from a generator."""
+    return any(
+        library_name(type(part))[0] == "xgboost"
+        and isinstance(vars(part).get("random_state"), np.random.RandomState | np.random.Generator)
+        for part in all_estimators_in(estimator)
+    )
+
+
 def library_name(kind: Any) -> tuple[str, str]:
     """Return the top-level package of a class or function, and its own name."""
     return (kind.__module__ or "").partition(".")[0], kind.__qualname__

@@ -5,11 +5,13 @@ through ``random_state``. Any other gets its own copy of the rows and, with ``n_
 a process to run in.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from foldwise._provenance import is_importable
 from foldwise.sharing.spec import library_name
 
 # Not LinearSVC or SVC(probability=True): liblinear and libsvm each share one random generator.
@@ -34,7 +36,24 @@ _TRUSTED = frozenset(
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
+_LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
 _OVERWRITES = ("copy", "copy_X")
+
+
+class Trust(IntEnum):
+    """How much is known of what an estimator does."""
+
+    USER_CODE = 0  # Anything may happen.
+    LIBRARY = 1  # It draws only through ``random_state``, but may keep state or write to its input.
+    TRUSTED = 2
+
+
+def trust_of(kind: type, params: Mapping[str, Any]) -> Trust:
+    """Return how far an estimator of this exact type, with these parameters, is trusted."""
+    if is_trusted(kind, params):
+        return Trust.TRUSTED
+    known = _is_library_code(kind) and all(map(_holds_library_code_only, params.values()))
+    return Trust.LIBRARY if known else Trust.USER_CODE
 
 
 def is_trusted(kind: type, params: Mapping[str, Any]) -> bool:
@@ -46,14 +65,19 @@ def is_trusted(kind: type, params: Mapping[str, Any]) -> bool:
 
 
 def shares_generator(estimator: Any) -> bool:
-    """Tell whether the estimator, or one in it, draws from liblinear's or libsvm's generator."""
+    """Tell whether the estimator, or one in it, draws from liblinear's or libsvm's generator.
+
+    One that holds a search of ours leaves the question to that search's own fits.
+    """
     params = estimator.get_params()
-    kinds = {type(value).__name__ for value in (estimator, *params.values())}
+    parts = estimator, *params.values()
+    if any(hasattr(type(part), "_temper") for part in parts):
+        return False
     settings = {
         (key.rpartition("__")[2], str(value)) for key, value in params.items() if np.isscalar(value)
     }
     risky = {("solver", "liblinear"), ("probability", "True")}
-    return bool(kinds & {"LinearSVC", "LinearSVR"} or settings & risky)
+    return bool({type(part).__name__ for part in parts} & _LIBLINEAR or settings & risky)
 
 
 def overwrites_input(params: Mapping[str, Any]) -> bool:
@@ -69,21 +93,37 @@ def _is_harmless(key: str, value: Any) -> bool:
         return isinstance(value, str) or value is False
     if name == "solver":
         return isinstance(value, str) and value != "liblinear"
-    return _holds_no_foreign_code(value)
+    return all(map(_is_trusted_code, _code_in(value)))
 
 
-def _holds_no_foreign_code(value: Any) -> bool:
-    if isinstance(value, (*_PLAIN_DATA, np.random.RandomState)):
-        return True
-    if isinstance(value, list | tuple | set | frozenset):
-        return all(map(_holds_no_foreign_code, value))
-    if library_name(type(value)) == ("pandas", "Index"):
-        return True
-    if isinstance(value, dict):
-        return all(map(_holds_no_foreign_code, value.values()))
-    if isinstance(value, type):
-        return issubclass(value, _PLAIN_DATA)
-    if hasattr(value, "get_params"):
-        return is_trusted(type(value), value.get_params(deep=False))
-    library, name = library_name(value if hasattr(value, "__qualname__") else type(value))
-    return library == "sklearn" and name in _TRUSTED_CALLABLES
+def _is_trusted_code(code: Any) -> bool:
+    if hasattr(code, "get_params") and not isinstance(code, type):
+        return is_trusted(type(code), code.get_params(deep=False))
+    named = code if hasattr(code, "__qualname__") else type(code)
+    return named.__qualname__ in _TRUSTED_CALLABLES and _is_library_code(named)
+
+
+def _holds_library_code_only(value: Any) -> bool:
+    return all(
+        trust_of(type(code), code.get_params(deep=False)) > Trust.USER_CODE
+        if hasattr(code, "get_params") and not isinstance(code, type)
+        else _is_library_code(code if hasattr(code, "__qualname__") else type(code))
+        for code in _code_in(value)
+    )
+
+
+def _is_library_code(code: Any) -> bool:
+    return library_name(code)[0] in (*_LIBRARIES, "imblearn", "foldwise") and is_importable(code)
+
+
+def _code_in(value: Any) -> Iterator[Any]:
+    """Yield whatever in a parameter's value is not plain data."""
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _code_in(item)
+    elif not (
+        isinstance(value, (*_PLAIN_DATA, np.random.RandomState))
+        or (isinstance(value, type) and issubclass(value, _PLAIN_DATA))
+        or library_name(type(value)) == ("pandas", "Index")
+    ):
+        yield value

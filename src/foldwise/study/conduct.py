@@ -12,6 +12,8 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
+from foldwise._process_state import print_if_open
+from foldwise.engine.notices import route_warnings
 from foldwise.selection.results import Comparison
 from foldwise.study.bench import Bench
 from foldwise.study.conclusion import conclude
@@ -42,9 +44,10 @@ class Venue:
     def say(self, message: str) -> None:
         """Report progress on standard error."""
         if self.progress:
-            print(f"[{time.monotonic() - self.started:5.1f} s] {message}", file=sys.stderr)
+            print_if_open(f"[{time.monotonic() - self.started:5.1f} s] {message}", sys.stderr)
 
 
+@route_warnings()
 def conduct(source: Source, settings: Settings, reading: Reading, venue: Venue) -> Study:
     """Run a study and, if it has a folder, write its files."""
     deadline = venue.started + (settings.max_time or math.inf)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldwise.engine.splitters import join_groups
 from foldwise.study.features import Input, model_input, plan_inputs
 from foldwise.study.problem import Problem
 from foldwise.study.settings import Finding, Settings
 from foldwise.study.splitting import Split, choose_splits
-from foldwise.study.subjects import join_groups, number_records, repeats_are_natural
+from foldwise.study.subjects import number_records, repeats_are_natural
 from foldwise.study.target import as_labels, choose_metric, choose_task, order_labels
 from foldwise.tables.options import InputError, counted, listed
 from foldwise.tables.spelling import find_column

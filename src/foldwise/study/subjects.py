@@ -144,13 +144,3 @@ def repeats_are_natural(features: pd.DataFrame, n_repeats: int) -> bool:
     random = np.random.default_rng(0)
     shuffled = pd.DataFrame({name: random.permutation(features[name]) for name in features})
     return bool(len(features) - number_records(shuffled).max() - 1 >= n_repeats / 4)
-
-
-def join_groups(first: Rows, second: Rows) -> Rows:
-    """Return groups in which any two rows that share either number are together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = first.max() + second.max() + 2
-    links = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][first])

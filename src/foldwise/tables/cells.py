@@ -8,12 +8,14 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import chardet
 
+from foldwise._process_state import SharedContext
 from foldwise.tables.options import (
     MAX_BYTES,
     InputError,
@@ -47,6 +49,18 @@ class Cells:
             check_shape(len(self.rows), self.width)
 
 
+@SharedContext
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """Lift the csv module's limit on a field, which holds for the whole process, for a while."""
+    before = csv.field_size_limit(MAX_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_long_fields()
 def read_text(path: Path, reading: Reading) -> Cells:
     """Read a file of separated values."""
     text, encoding = _decode(path, reading.encoding)
@@ -79,7 +93,6 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
 
 
 def _reader(text: str, separator: str) -> Any:
-    csv.field_size_limit(MAX_BYTES)
     lines: Iterator[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)

@@ -29,5 +29,5 @@ def warm_up() -> None:
     """Compile, or load, every entry point by fitting three points."""
     X, crew = np.eye(3), Crew()
     problem = Problem(arrange(X, 1, crew), pair_up(np.ones(3, np.int64)), np.ones(3), np.ones(3))
-    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), crew, Desk())
+    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), crew, Desk(0))
     Predictor(problem, solution, crew).winners(X)

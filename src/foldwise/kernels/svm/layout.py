@@ -10,8 +10,7 @@ from foldwise.kernels.svm.lanes import WIDTH
 # An array in Python, and a flat pointer after `pointers.borrow`.
 Buffer: TypeAlias = Any
 
-# For each thread: whole kernel rows, and the same rows cut down to the active variables.
-ROW_BYTES = 768 * 2**20
+# For each thread: the kernel rows that are cut down to the active variables.
 GATHERED_BYTES = 8 * 2**20
 
 CANDIDATE = np.dtype(
@@ -93,12 +92,13 @@ def padded(size: int, multiple: int = WIDTH) -> int:
 
 
 class Desk(threading.local):
-    """Each thread's memory for kernel rows, kept from one fold to the next.
+    """Each thread's `row_bytes` of memory for kernel rows, kept from one fold to the next.
 
     Having the system clear fresh pages takes about as long as filling them with kernel values.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, row_bytes: int) -> None:
+        self._row_bytes = row_bytes
         self._values = np.empty(0, np.float32)
         self._owner: object = None
 
@@ -106,7 +106,7 @@ class Desk(threading.local):
         """Return this thread's workspace; its rows are kept for as long as `owner` is the same."""
         if owner is not self._owner:
             stride = padded(pair_size) + WIDTH
-            capacity = max(2 * stride, min(pair_size * stride, ROW_BYTES // 4))
+            capacity = max(2 * stride, min(pair_size * stride, self._row_bytes // 4))
             if len(self._values) < capacity:
                 # With room for a slightly larger fold. Only the pages in use are committed.
                 self._values = aligned(capacity + capacity // 16, np.float32)

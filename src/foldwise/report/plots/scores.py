@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
-from sklearn.dummy import DummyClassifier
 
 from foldwise._sklearn import count_rows
+from foldwise.engine.splitters import choose_splitter
 from foldwise.report.plots.style import (
     ACCENT,
     FAINT,
@@ -19,7 +19,6 @@ from foldwise.report.plots.style import (
     legend_above,
     name_ticks,
 )
-from foldwise.search.groups import choose_splitter
 from foldwise.selection.results import Comparison, NestedResult
 from foldwise.selection.verdict import BASELINE, figure
 
@@ -103,7 +102,7 @@ def plot_folds(cv: Any, X: Any = None, y: Any = None, groups: Any = None, *, ax:
     cv = cv.splits if isinstance(cv, NestedResult) else cv
     if X is None and not hasattr(cv, "__iter__"):
         raise ValueError("Pass the rows that cv is to split, as X.")
-    splitter = choose_splitter(cv, y, DummyClassifier(), groups)
+    splitter = choose_splitter(cv, y, True, groups)
     splits = list(islice(splitter.split(X, y, groups), _MOST_SPLITS))
     n_rows = 1 + max(np.max(part) for s in splits for part in s) if X is None else count_rows(X)
     shown = np.linspace(0, n_rows - 1, min(n_rows, _MOST_COLUMNS)).round().astype(int)

@@ -2,7 +2,8 @@
 
 import copy
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +19,12 @@ _AFTER_BINNING = frozenset(
     | {"max_iter", "max_leaf_nodes", "min_samples_leaf", "monotonic_cst", "n_iter_no_change"}
     | {"quantile", "scoring", "tol"}
 )
+_ONCE_A_ROUND = ("gradient", "gradient_hessian")
+
+
+def _after(check: Callable[[], None], method: Any, *arguments: Any, **keywords: Any) -> Any:
+    check()
+    return method(*arguments, **keywords)
 
 
 class _HistEnsemble(Ensemble):
@@ -33,9 +40,17 @@ class _HistEnsemble(Ensemble):
                 model._bin_mapper = copy.copy(box["mapper"])
                 return box[part]
 
-            model._bin_data = bin_once
+            def interruptible_loss(sample_weight: Any) -> Any:
+                loss = type(model)._get_loss(model, sample_weight)
+                for name in _ONCE_A_ROUND:
+                    setattr(loss, name, partial(_after, training.crew.check, getattr(loss, name)))
+                return loss
+
+            model._bin_data, model._get_loss = bin_once, interruptible_loss
             model.fit(training.X, training.y, **training.fit_params)
-            del model._bin_data
+            del model._bin_data, model._get_loss
+            for name in _ONCE_A_ROUND:
+                delattr(model._loss, name)
 
     def shorten(self, model: Any, n_rounds: int) -> None:
         model._predictors = model._predictors[:n_rounds]

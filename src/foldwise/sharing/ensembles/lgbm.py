@@ -37,6 +37,7 @@ class _LightGBMEnsemble(Ensemble):
         with borrowed(spec, training, _AFTER_BINNING) as box:
 
             def note(progress: Any) -> None:
+                training.crew.check()
                 self._kept_after.append(progress.model.current_iteration())
                 box.setdefault("data", progress.model.train_set)
 

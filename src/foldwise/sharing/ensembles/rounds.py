@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Integral
+from types import MethodType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,6 @@ from sklearn.base import is_classifier
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec, freeze
 
-_ANSWER_VALUES = 1 << 24
 _proofs: dict[tuple[Any, ...], bool] = {}
 
 
@@ -53,7 +53,11 @@ class Ensemble(ABC):
 def adopt(model: Any, fitted: Any) -> Any:
     """Give an unfitted model the state of a fitted one, and keep its parameters."""
     own = {*model.get_params(deep=False), "_other_params", "kwargs"}
-    vars(model).update({name: value for name, value in vars(fitted).items() if name not in own})
+    for name, value in vars(fitted).items():
+        if name not in own:
+            # A method that was stored on the instance would go on answering for the longest fit.
+            bound = isinstance(value, MethodType) and value.__self__ is fitted
+            vars(model)[name] = MethodType(value.__func__, model) if bound else value
     return model
 
 
@@ -109,6 +113,10 @@ class RoundsRule(Rule):
         limits = serves_every("one fit", specs, self.limits)
         return "; ".join(filter(None, [rounds, limits and f"{limits} that does not bind"]))
 
+    def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
+        """Guess the time of one round."""
+        return max(self.seconds(spec, shape) / self._rounds(spec) for spec in specs)
+
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Fit the loosest and longest spec that is left, until none is."""
         if set(training.fit_params) - {"sample_weight"}:
@@ -126,8 +134,9 @@ class RoundsRule(Rule):
             shorter = [at for at in waiting if rounds[at] <= rounds[lead]]
             served = _with_same_trees(ensemble, caps, lead, shorter)
             waiting = [at for at in waiting if at not in served]
-            width = len(training.y) * len(getattr(ensemble.model, "classes_", "y"))
-            step = max(_ANSWER_VALUES // width, 1)
+            classes = getattr(ensemble.model, "classes_", None)
+            width = math.prod(np.shape(training.y)[1:]) if classes is None else len(classes)
+            step = training.memory.batch_size(width, classes)
             for start in range(0, len(served), step):
                 yield _Beginnings(ensemble, specs, rounds, served[start : start + step])
 

@@ -11,8 +11,6 @@ import numpy as np
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 
-# Binned, a value takes about a byte.
-_MAX_VALUES = 100_000_000
 _MAX_ITEMS = 32
 _lock = threading.Lock()
 
@@ -28,10 +26,11 @@ def borrowed(spec: Spec, training: Training, ignoring: Collection[str]) -> Itera
     with _lock:
         box, _ = shelf.pop(key, ({}, 0))
     yield box
+    most_values = training.memory.cache_bytes // 4  # Binned, a value takes a byte or a few.
     with _lock:
         shelf[key] = box, _count_values(training.X)
         while len(shelf) > 1 and (
-            len(shelf) > _MAX_ITEMS or sum(size for _, size in shelf.values()) > _MAX_VALUES
+            len(shelf) > _MAX_ITEMS or sum(size for _, size in shelf.values()) > most_values
         ):
             del shelf[next(iter(shelf))]
 

@@ -1,4 +1,4 @@
-"""The sharing rule for XGBClassifier and XGBRegressor. It imports nothing of XGBoost's."""
+"""The sharing rule for XGBClassifier and XGBRegressor."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -17,6 +17,18 @@ _AFTER_BINNING = frozenset(
 )
 
 
+def _interruption(training: Training) -> Any:
+    """Return a callback through which a run can be abandoned between rounds."""
+    from xgboost.callback import TrainingCallback
+
+    class Interruption(TrainingCallback):  # type: ignore[misc]
+        def after_iteration(self, *_: Any) -> bool:
+            training.crew.check()
+            return False
+
+    return Interruption()
+
+
 class _XGBoostEnsemble(Ensemble):
     def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
         self.model = model = spec.build()
@@ -29,9 +41,10 @@ class _XGBoostEnsemble(Ensemble):
                     box["matrix"] = matrix
                 return matrix
 
-            model._create_dmatrix = bin_once
+            model._create_dmatrix, model.callbacks = bin_once, [_interruption(training)]
             model.fit(training.X, training.y, **training.fit_params)
             del model._create_dmatrix
+            model.callbacks = spec.params["callbacks"]
 
     def shorten(self, model: Any, n_rounds: int) -> None:
         if n_rounds < model.get_booster().num_boosted_rounds():

@@ -46,14 +46,14 @@ def serve_from_zero(specs: Sequence[Spec], training: Training) -> Iterator[Fitte
     probe = blank(specs[0])
     problem = _from_rows(probe, training, probe.precompute)
     solutions = (problem.solve(at, spec.params, None) for at, spec in enumerate(specs))
-    return Kin(specs, probe, problem.weight).batches(filter(None, solutions))
+    return Kin(specs, probe, training.memory).batches(filter(None, solutions))
 
 
 def serve_warmly(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     """Yield models that each start from the one before, and stop at their own ``tol``."""
     probe = blank(specs[0])
     problem = _from_rows(probe, training, False)
-    return Kin(specs, probe, problem.weight, patient).batches(problem.follow(specs))
+    return Kin(specs, probe, training.memory, patient).batches(problem.follow(specs))
 
 
 def patient(spec: Spec) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def serve_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted
         raise StepAside("the data is in single precision")
     loss = _Loss(rows, read_penalty(params).C, bool(params["fit_intercept"]))
     descent = _Descent(loss, params["tol"], training.crew)
-    kin = Kin(specs, rows.probe, len(rows.codes))
+    kin = Kin(specs, rows.probe, training.memory)
     for member in sorted(range(len(specs)), key=lambda at: specs[at].params["max_iter"]):
         warn_of_spelling(specs[member])
         max_iter = specs[member].params["max_iter"]

@@ -76,6 +76,10 @@ class LogisticRule(LinearRule):
         iterations = min(spec.params["max_iter"], 1000) / 3
         return float(1e-3 + iterations * (1e-4 + shape[0] * (3e-8 + 5e-10 * shape[1])))
 
+    def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
+        """Guess the time of a few iterations."""
+        return 5e-9 * shape[0] * shape[1]
+
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Tell that threads suit data on which each evaluation of the loss takes a while.
 
@@ -121,7 +125,7 @@ def _serve_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fit
             details = {"n_iter_": np.array([found[2]], dtype=np.int32)}
             yield from (Solution(member, coef, intercept, details) for member in members)
 
-    for batch in Kin(specs, rows.probe, len(rows.codes), changes).batches(solutions()):
+    for batch in Kin(specs, rows.probe, training.memory, changes).batches(solutions()):
         warn_of_spelling(specs[0])
         yield batch
     for member in stuck:

@@ -11,12 +11,11 @@ from scipy.special import expit
 from sklearn.utils.extmath import softmax
 from sklearn.utils.validation import validate_data
 
+from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.rule import Fitted, StepAside
 from foldwise.sharing.spec import Spec
 
 Array = NDArray[Any]
-
-_ANSWER_VALUES = 1 << 24
 
 
 class Solution(NamedTuple):
@@ -37,8 +36,8 @@ class Kin:
     ----------
     probe : estimator
         Has the attributes that ``fit`` takes from the data alone, such as ``classes_``.
-    n_rows : int
-        The number of training rows, which stands in for the number to be predicted.
+    memory : MemoryBudget
+        Limits the batches.
     changes : callable or None
         For models reached by another route than scikit-learn's: gives the parameters under which
         a spec's own ``fit`` reaches the same one. Such models may predict in one matrix product.
@@ -46,20 +45,21 @@ class Kin:
 
     specs: Sequence[Spec]
     probe: Any
-    n_rows: int
+    memory: MemoryBudget
     changes: Callable[[Spec], Mapping[str, Any]] | None = None
     _checked: tuple[Any, Any] = field(default=(None, None), init=False)
 
     def batches(self, solutions: Iterable[Solution]) -> Iterator[Fitted]:
         """Gather solutions. One that may have warned goes alone: a warning counts for a batch."""
         waiting: list[Solution] = []
+        classes = getattr(self.probe, "classes_", None)
         for solution in solutions:
             if solution.may_have_warned:
                 yield LinearModels(self, [solution])
                 continue
             waiting.append(solution)
             width = solution.coef.size // solution.coef.shape[-1]
-            if len(waiting) * (self.n_rows * width + solution.coef.size) >= _ANSWER_VALUES:
+            if len(waiting) >= self.memory.batch_size(width, classes, solution.coef.size):
                 yield LinearModels(self, waiting)
                 waiting = []
         if waiting:

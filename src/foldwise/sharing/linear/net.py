@@ -113,7 +113,7 @@ def _serve_from_moments(specs: Sequence[Spec], training: Training) -> Iterator[F
             each._replace(coef=each.coef.astype(np.float32), intercept=np.float32(each.intercept))
             for each in solutions
         )
-    return Kin(specs, table.probe, source.shape[0], changes).batches(solutions)
+    return Kin(specs, table.probe, training.memory, changes).batches(solutions)
 
 
 def _suits_active_set(gram: Array) -> bool:

@@ -58,8 +58,9 @@ class RidgeRule(LinearRule):
         return "one decomposition would serve every alpha, and one Gram matrix all folds"
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time of the checks, the copies and the Gram matrix."""
-        return 1e-3 + shape[0] * shape[1] * (5e-9 + 3e-11 * min(shape))
+        """Guess the time of the checks, the copies and the Gram matrix or the decomposition."""
+        per_product = 4e-10 if spec.params["solver"] == "svd" else 3e-11
+        return 1e-3 + shape[0] * shape[1] * (5e-9 + per_product * min(shape))
 
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Solve by a decomposition where that is allowed and pays, and else as scikit-learn."""
@@ -84,7 +85,7 @@ def _serve_by_decomposition(specs: Sequence[Spec], training: Training) -> Iterat
     coefs = (coefs[:, 0] if coefs.shape[1] == 1 else coefs).astype(table.dtype, copy=False)
     intercepts = intercepts.reshape(len(specs), *table.target_shape)
     details = {"n_iter_": None, "solver_": "cholesky"}
-    return Kin(specs, table.probe, source.shape[0], partial(_converging, table)).batches(
+    return Kin(specs, table.probe, training.memory, partial(_converging, table)).batches(
         Solution(at, coefs[at], intercepts[at] if table.centred else 0.0, details) for at in members
     )
 

@@ -30,7 +30,7 @@ def serve_exactly(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]
         solutions = problem.by_own_solver(specs)
     else:
         raise StepAside("its solver draws random numbers, or is not for sparse data")
-    yield from Kin(specs, problem.probe, problem.X.shape[0]).batches(solutions)
+    yield from Kin(specs, problem.probe, training.memory).batches(solutions)
 
 
 class _Problem:

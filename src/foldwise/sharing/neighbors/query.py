@@ -52,9 +52,9 @@ class Query:
         stops = np.where(self.tied, width + 1, positions + 1)
         self.run_stop = np.minimum.accumulate(stops[:, ::-1], axis=1)[:, ::-1]
 
-    def route(self, uniform: bool) -> bool:
+    def route(self, weights: str | None) -> bool:
         """Tell whether scikit-learn answers by its fused vote, which may break ties otherwise."""
-        return uniform and self._fuses_votes
+        return weights == "uniform" and self._fuses_votes  # Not None, though it means the same.
 
     def settle(self, k: int, rows: Array, route: bool) -> tuple[Array, Array]:
         """Return the distances and indices that a model of `k` neighbours finds for these rows."""

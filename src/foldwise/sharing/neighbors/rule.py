@@ -29,7 +29,6 @@ _METRICS = (
     "cosine",
     "hamming",
 )
-_ANSWER_VALUES = 1 << 24
 
 
 class NeighborsRule(Rule):
@@ -99,12 +98,10 @@ def _serve(specs: Sequence[Spec], members: list[int], training: Training) -> Ite
         raise StepAside("the target has several columns of classes, or is not numeric")
     if not _proven(index._tree is None):
         raise StepAside("this scikit-learn finds neighbours in another way")
-    width = (
-        len(index.classes_)
-        if "predict_proba" in training.terms.methods and is_classifier(index)
-        else 1
-    )
-    step = max(_ANSWER_VALUES // (index.n_samples_fit_ * width), 1)
+    classes, width = getattr(index, "classes_", None), index._y.size // len(index._y)
+    if classes is not None and "predict_proba" in training.terms.methods:
+        width = len(classes)
+    step = training.memory.batch_size(width, classes)
     queries: list[tuple[Any, Query]] = []
     for start in range(0, len(members), step):
         yield _Neighbors(index, specs, members[start : start + step], queries)
@@ -161,9 +158,8 @@ class _Neighbors(Fitted):
             answers.update(zip(positions.tolist(), read, strict=True))
             for at in np.flatnonzero(doubt.any(axis=1)).tolist():
                 position = int(positions[at])
-                doubtful.setdefault((int(ks[position]), query.route(flag)), []).append(
-                    (position, doubt[at])
-                )
+                route = query.route(self._params[position]["weights"])
+                doubtful.setdefault((int(ks[position]), route), []).append((position, doubt[at]))
         for (k, route), cases in doubtful.items():
             rows = np.flatnonzero(np.logical_or.reduce([doubt for _, doubt in cases]))
             distances, indices = query.settle(k, rows, route)

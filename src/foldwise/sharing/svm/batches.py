@@ -17,7 +17,6 @@ from foldwise.sharing.svm.settings import kernel_key
 
 # Beyond this the store holds too few rows; libsvm, which keeps parts of rows, copes better.
 MAX_PAIR_ROWS = 32_768
-BATCH_BYTES = 64 * 2**20
 # A batch ends with the kernel matrix that takes it past this many entries, so progress shows.
 _BATCH_ENTRIES = 10**9
 
@@ -30,8 +29,12 @@ def fit_batches(
     members, candidates, class_weights = _tabulate(specs, members, fold)
     problem = _pose(fold, int(candidates["matrix"][-1]) + 1, training.crew)
     _check_range(problem, candidates, class_weights)
-    desk = training.memo.setdefault(svm.Desk, svm.Desk())
-    for batch in _batches(candidates["matrix"].tolist(), problem.pairs["size"]):
+    desk = training.memo.setdefault(svm.Desk, svm.Desk(training.memory.cache_bytes))
+    sizes, width = problem.pairs["size"], len(fold.class_sizes)
+    if "decision_function" in training.terms.methods:
+        width = max(width, len(sizes))
+    most = training.memory.batch_size(width, fold.classes, int(sizes.sum()))
+    for batch in _batches(candidates["matrix"].tolist(), sizes, most):
         solution = svm.train(problem, candidates[batch], class_weights[batch], training.crew, desk)
         _check_outcome(solution)
         yield FittedSVMs(specs, members[batch], fold, problem, solution, training.crew)
@@ -88,8 +91,7 @@ def _check_range(problem: svm.Problem, candidates: Any, class_weights: Any) -> N
         raise StepAside("a class weight is not positive")
 
 
-def _batches(matrices: list[int], pair_sizes: Any) -> Iterator[slice]:
-    most = max(1, BATCH_BYTES // (8 * int(pair_sizes.sum())))
+def _batches(matrices: list[int], pair_sizes: Any, most: int) -> Iterator[slice]:
     enough = _BATCH_ENTRIES // int((pair_sizes**2).sum())
     start = 0
     for stop in range(1, len(matrices)):

@@ -119,6 +119,10 @@ class SVMRule(Rule):
         steps = min(max(float(spec.params["C"]), 1.0), 1e4) ** 0.25
         return float(2.5e-3 + n_rows**2 * (1.5e-8 * steps + 2e-10 * n_features))
 
+    def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
+        """Guess the time of a plain fit, unless the kernels have taken over."""
+        return 0.0 if KERNELS.ready() else super().blocking_seconds(specs, shape)
+
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernels if the work repays it, or have them compiled."""
         seconds = sum(self.seconds(spec, shape) for spec in specs)

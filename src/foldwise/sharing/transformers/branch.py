@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.registry import Vetting, rule_for
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Training
 from foldwise.sharing.spec import Spec, parts_of
@@ -45,6 +46,12 @@ class Branch:
         self.training = training
         self._variants: dict[Hashable, Variant] = {}
 
+    @property
+    def spare_bytes(self) -> int:
+        """Roughly the memory that the variants' outputs hold, but for the largest."""
+        sizes = [variant.n_bytes for variant in self._variants.values()]
+        return sum(sizes) - max(sizes, default=0)
+
     def variant(self, spec: Spec) -> "Variant":
         """Return the one stand-in for all specs that equal this one."""
         return self._variants.setdefault(spec.key(), Variant(self, spec))
@@ -54,9 +61,11 @@ class Branch:
         training = replace(self.training, X=X, origin=None)
         with suppress(StepAside):
             for variant, fitted, position in self._by_rule(wanted, training):
-                variant.fitted, variant.position = fitted, position
+                variant.serve(fitted, position)
+                if wanted.fitted and self.spare_bytes > training.memory.cache_bytes // 2:
+                    break
         if wanted.fitted is None:
-            wanted.fitted = fit_seeded(wanted.spec.build(), training)
+            wanted.serve(fit_seeded(wanted.spec.build(), training), 0)
 
     def _by_rule(
         self, wanted: "Variant", training: Training
@@ -92,11 +101,16 @@ class Variant:
     def __init__(self, branch: Branch, spec: Spec) -> None:
         self.spec = spec
         self.fitted: Fitted | None = None
-        self.position = 0
+        self.position = self.n_bytes = 0
         self.subject: Any = None
         self._branch = branch
         self._rows: Any = None
         self._outputs: dict[int, tuple[Any, Any]] = {}
+
+    def serve(self, fitted: Fitted, position: int) -> None:
+        """Take this member of a batch as the fitted transformer."""
+        self._rows = fitted.transformed(position)
+        self.fitted, self.position, self.n_bytes = fitted, position, count_bytes(self._rows)
 
     def __sklearn_clone__(self) -> "Variant":
         return self
@@ -114,9 +128,6 @@ class Variant:
         """Return the branch's training output."""
         if self.fitted is None:
             self._branch.fit(self, X)
-        assert self.fitted is not None
-        if self._rows is None:
-            self._rows = self.fitted.transformed(self.position)
         return _lend(self._rows)
 
     def transform(self, X: Any) -> Any:

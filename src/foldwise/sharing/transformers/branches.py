@@ -1,8 +1,8 @@
 """The sharing rule for ColumnTransformer and FeatureUnion."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -74,12 +74,29 @@ class BranchesRule(Rule):
         if len(specs) == 1 and not self.refits(specs[0], training.terms):
             yield fit_seeded(specs[0].build(), training)
             return
-        branches: dict[str, Branch] = {}
-        for offset, name in enumerate(_branches(specs[0])):
-            branches[name] = Branch(replace(training, seed=training.seed + 1000 * offset))
-        composites = [_Composite(member, spec, branches) for member, spec in enumerate(specs)]
-        while composites:
-            yield composites.pop(0).fit(training)
+        members = range(len(specs))
+        while members:
+            members = members[(yield from _fit_within_budget(specs, members, training)) :]
+
+
+def _fit_within_budget(
+    specs: Sequence[Spec], members: range, training: Training
+) -> Generator[Fitted, None, int]:
+    """Yield composites until their branches' outputs outgrow the budget. Return how many."""
+    branches = {
+        name: Branch(replace(training, seed=training.seed + 1000 * offset))
+        for offset, name in enumerate(_branches(specs[0]))
+    }
+    composites = deque(_Composite(member, specs[member], branches) for member in members)
+    while composites:
+        yield composites.popleft().fit(training)
+        # One output of each branch is needed in any case.
+        if (
+            sum(branch.spare_bytes for branch in branches.values())
+            > training.memory.cache_bytes // 2
+        ):
+            break
+    return len(members) - len(composites)
 
 
 def _list_name(spec: Spec) -> str:

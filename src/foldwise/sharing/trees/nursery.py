@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -37,15 +37,13 @@ class Nursery:
         The data.
     crew : Crew
         The threads.
-    check : callable
-        Raises if the run has been abandoned.
     exact : bool
         Whether each seed must give scikit-learn's tree, and not just one that is as likely.
     """
 
-    def __init__(self, fold: Fold, crew: Crew, check: Callable[[], None], exact: bool) -> None:
+    def __init__(self, fold: Fold, crew: Crew, exact: bool) -> None:
         self.crew = crew
-        self._fold, self._check = fold, check
+        self._fold = fold
         self._readable = kernel_reads(fold)
         self._may_reorder = not exact and self._readable and not sums_are_exact(fold)
         self._ranked: RankedFold | None = None
@@ -69,10 +67,10 @@ class Nursery:
         return [tree for piece in grown for tree in piece]
 
     def _grow_piece(self, recipe: Recipe, any_order: bool, seeds: Sequence[int]) -> list[Any]:
-        self._check()
+        self.crew.check()
         # A thread that holds the lock must not lend itself to the crew's other pieces.
         if ranked := self._rank_if_ready(recipe, None):
-            return ranked.grow(recipe, seeds, self._check, any_order)
+            return ranked.grow(recipe, seeds, self.crew.check, any_order)
         if self._suits_kernel(recipe):
             # The plan saw the data before a pipeline widened it, and may have asked for too little.
             KERNELS.ready(len(seeds) * plain_seconds(recipe, self._fold.shape[0]) / 2)

@@ -64,12 +64,15 @@ class _TreesRule(Rule):
         seeds = self._seeds(training.seed if seed is None else seed, candidates)
         may_cut = not exact and _can_be_cut(specs[0])
         grow = grow_and_cut if may_cut else grow_exactly
+        classes = getattr(fold.shell, "classes_", None)
+        width = fold.y.shape[1] * (1 if fold.n_classes is None else int(fold.n_classes.max()))
+        most = training.memory.batch_size(width, classes)
         with _crew_for(specs[0], training.crew) as crew:
-            nursery = Nursery(fold, crew, training.crew.check, exact)
+            nursery = Nursery(fold, crew, exact)
             groves = chain.from_iterable(
                 grow(each, seeds, nursery) for each in families(candidates)
             )
-            for batch in _batches(groves):
+            for batch in _batches(groves, most):
                 yield FittedGroves(batch, specs, fold, seeds, training.crew)
                 del batch  # Free these trees before the next are grown.
 
@@ -99,6 +102,10 @@ class _TreesRule(Rule):
         """Guess the time of a plain fit."""
         per_tree = _SECONDS_AROUND_TREE + plain_seconds(resolve(spec, shape), shape[0])
         return float(spec.params.get("n_estimators", 1) * per_tree)
+
+    def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
+        """Guess the time of one tree, unless the kernel grows them."""
+        return 0.0 if KERNELS.ready() else plain_seconds(resolve(specs[0], shape), shape[0])
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernel if the work repays it.
@@ -177,18 +184,27 @@ def _crew_for(spec: Spec, crew: Crew) -> Crew | nullcontext[Crew]:
     """Honour a forest's own ``n_jobs`` when the search itself runs on one thread."""
     n_jobs = spec.params.get("n_jobs")
     if crew.size == 1 and n_jobs not in (None, 1):
-        return Crew(effective_n_jobs(n_jobs))
+        return Crew(effective_n_jobs(n_jobs), interrupt=crew.check)
     return nullcontext(crew)
 
 
-def _batches(groves: Iterable[Grove]) -> Iterator[list[Grove]]:
-    batch, n_nodes = [], 0
+def _batches(groves: Iterable[Grove], most: int) -> Iterator[list[Grove]]:
+    """Gather small groves and divide large ones, so that no batch has over `most` candidates."""
+    batch: list[Grove] = []
+    n_nodes = n_candidates = 0
     for grove in groves:
-        batch.append(grove)
+        ordered = sorted(grove.candidates, key=lambda candidate: candidate.n_trees)
+        for start in range(0, len(ordered), most):
+            some = ordered[start : start + most]
+            if n_candidates + len(some) > most:
+                yield batch
+                batch, n_nodes, n_candidates = [], 0, 0
+            batch.append(grove._replace(candidates=some))
+            n_candidates += len(some)
         n_nodes += sum(tree.node_count for tree in grove.trees)
         del grove
         if n_nodes >= _NODES_PER_BATCH:
             yield batch
-            batch, n_nodes = [], 0
+            batch, n_nodes, n_candidates = [], 0, 0
     if batch:
         yield batch
