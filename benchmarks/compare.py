@@ -121,7 +121,7 @@ def at_better_n_jobs(where, library, python=sys.executable):
 
 
 def compare_row(where, arguments):
-    """Return a workload's row of the table, its ratio, and whether the scores are as promised."""
+    """Return a workload's row of the table, its ratio, and whether it keeps the promises."""
     best, parallel = at_better_n_jobs(where, "scikit-learn")
     keywords = {"n_jobs": -1, "exact": where[0] != "inexact"}
     ours = parallel and trial(where, "foldwise", keywords)
@@ -149,11 +149,15 @@ def compare_row(where, arguments):
             row[f"{peer} s"] = (
                 f"{theirs.seconds:.3g} ({theirs.verdict(parallel)})" if theirs else "failed"
             )
-    return row, ratio, row["scores"] == "same" or not keywords["exact"]
+    sound = row["scores"] == "same" or not keywords["exact"]
+    if where[0] == "memory":
+        allowed = 1.5 * parallel.megabytes + 300
+        row["allowed MB"], sound = f"{allowed:.0f}", sound and ours.megabytes <= allowed
+    return row, ratio, sound
 
 
 def print_suite(name, arguments):
-    """Print a suite's table as it fills, and tell whether all scores are as promised."""
+    """Print a suite's table as it fills, and tell whether all rows keep the promises."""
     print(f"\n## {name}\n")
     ratios, sound, header = [], True, None
     for workload in SUITES[name]:
@@ -195,7 +199,7 @@ def main():
         [sys.executable, "-m", "foldwise.kernels"], check=True, stdout=subprocess.DEVNULL
     )
     sound = [print_suite(name, arguments) for name in arguments.suites]
-    sys.exit(0 if all(sound) else "Some scores differ from scikit-learn's.")
+    sys.exit(0 if all(sound) else "Some scores differ from scikit-learn's, or memory is too high.")
 
 
 if __name__ == "__main__":

@@ -69,6 +69,10 @@ def digits():
     return datasets.load_digits(return_X_y=True)
 
 
+def blobs(n_rows, n_columns, n_classes):
+    return datasets.make_blobs(n_rows, n_columns, centers=n_classes, cluster_std=5, random_state=0)
+
+
 def classes(n_rows, n_columns):
     informative = min(n_columns // 2, 20)
     return datasets.make_classification(

@@ -414,6 +414,37 @@ SUITES["scale"] = {
     )
     for n_rows, n_candidates in [(100_000, 4), (100_000, 16), (1_000_000, 4)]
 }
+# Ten times the usual rows, classes or candidates, where responses are the largest thing held.
+_PROBABILITIES = {"scoring": "neg_log_loss", "cv": 2}
+SUITES["memory"] = {
+    "bayes-classes": lambda: Workload(
+        naive_bayes.GaussianNB(),
+        tables.blobs(20_000, 10, 100),
+        {"var_smoothing": np.logspace(-12, 0, 200)},
+        _PROBABILITIES,
+    ),
+    "knn-classes": lambda: Workload(
+        KNeighborsClassifier(),
+        tables.blobs(50_000, 4, 100),
+        {"n_neighbors": range(1, 101, 2), "weights": ["uniform", "distance"]},
+        _PROBABILITIES,
+    ),
+    "forest-classes": lambda: Workload(
+        _forest(max_depth=4),
+        tables.blobs(40_000, 10, 100),
+        {"n_estimators": range(1, 51)},
+        _PROBABILITIES,
+    ),
+    "ridge-rows": lambda: Workload(
+        linear_model.Ridge(),
+        tables.numbers(500_000, 10),
+        {"alpha": np.logspace(-3, 3, 500)},
+        {"cv": 2},
+    ),
+    "svc-rows": lambda: Workload(
+        SVC(), tables.classes(40_000, 10), {"C": [0.3, 1], "gamma": [0.03, 0.1]}, {"cv": 2}
+    ),
+}
 SUITES["cluster"] = {name: SUITES["reference"][name] for name in ("churn", "svr", "knn")} | {
     name: SUITES["families"][name] for name in ("text-bayes", "titanic-columns")
 }

@@ -22,6 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 # A longer hunt: FOLDWISE_SEEDS=1000:3000 pytest tests/test_properties.py
 SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
+# Seeds with which a hunt found a difference.
+FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +59,7 @@ def outcome(call):
         return error
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *FOUND_SEARCHES])
 def test_search(seed):
     case = Case(seed)
     several = isinstance(case.shared["scoring"], dict)
@@ -91,7 +93,7 @@ def test_search(seed):
                 np.testing.assert_array_equal(got, wanted)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", [*SEEDS[::3], *FOUND_FUNCTIONS])
 def test_function(seed):
     case = Case(seed + 100_000)
     name, values = next(iter(case.grid.items()))

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +93,16 @@ class Fold:
         params = _copy_arrays(self.fit_params)
         return replace(self, X=X, y=y, fit_params=params, test=test, train=train)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Keep the strides of a step's output, which pickling would make contiguous."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["X"] = X = _keeping_layout(self.X)
+        for name in ("test", "train"):
+            if rows := values[name]:
+                kept = X if rows.X is self.X else _keeping_layout(rows.X)
+                values[name] = Rows(kept, rows.y, rows.score_params)
+        return Fold, tuple(values.values())
+
 
 def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fold:
     """Cut a split's rows from the data. `pairwise` is an estimator that takes a kernel, or None."""
@@ -120,11 +130,43 @@ def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fol
 def private_copy(value: Any) -> Any:
     """Copy `value` with its layout in memory, on which the last bits of results depend."""
     if isinstance(value, np.ndarray):
-        return value.copy(order="K")
+        if _is_strided(value):
+            return _with_layout(value, value.strides, value.flags.writeable)
+        copy = value.copy(order="K")
+        copy.flags.writeable = value.flags.writeable
+        return copy
     if scipy.sparse.issparse(value) or library_name(type(value)) == ("pandas", "Series"):
         return value.copy()
     # A data frame's own copy() regroups its columns.
     return value if value is None else pickle.loads(pickle.dumps(value, protocol=5))
+
+
+def _is_strided(value: Any) -> bool:
+    return type(value) is np.ndarray and not (value.flags.forc or value.dtype.hasobject)
+
+
+def _with_layout(values: Any, strides: tuple[int, ...], writeable: bool) -> Any:
+    reaches = [stride * (size - 1) for stride, size in zip(strides, values.shape, strict=True)]
+    buffer = np.empty(sum(map(abs, reaches)) + values.itemsize, np.uint8)
+    offset = -sum(reach for reach in reaches if reach < 0)
+    copy = np.ndarray(values.shape, values.dtype, buffer, offset, strides)
+    copy[...] = values
+    copy.flags.writeable = writeable
+    return copy
+
+
+@dataclass
+class _StridedArray:
+    """Unpickles as the array, with its strides."""
+
+    array: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_layout, (self.array, self.array.strides, self.array.flags.writeable)
+
+
+def _keeping_layout(value: Any) -> Any:
+    return _StridedArray(value) if _is_strided(value) else value
 
 
 def _copy_arrays(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -76,9 +76,14 @@ class Options:
     fit_timeout: float | None = None
     max_time: float | None = None
 
+    @property
+    def has_limits(self) -> bool:
+        """Whether a checkpoint or a time limit is set."""
+        return (self.checkpoint, self.fit_timeout, self.max_time) != (None, None, None)
+
     def refuse_limits(self, cause: str) -> None:
         """Raise if a checkpoint or a time limit is set, for work that has no separate cells."""
-        if (self.checkpoint, self.fit_timeout, self.max_time) != (None, None, None):
+        if self.has_limits:
             raise ValueError(
                 f"With {cause} each fit builds on the last, so checkpoint, fit_timeout and "
                 "max_time cannot apply. Leave out one or the other."

@@ -16,6 +16,7 @@ from foldwise.engine.run import Run
 from foldwise.search.keywords import CheckpointPath, replaces
 from foldwise.search.problem import Problem, pose
 from foldwise.sharing.spec import clones_differ
+from foldwise.sharing.trust import Trust, trust_of
 
 _plain_test = model_selection.permutation_test_score
 
@@ -70,6 +71,11 @@ def permutation_test_score(
     if clones_differ(estimator) or _remembers_fits(estimator):
         # scikit-learn fits one object on fold after fold, so these cells are not separate.
         options.refuse_limits("warm_start=True or a RandomState object")
+        one_object = True
+    else:
+        # Code that we do not know may remember its fits too. A checkpoint or limit needs clones.
+        one_object = not options.has_limits and _may_remember_fits(estimator)
+    if one_object:
         return _plain_test(  # type: ignore[no-any-return]
             estimator, X, y, groups=groups, cv=cv, n_permutations=n_permutations, n_jobs=n_jobs,
             random_state=random_state, verbose=verbose, scoring=scoring, params=params,
@@ -107,6 +113,13 @@ def _splits(
         splits = list(shuffled.splits(run))
         counts.append(len(splits))
         yield from (split._replace(y_order=order) for split in splits)
+
+
+def _may_remember_fits(estimator: Any) -> bool:
+    params = estimator.get_params()
+    # IterativeImputer keeps its generator from one fit to the next.
+    imputes = any(type(part).__name__ == "IterativeImputer" for part in params.values())
+    return imputes or trust_of(type(estimator), params) is Trust.USER_CODE
 
 
 def _remembers_fits(estimator: Any) -> bool:
