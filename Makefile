@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITES ?= reference
 
-.PHONY: demo test lint test-oldest test-install bench calibration kernels
+.PHONY: demo test lint test-oldest test-newest test-install bench calibration kernels
 
 demo: kernels
 	$(BIN)/python -m benchmarks.demo
@@ -17,11 +17,11 @@ lint: $(VENV)/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The tests that compare with scikit-learn, against the oldest release supported.
 test-oldest: $(VENV)/dev
-	$(BIN)/pip install -q --upgrade --no-deps --target $(VENV)/oldest 'scikit-learn==1.8.*'
-	PYTHONPATH=$(abspath $(VENV))/oldest $(BIN)/pytest -q -n auto --dist loadfile tests \
-		$(addprefix --ignore=tests/,cli plots stats study survival tables)
+	bash .ci/version-check oldest $(abspath $(VENV))
+
+test-newest: $(VENV)/dev
+	bash .ci/version-check newest $(abspath $(VENV))
 
 test-install: $(VENV)/dev
 	bash .ci/install-check $(abspath $(BIN))/python

@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from foldwise import GridSearchCV
-from foldwise.sharing.neighbors import NeighborsRule, query, rule
+from foldwise.sharing.neighbors import NeighborsRule, query, rule, votes
 from foldwise.testing import check_rule
 from tests.compare import assert_same_search, counting
 from tests.data import shared_file
@@ -112,3 +112,13 @@ def test_members_of_different_precision_are_each_scored_in_their_own():
     values = np.random.default_rng(0).normal(size=(80, 5))
     grid = {"n_neighbors": [2, 7], "weights": WEIGHTS}
     assert_same_search(KNeighborsRegressor(), grid, values[:, 1:], values[:, 0].astype("f4"))
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_many_classes_are_counted_for_each_k_apart(weights, monkeypatch):
+    monkeypatch.setattr(votes, "_RunningCounts", None)
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 6, (600, 3)) / 3, rng.integers(0, 40, 600)
+    check_rule(
+        NeighborsRule(), KNeighborsClassifier(weights=weights), {"n_neighbors": [7, 30]}, X, y
+    )

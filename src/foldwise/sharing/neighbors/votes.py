@@ -21,9 +21,13 @@ class Ballot:
     def read(self, ks: Array, uniform: bool) -> tuple[Array, Array]:
         """Return the answers by k and row, and which of them ties leave in doubt."""
         n_rows, width = self._query.indices.shape
-        step = max(_VOTES_AT_ONCE // (width * self._n_classes), 1)
+        # With many classes and few k, counting for each k is less work than the running sums.
+        running, apart = width * self._n_classes, len(ks) * (width + self._n_classes)
+        counter = _SeparateCounts if 2 * apart < running else _RunningCounts
+        step = max(_VOTES_AT_ONCE // min(running, 2 * apart), 1)
         parts = [
-            self._read_rows(slice(at, at + step), ks, uniform) for at in range(0, n_rows, step)
+            self._read_rows(slice(at, at + step), ks, uniform, counter)
+            for at in range(0, n_rows, step)
         ]
         answers, doubts = zip(*parts, strict=True)
         return np.concatenate(answers, axis=1), np.concatenate(doubts, axis=1)
@@ -33,25 +37,24 @@ class Ballot:
         labels, weights = self._labels[indices], weigh(distances, uniform)
         if not (self._proba or uniform):
             return weighted_mode(labels, weights, axis=1)[0].ravel()  # type: ignore[no-any-return]
-        return self._decide(self._running_votes(labels, weights)[-1])
-
-    def _running_votes(self, labels: Array, weights: Array) -> Array:
-        """Return the votes by number of neighbours (from zero), row and class."""
-        n_rows, width = labels.shape
-        votes = np.zeros((width + 1, n_rows, self._n_classes))
-        votes[np.arange(1, width + 1)[:, None], np.arange(n_rows), labels.T] = weights.T
-        return np.cumsum(votes, axis=0, out=votes)
+        return self._decide(_count(labels, weights, self._n_classes))
 
     def _decide(self, votes: Array) -> Array:
         if self._proba:
             return votes / votes.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
         return votes.argmax(axis=-1)  # type: ignore[no-any-return]
 
-    def _read_rows(self, rows: slice, ks: Array, uniform: bool) -> tuple[Array, Array]:
-        query = self._query
+    def _read_rows(
+        self,
+        rows: slice,
+        ks: Array,
+        uniform: bool,
+        counter: "type[_RunningCounts | _SeparateCounts]",
+    ) -> tuple[Array, Array]:
+        query, width = self._query, self._query.indices.shape[1]
         weights = weigh(query.distances[rows], uniform)
-        running = self._running_votes(self._labels[query.indices[rows]], weights)
-        votes = running[ks]
+        counts = counter(self._labels[query.indices[rows]], weights, self._n_classes)
+        votes = counts.of_all_rows(ks)
         doubt = np.zeros(votes.shape[:2], dtype=bool)
         if not (self._proba or uniform):
             doubt = (votes >= votes.max(axis=2, keepdims=True) * (1 - _MARGIN)).sum(axis=2) > 1
@@ -60,9 +63,9 @@ class Ballot:
         if len(row):
             last = ks[which] - 1
             start, stop = query.run_start[rows][row, last], query.run_stop[rows][row, last]
-            endless, stop = stop >= len(running), np.minimum(stop, len(running) - 1)
-            sure = running[start, row]
-            pool = running[stop, row] - sure
+            endless, stop = stop > width, np.minimum(stop, width)
+            sure = counts.of_rows(row, start)
+            pool = counts.of_rows(row, stop) - sure
             if self._proba:
                 uneven = weights[row, start] != weights[row, stop - 1]
                 open_to_ties = endless | uneven | ((pool > 0).sum(axis=1) > 1)
@@ -72,6 +75,45 @@ class Ballot:
                 open_to_ties = _can_be_overturned(sure, pool, drawn, answers[which, row], uniform)
             doubt[which, row] |= open_to_ties & (weights[row, start] > 0)
         return answers, doubt
+
+
+class _RunningCounts:
+    """The votes by number of neighbours (from zero), row and class."""
+
+    def __init__(self, labels: Array, weights: Array, n_classes: int) -> None:
+        n_rows, width = labels.shape
+        votes = np.zeros((width + 1, n_rows, n_classes))
+        votes[np.arange(1, width + 1)[:, None], np.arange(n_rows), labels.T] = weights.T
+        self._votes: Array = np.cumsum(votes, axis=0, out=votes)
+
+    def of_all_rows(self, ks: Array) -> Array:
+        return self._votes[ks]  # type: ignore[no-any-return]
+
+    def of_rows(self, rows: Array, k_by_row: Array) -> Array:
+        return self._votes[k_by_row, rows]  # type: ignore[no-any-return]
+
+
+class _SeparateCounts:
+    """The same votes, counted when they are asked for."""
+
+    def __init__(self, labels: Array, weights: Array, n_classes: int) -> None:
+        self._labels, self._weights, self._n_classes = labels, weights, n_classes
+
+    def of_all_rows(self, ks: Array) -> Array:
+        return np.array(
+            [_count(self._labels[:, :k], self._weights[:, :k], self._n_classes) for k in ks]
+        )
+
+    def of_rows(self, rows: Array, k_by_row: Array) -> Array:
+        counted = np.arange(self._labels.shape[1]) < k_by_row[:, None]
+        return _count(self._labels[rows], self._weights[rows] * counted, self._n_classes)
+
+
+def _count(labels: Array, weights: Array, n_classes: int) -> Array:
+    """Return the votes by row and class, added from the nearest neighbour on."""
+    bins = labels + n_classes * np.arange(len(labels))[:, None]
+    votes = np.bincount(bins.ravel(), weights.ravel(), len(labels) * n_classes)
+    return votes.reshape(len(labels), n_classes)
 
 
 def _can_be_overturned(sure: Array, pool: Array, drawn: Array, winner: Any, exact: bool) -> Array:
