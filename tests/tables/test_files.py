@@ -82,7 +82,7 @@ VARIANTS = {
     "units": written([HEADER, ["", "", "EUR", "", ""], *ROWS]),
     "units and dashes": written([HEADER, ["-", "-", "$", "-", "-"], *ROWS]),
     "empty rows": written([HEADER, *ROWS[:4], [""] * 5, [], *ROWS[4:], [""] * 5]),
-    "empty column": written(lineterminator=",\n"),
+    "empty column": written([[*row, ""] for row in (HEADER, *ROWS)]),
     "total": written([HEADER, *ROWS, ["Total", "", "111003.75", "", ""]]),
     "footnote": written() + "\nSource: our own books\n",
     "second table": written([HEADER, *ROWS[:9], [], ["South"], HEADER, *ROWS[9:]]),
