@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 
+from foldwise.runners.budget import joblib_on_this_machine
 from foldwise.selection.responses import Replay, Responses
 from foldwise.selection.results import NestedResult
 from foldwise.study.bench import Bench
@@ -147,7 +148,8 @@ def score_copies(pipeline: Any, copies: list[pd.DataFrame], problem: Problem) ->
     wanted = {"scores": ("decision_function", "predict_proba"), "probabilities": ("predict_proba",)}
     methods = wanted.get(problem.metric.reads, ("predict",))
     method = next(name for name in methods if hasattr(pipeline, name))
-    answers = getattr(pipeline, method)(pd.concat(copies))
+    with joblib_on_this_machine():
+        answers = getattr(pipeline, method)(pd.concat(copies))
     scorer, tags = get_scorer(problem.metric.name), get_tags(pipeline)
     classes = pipeline.classes_ if problem.labels else None
     replays = (

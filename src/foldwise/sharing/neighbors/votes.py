@@ -87,10 +87,10 @@ class _RunningCounts:
         self._votes: Array = np.cumsum(votes, axis=0, out=votes)
 
     def of_all_rows(self, ks: Array) -> Array:
-        return self._votes[ks]  # type: ignore[no-any-return]
+        return self._votes[ks]
 
     def of_rows(self, rows: Array, k_by_row: Array) -> Array:
-        return self._votes[k_by_row, rows]  # type: ignore[no-any-return]
+        return self._votes[k_by_row, rows]
 
 
 class _SeparateCounts:

@@ -52,6 +52,10 @@ class Branch:
         sizes = [variant.n_bytes for variant in self._variants.values()]
         return sum(sizes) - max(sizes, default=0)
 
+    def release(self) -> None:
+        """Forget the variants, which refer back, so that their outputs are freed at once."""
+        self._variants.clear()
+
     def variant(self, spec: Spec) -> "Variant":
         """Return the one stand-in for all specs that equal this one."""
         return self._variants.setdefault(spec.key(), Variant(self, spec))

@@ -96,6 +96,8 @@ def _fit_within_budget(
             > training.memory.cache_bytes // 2
         ):
             break
+    for branch in branches.values():
+        branch.release()
     return len(members) - len(composites)
 
 
