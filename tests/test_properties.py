@@ -10,13 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import foldwise
-from foldwise.engine.plan import Tree
-from foldwise.engine.request import Data, Measure
-from foldwise.engine.run import plan_round
-from foldwise.kernels import loader
+from foldwise._engine.planning.plan import Tree
+from foldwise._engine.request import Data, Measure
+from foldwise._engine.run import plan_round
+from foldwise.kernels import _loader as loader
 from foldwise.sharing.registry import BUILT_IN
-from tests import draws
-from tests.compare import assert_same_results
+from tests.support import draws
+from tests.support.compare import assert_same_results
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

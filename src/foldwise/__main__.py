@@ -2,7 +2,7 @@
 
 import sys
 
-from foldwise.cli.main import main
+from foldwise._cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

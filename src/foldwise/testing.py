@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import _safe_indexing
 
-from foldwise.engine.scoring import METHODS
+from foldwise._engine.execution.scoring import METHODS
 from foldwise.sharing.registry import Vetting
 from foldwise.sharing.rule import Fitted, Rule, Terms, Training
 from foldwise.sharing.spec import Spec
@@ -52,7 +52,7 @@ def check_rule(
     --------
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.neighbors import KNeighborsClassifier
-    >>> from foldwise.sharing.neighbors import NeighborsRule
+    >>> from foldwise._rules.neighbors import NeighborsRule
     >>> grid = {"n_neighbors": [1, 4, 9], "weights": ["uniform", "distance"]}
     >>> check_rule(NeighborsRule(), KNeighborsClassifier(), grid, *load_iris(return_X_y=True))
     """

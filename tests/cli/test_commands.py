@@ -8,8 +8,8 @@ import sys
 import pandas as pd
 import pytest
 
-from foldwise.cli.main import main
-from tests.study.tables import customers
+from foldwise._cli.main import main
+from tests.support.tables import customers
 
 QUICK = ["--models", "linear", "--jobs", "1"]
 

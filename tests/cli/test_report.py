@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.study.tables import customers, quick
+from tests.support.tables import customers, quick
 
 MARKUP = "<script>document.title='ran'</script>\"''' {{ 7*7 }} $x^$ \\"
 # The report runs no script, so a page around it takes the measurements.

@@ -13,10 +13,10 @@ from sklearn.preprocessing import StandardScaler
 
 import foldwise
 from foldwise import GridSearchCV, RacingSearchCV, register_rule
-from foldwise.engine import metrics
+from foldwise._metrics import vectorised
 from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
-from tests.compare import assert_same_search
-from tests.estimators import Threshold, rows
+from tests.support.compare import assert_same_search
+from tests.support.estimators import Threshold, rows
 
 GRID = {"cut": [0, 2, 5]}
 METHODS = ["group", "seconds", "prepare", "fit", "respond", "estimator"]
@@ -121,7 +121,7 @@ def test_data_that_a_plain_fit_refuses_too_is_no_crash():
 
 
 def test_a_crash_in_a_vectorised_metric_is_reported(monkeypatch):
-    monkeypatch.setattr(metrics, "_mean", None)
+    monkeypatch.setattr(vectorised, "_mean", None)
     with pytest.raises(TypeError, match="not callable"):
         foldwise.cross_val_score(Threshold(), *rows())
 

@@ -7,8 +7,8 @@ from sklearn import model_selection
 from sklearn.exceptions import FitFailedWarning
 
 from foldwise import GridSearchCV, cross_val_score
-from foldwise.engine import progress
-from tests.estimators import Threshold, rows
+from foldwise._engine import progress
+from tests.support.estimators import Threshold, rows
 
 
 def search(**keywords):

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import GridSearchCV
 from foldwise.sharing import memory
-from tests.compare import assert_same_search
+from tests.support.compare import assert_same_search
 
 RNG = np.random.default_rng(0)
 X, y = RNG.normal(size=(3000, 3)), RNG.integers(0, 20, 3000)

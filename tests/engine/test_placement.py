@@ -11,12 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldwise import GridSearchCV, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
-from foldwise.engine import schedule
-from foldwise.kernels.crew import Crew
-from foldwise.runners import budget
+from foldwise._engine.scheduling import schedule
+from foldwise._rules.neighbors import NeighborsRule
+from foldwise._runners import thread_limits
+from foldwise._utils.threads import Crew
 from foldwise.sharing import StepAside
-from foldwise.sharing.neighbors import NeighborsRule
-from tests.estimators import Logged, Threshold, notes, rows
+from tests.support.estimators import Logged, Threshold, notes, rows
 
 
 def test_unknown_estimators_run_in_other_processes(tmp_path):
@@ -48,7 +48,7 @@ class Spy(BaseEstimator):
 def test_workers_share_the_cores(monkeypatch):
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         monkeypatch.delenv(name)
-    monkeypatch.setattr(budget, "count_cores", lambda: 2)
+    monkeypatch.setattr(thread_limits, "count_cores", lambda: 2)
     spies = cross_validate(Spy(), *rows(), n_jobs=2, return_estimator=True)["estimator"]
     assert {count for spy in spies for count in spy.threads_} == {1}
 

@@ -7,13 +7,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
 from foldwise import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV, register_rule
-from foldwise.engine.request import Data, Measure
-from foldwise.engine.run import plan_round
+from foldwise._engine.request import Data, Measure
+from foldwise._engine.run import plan_round
+from foldwise._rules.neighbors import NeighborsRule
 from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
-from foldwise.sharing.neighbors import NeighborsRule
 from foldwise.testing import check_rule
-from tests.compare import assert_same_search, counting
-from tests.estimators import Logged, Threshold, notes, rows
+from tests.support.compare import assert_same_search, counting
+from tests.support.estimators import Logged, Threshold, notes, rows
 
 X, y = load_iris(return_X_y=True)
 

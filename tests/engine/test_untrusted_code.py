@@ -15,9 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBRegressor
 
 import foldwise
-from tests import ill_behaved as ill
-from tests.compare import assert_same_results
-from tests.estimators import Logged, notes, rows
+from tests.support import ill_behaved as ill
+from tests.support.compare import assert_same_results
+from tests.support.estimators import Logged, notes, rows
 
 X, _ = rows(90)
 y = X[:, 0] + rows(90, seed=1)[0][:, 0]

@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import foldwise
-from tests.selection.support import BINARY, DIABETES, IRIS
+from tests.support.nested import BINARY, DIABETES, IRIS
 
 GRID = {"C": [100, 0.01, 1], "gamma": [0.01, 1]}
 ODD = r"<b>$\oops$"

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import foldwise
 from foldwise import GridSearchCV, GroupKFold, KFold, LeaveOneOut, StratifiedGroupKFold
-from tests.compare import assert_same_search
+from tests.support.compare import assert_same_search
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

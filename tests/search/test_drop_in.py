@@ -23,7 +23,7 @@ from sklearn.svm import SVC
 
 import foldwise
 from foldwise import GridSearchCV
-from tests.compare import assert_same_search, counting
+from tests.support.compare import assert_same_search, counting
 
 X, y = load_iris(return_X_y=True)
 NAMES = sorted(set(model_selection.__all__))

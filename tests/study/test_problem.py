@@ -10,8 +10,8 @@ from foldwise.study.folds import Folds
 from foldwise.study.holdout import hold_out
 from foldwise.study.lineup import line_up
 from foldwise.tables.options import InputError
-from tests.data import shared_file
-from tests.study.tables import customers, posed, readings, visits
+from tests.support.data import shared_file
+from tests.support.tables import customers, posed, readings, visits
 
 
 def test_defaults_for_two_classes():

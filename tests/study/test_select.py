@@ -12,13 +12,13 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise.selection.entrant import Entrant
+from foldwise._nested.outer_fold import Entrant
 from foldwise.study.bench import Bench
 from foldwise.study.families import BUILT_IN
 from foldwise.study.lineup import line_up
 from foldwise.study.storage import load_model, save_model
 from foldwise.tables.options import InputError
-from tests.study.tables import customers, posed, quick, readings, visits
+from tests.support.tables import customers, posed, quick, readings, visits
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 from foldwise.tables import cells, options, table
 from foldwise.tables.options import InputError, Reading
 from foldwise.tables.table import read_table
-from tests.data import shared_file
+from tests.support.data import shared_file
 
 HEADER = ["id", "city", "amount", "day", "paid"]
 ROWS = [

@@ -8,7 +8,7 @@ import sklearn.model_selection
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 
 import foldwise
-from foldwise.search.base import EngineSearch
+from foldwise._search.base import EngineSearch
 from tests.upstream.exceptions import EXCEPTIONS
 
 OURS = {

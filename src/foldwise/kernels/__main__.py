@@ -5,13 +5,13 @@ import os
 import pkgutil
 
 from foldwise import kernels
-from foldwise.kernels.cache import cache_folder
-from foldwise.kernels.loader import build
+from foldwise.kernels._cache import cache_folder
+from foldwise.kernels._loader import build
 
 
 def main() -> None:
     """Compile the families named on the command line, or all of them."""
-    families = [found.name for found in pkgutil.iter_modules(kernels.__path__) if found.ispkg]
+    families = [found.name[1:] for found in pkgutil.iter_modules(kernels.__path__) if found.ispkg]
     parser = argparse.ArgumentParser(prog="python -m foldwise.kernels", description=__doc__)
     parser.add_argument("family", nargs="?", choices=families, help="default: all")
     parser.add_argument("--background", action="store_true", help="yield the cores to other work")

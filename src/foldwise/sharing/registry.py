@@ -5,15 +5,15 @@ from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
-from foldwise._diagnostics import Crash
-from foldwise._sklearn import validate_parameter_constraints
+from foldwise._compat import validate_parameter_constraints
+from foldwise._utils.diagnostics import Crash
+from foldwise.sharing._trust import overwrites_input
 from foldwise.sharing.rule import Rule, StepAside
 from foldwise.sharing.spec import Spec, freeze, library_name
-from foldwise.sharing.trust import overwrites_input
 
 # Names only: neither a rule nor its library is imported before a user's estimator calls for it.
 BUILT_IN = {
-    "bayes.NaiveBayesRule": "sklearn: BernoulliNB ComplementNB GaussianNB MultinomialNB",
+    "naive_bayes.NaiveBayesRule": "sklearn: BernoulliNB ComplementNB GaussianNB MultinomialNB",
     "ensembles.AdaBoostRule": "sklearn: AdaBoostClassifier AdaBoostRegressor",
     "ensembles.BaggingRule": "sklearn: BaggingClassifier BaggingRegressor",
     "ensembles.GradientBoostingRule": "sklearn: GradientBoostingClassifier"
@@ -53,7 +53,7 @@ def register_rule(estimator_type: type, rule: Rule) -> None:
     Examples
     --------
     >>> from sklearn.neighbors import KNeighborsClassifier
-    >>> from foldwise.sharing.neighbors import NeighborsRule
+    >>> from foldwise._rules.neighbors import NeighborsRule
     >>> class RenamedNeighbors(KNeighborsClassifier): ...
     >>> register_rule(RenamedNeighbors, NeighborsRule())
     """
@@ -77,7 +77,7 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
         if served.startswith(f"{library}:") and name in served.split():
             module, _, rule_name = location.rpartition(".")
             try:
-                family = importlib.import_module(f"foldwise.sharing.{module}")
+                family = importlib.import_module(f"foldwise._rules.{module}")
             except ImportError as error:  # The library has moved something that the rule needs.
                 Crash.of(f"the import of {rule_name}", error).report()
                 return None

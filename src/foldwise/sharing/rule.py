@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from foldwise.kernels.crew import Crew
+from foldwise._utils.threads import Crew
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, varied
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.engine.request import Data, Options
-from foldwise.search.grid import GridSearchCV
-from foldwise.selection.comparison import compare
-from foldwise.selection.entrant import fit_family
-from foldwise.selection.results import Comparison
-from foldwise.selection.tuning import hand_down
+from foldwise._engine.request import Data, Options
+from foldwise._nested.comparison import compare
+from foldwise._nested.inner_search import hand_down
+from foldwise._nested.outer_fold import fit_family
+from foldwise._nested.results import Comparison
+from foldwise._search.grid import GridSearchCV
 from foldwise.study.effort import Effort
 from foldwise.study.families import Family
 from foldwise.study.folds import INNER_PARTS

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foldwise.selection.results import Comparison
+from foldwise._nested.results import Comparison
 from foldwise.study import checks
 from foldwise.study.decisions import Threshold, calibrate, tune_threshold
 from foldwise.study.model import Model

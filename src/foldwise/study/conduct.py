@@ -12,9 +12,9 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from foldwise._process_state import print_if_open
-from foldwise.engine.notices import route_warnings
-from foldwise.selection.results import Comparison
+from foldwise._engine.notices import route_warnings
+from foldwise._nested.results import Comparison
+from foldwise._utils.process_state import print_if_open
 from foldwise.study.bench import Bench
 from foldwise.study.conclusion import conclude
 from foldwise.study.outcome import Study

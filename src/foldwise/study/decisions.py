@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from foldwise.selection.results import NestedResult
+from foldwise._nested.results import NestedResult
 from foldwise.study.problem import Problem
 
 Array = NDArray[Any]

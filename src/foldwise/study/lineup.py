@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid
 
-from foldwise.selection.tuning import weight_keyword
+from foldwise._nested.inner_search import weight_keyword
 from foldwise.study.families import BUILT_IN, Catalogue, Family
 from foldwise.study.problem import Problem
 from foldwise.study.settings import FORMAT_VERSION

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.selection.results import Comparison, NestedResult
-from foldwise.selection.verdict import BASELINE, figure, with_interval
+from foldwise._nested.results import Comparison, NestedResult
+from foldwise._nested.verdict import BASELINE, figure, with_interval
 from foldwise.study.decisions import Threshold
 from foldwise.study.families import Family
 from foldwise.study.model import Model
@@ -213,7 +213,7 @@ class Study:
 
     def to_html(self, deadline: float = math.inf) -> str:
         """Return the report. Plots are left out once `time.monotonic` passes `deadline`."""
-        from foldwise.report.html.page import render
+        from foldwise._report.html.page import render
 
         return render(self, deadline)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.selection.tuning import weight_keyword
+from foldwise._nested.inner_search import weight_keyword
 from foldwise.study.problem import Problem
 from foldwise.study.settings import Settings
 from foldwise.tables.options import Reading

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 
-from foldwise.runners.budget import joblib_on_this_machine
-from foldwise.selection.responses import Replay, Responses
-from foldwise.selection.results import NestedResult
+from foldwise._nested.responses import Replay, Responses
+from foldwise._nested.results import NestedResult
+from foldwise._runners.thread_limits import joblib_on_this_machine
 from foldwise.study.bench import Bench
 from foldwise.study.effort import Effort
 from foldwise.study.families import Family

@@ -15,7 +15,7 @@ from typing import Any
 
 import chardet
 
-from foldwise._process_state import SharedContext
+from foldwise._utils.process_state import SharedContext
 from foldwise.tables.options import (
     MAX_BYTES,
     InputError,

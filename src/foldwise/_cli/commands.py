@@ -1,0 +1,130 @@
+"""What each command does. Each imports only what it needs: ``inspect`` loads no scikit-learn."""
+
+import json
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from foldwise._cli.text import describe_study, describe_table
+from foldwise.study.settings import FORMAT_VERSION, Settings
+from foldwise.tables.options import InputError, Reading, counted
+from foldwise.tables.spelling import printable
+
+_CONNECT_SECONDS = 10
+
+
+def inspect(arguments: Namespace) -> None:
+    """Show how a table is read."""
+    from foldwise.tables.table import read_table
+
+    table = read_table(arguments.file, Reading(**_among(arguments, Reading)))
+    if arguments.json:
+        _print_json(table.describe())
+    else:
+        _print_lines(describe_table(table))
+
+
+def select(arguments: Namespace) -> None:
+    """Run a study on a file."""
+    out = f"{Path(arguments.file).stem}-study" if arguments.out is None else arguments.out
+    settings, reading = (
+        Settings(**_among(arguments, Settings)),
+        Reading(**_among(arguments, Reading)),
+    )
+    _study(arguments.file, settings, reading, out, arguments)
+
+
+def demo(arguments: Namespace) -> None:
+    """Run a study on data that ships with scikit-learn."""
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True)
+    frame = data.data.assign(diagnosis=data.target_names[data.target])
+    settings = Settings("diagnosis", max_time=arguments.max_time)
+    _study(frame, settings, Reading(), arguments.out or "foldwise-demo", arguments)
+
+
+def _study(
+    source: Any, settings: Settings, reading: Reading, out: str, arguments: Namespace
+) -> None:
+    if arguments.jobs == 0:
+        raise InputError("--jobs is a number of cores, or -1 for all.")
+    from foldwise.study.conduct import Venue, conduct
+
+    venue = Venue(out, arguments.overwrite, arguments.jobs, not arguments.quiet, arguments.started)
+    with _cluster(arguments.scheduler):
+        study = conduct(source, settings, reading, venue)
+    if arguments.json:
+        _print_json(study.to_dict())
+        return
+    _print_lines(describe_study(study))
+    print()
+    print(printable(f"Report: {Path(out, 'report.html')}"))
+    print(printable(f"Predict: foldwise predict {shlex.quote(out)} FILE"))
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'foldwise[dask]'.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler: no Dask scheduler answers at {address} ({error})."
+        ) from None
+    with client, joblib.parallel_config(backend="dask"):
+        if not client.nthreads():
+            raise InputError(f"--scheduler: the cluster at {address} has no workers. Start some.")
+        yield
+
+
+def predict(arguments: Namespace) -> None:
+    """Predict each row of a file."""
+    from foldwise.study.outcome import plain
+    from foldwise.study.storage import RESULTS, load_model
+    from foldwise.tables.writing import to_csv
+
+    needed = [Path(arguments.file), *(Path(arguments.folder, name) for name in RESULTS)]
+    out = None if arguments.out is None else Path(arguments.out)
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in needed):
+        raise InputError(f"--out {out} would replace the input or the study. Name another file.")
+    model = load_model(arguments.folder, arguments.trust)
+    predictions = model.predict(arguments.file, Reading(**_among(arguments, Reading)))
+    notes = predictions.attrs["notes"]
+    for note in notes:
+        print(printable(note), file=sys.stderr)
+    if out:
+        out.write_text(to_csv(predictions), encoding="utf-8", newline="")
+        print(printable(f"Wrote {counted(len(predictions), 'row')} to {out}."), file=sys.stderr)
+    if arguments.json:
+        records = plain(predictions.to_dict("records"))
+        _print_json({"rows": len(records), "predictions": records, "notes": notes})
+    elif not out:
+        sys.stdout.write(to_csv(predictions))
+
+
+def _among(arguments: Namespace, kind: type) -> dict[str, Any]:
+    """Pick a dataclass's fields out of the arguments."""
+    given = {field.name: getattr(arguments, field.name) for field in fields(kind)}
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
+
+
+def _print_json(content: dict[str, Any]) -> None:
+    print(json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, allow_nan=False))
+
+
+def _print_lines(lines: Iterable[str]) -> None:
+    print("\n".join(lines))

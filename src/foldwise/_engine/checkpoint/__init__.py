@@ -1,0 +1,1 @@
+"""Stores finished results, and serves them while their inputs are unchanged."""

@@ -1,0 +1,74 @@
+"""Cells as JSON: the values of checkpoint format 1. Reading one runs no code and imports none."""
+
+import base64
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+from foldwise._engine.request import Caught, Cell
+
+_FIELDS = ("test", "train", "fit_time", "score_time", "predictions")
+
+
+class Unstorable(Exception):
+    """A value has no exact form in JSON; its cell is computed again next time."""
+
+
+def write_cell(cell: Cell, writer: str) -> bytes:
+    """Return the record of a cell that did not fail, with the name of the run that computed it."""
+    record = {name: encode(getattr(cell, name)) for name in _FIELDS} | {"run": writer}
+    record["warnings"] = [[kind.__module__, kind.__name__, *rest] for kind, *rest in cell.warnings]
+    return json.dumps(record).encode()
+
+
+def read_cell(text: bytes, candidate: int, split: int) -> tuple[Cell, str]:
+    """Return the cell of a record, at its place in today's table, and the run that wrote it."""
+    record = json.loads(text)
+    cell = Cell(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
+    cell.warnings = tuple(
+        Caught(_category(module, name), *rest) for module, name, *rest in record["warnings"]
+    )
+    return cell, record["run"]
+
+
+def encode(value: Any) -> Any:
+    """Return numbers, texts and arrays, in lists and dictionaries, as what JSON can hold."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"dict": {key: encode(item) for key, item in value.items()}}
+    if type(value) is np.ndarray and value.dtype.kind in "biufUSO":
+        objects = value.dtype == object
+        data = (
+            encode(value.ravel().tolist())
+            if objects
+            else base64.b64encode(value.tobytes()).decode()
+        )
+        return {"dtype": value.dtype.str, "shape": list(value.shape), "data": data}
+    raise Unstorable(type(value).__name__)
+
+
+def decode(value: Any) -> Any:
+    """Undo `encode`."""
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "dict" in value:
+        return {key: decode(item) for key, item in value["dict"].items()}
+    if np.dtype(value["dtype"]) == object:
+        return np.fromiter(decode(value["data"]), dtype=object).reshape(value["shape"])
+    return (
+        np.frombuffer(base64.b64decode(value["data"]), value["dtype"])
+        .reshape(value["shape"])
+        .copy()
+    )
+
+
+def _category(module: str, name: str) -> type[Warning]:
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    return found if isinstance(found, type) and issubclass(found, Warning) else UserWarning

@@ -1,0 +1,1 @@
+"""What a worker does with one task: cut the rows, fit and score."""

@@ -1,0 +1,108 @@
+"""Everything that a round's tasks have in common, sent to each worker once."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from sklearn import config_context, get_config
+
+from foldwise._engine.execution.fold_sources import Cutter
+from foldwise._engine.execution.folds import Fold
+from foldwise._engine.execution.scoring import Judge
+from foldwise._engine.notices import current_filters
+from foldwise._engine.planning.plan import Node, Tree
+from foldwise._engine.request import Data, Measure, Options
+from foldwise.sharing.spec import configure, is_simple
+
+# Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
+Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
+
+
+@dataclass
+class Job:
+    """A round's tree, how its cells are measured, and the caller's settings.
+
+    `cores_per_task` is above 1 where worker processes outnumber the tasks. `n_concurrent` counts
+    the workers of an enclosing run too.
+    """
+
+    tree: Tree
+    measure: Measure
+    options: Options
+    seed: int
+    n_splits: int
+    hooks: Hooks | None = None
+    deadline: float | None = None
+    n_workers: int = 1
+    n_concurrent: int = 1
+    cores_per_task: int = 1
+    config: dict[str, Any] = field(default_factory=get_config)
+    warning_filters: list[Any] = field(default_factory=lambda: list(current_filters()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Another machine has another clock, and a worker that overruns is stopped from outside.
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"deadline": None}
+
+    def bench(self, data: Data) -> "Bench":
+        """Return this process's own state for the round."""
+        if "_bench" not in vars(self):
+            vars(self).setdefault("_bench", Bench(self, data))
+        bench: Bench = vars(self)["_bench"]
+        return bench
+
+
+class Bench:
+    """What one process works out once per round."""
+
+    def __init__(self, job: Job, data: Data) -> None:
+        self.judge = Judge(job.measure, data)
+        self.cutter = Cutter(data, job.measure.train_scores)
+        self.shape = data.shape
+        self.memo: dict[Hashable, Any] = {}
+        self.failures: dict[int, Exception] = {}
+        self._tree, self._n_splits = job.tree, job.n_splits
+        self._valid: set[tuple[int, type]] = set()
+        self._models: dict[int, Any] = {}
+        self._wholes: dict[int, Any] = {}
+        self._suits_threads: dict[int, bool] = {}
+
+    def model(self, node: Node) -> Any:
+        """Return an unfitted estimator of the node's kind, to be looked at only."""
+        if node.index not in self._models:
+            self._models[node.index] = node.specs[0].build()
+        return self._models[node.index]
+
+    def whole(self, node: Node) -> Any:
+        """Return one of the node's candidates, unfitted, to be looked at only."""
+        if not node.path:
+            return self.model(node)
+        if node.index not in self._wholes:
+            params = self._tree.candidates[node.served[0][0]]
+            self._wholes[node.index] = configure(self._tree.estimator, params)
+        return self._wholes[node.index]
+
+    @contextmanager
+    def validating_once(self, model: Any, candidate: int) -> Iterator[None]:
+        """Surround a fit; scikit-learn's own models check a candidate's parameters only once."""
+        key = candidate, type(model)
+        with (
+            config_context(skip_parameter_validation=True) if key in self._valid else nullcontext()
+        ):
+            yield
+        # One that holds other estimators may make new ones from the data.
+        if key not in self._valid and is_simple(model):
+            self._valid.add(key)
+
+    def prepare(self, node: Node) -> bool:
+        """Get the node's rule ready, once. Tell whether threads suit its work.
+
+        If the rule raises, `failures` has the error for each fit to meet.
+        """
+        if node.rule is not None and node.index not in self._suits_threads:
+            try:
+                suits = node.rule.prepare(node.specs, self.shape, self._n_splits)
+            except Exception as error:
+                suits, self.failures[node.index] = False, error
+            self._suits_threads[node.index] = suits
+        return self._suits_threads.get(node.index, False)

@@ -1,0 +1,150 @@
+"""Catches the warnings of each fit, and sums up warnings and failures by cause."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise._engine.request import Caught, Cell
+from foldwise._utils.process_state import SharedContext
+
+_local = threading.local()
+_shown_by = [warnings.showwarning]
+_WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
+# scikit-learn says this on finding no filters, as when another thread is just resetting them.
+_FILTER_RACE = "`sklearn.utils.parallel.delayed` should be used with"
+_NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
+
+
+@dataclass
+class Notice:
+    """One cause of failures or of warnings.
+
+    Attributes
+    ----------
+    category : type or None
+        The class of the warning; None for a failure.
+    message : str
+        The first such warning, or the first such failure's traceback.
+    count : int
+        How many cells, each a candidate on a split, met it.
+    example : dict
+        The parameters of the first candidate that did.
+
+    Examples
+    --------
+    >>> Notice(None, "ValueError: C must be positive", 5, {"C": -1}).count
+    5
+    """
+
+    category: type[Warning] | None
+    message: str
+    count: int
+    example: Mapping[str, Any]
+
+
+def current_filters() -> list[Any]:
+    """Return the warning filters in force, which from Python 3.14 may belong to the context."""
+    module: Any = warnings
+    filters: list[Any] = getattr(module, "_get_filters", lambda: module.filters)()
+    return filters
+
+
+@SharedContext
+@contextmanager
+def route_warnings(filters: Sequence[Any] | None = None) -> Iterator[None]:
+    """Send the warnings of a thread that is `catching` to it, and leave no trace afterwards.
+
+    Every public call runs inside this: scikit-learn's ``catch_warnings`` blocks, when they overlap
+    in threads, restore each other's filters. A worker process passes the caller's `filters`.
+    """
+    module: Any = warnings
+    own = current_filters()
+    saved, contents = {name: getattr(module, name) for name in _WARNING_STATE}, list(own)
+    if module.showwarning is not _show:
+        _shown_by[:] = [module.showwarning]
+    own[:] = contents if filters is None else filters
+    try:
+        yield
+    finally:
+        own[:] = contents
+        vars(module).update(saved)
+        module._filters_mutated()
+
+
+def _show(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+    sink = getattr(_local, "sink", None)
+    if sink is None:
+        _shown_by[0](message, category, filename, lineno, *rest)
+        return
+    _forget_shown()
+    if not str(message).startswith(_FILTER_RACE):
+        sink.append(Caught(category, str(message), filename, lineno))
+
+
+def _forget_shown() -> None:
+    """Have Python show again what it shows only once, so that each fit's warning is counted."""
+    warnings._filters_mutated()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def catching() -> Iterator[list[Caught]]:
+    """Collect this thread's warnings, inside `route_warnings`. The user's filters apply."""
+    outer = getattr(_local, "sink", None)
+    _local.sink = []
+    warnings.showwarning = _show  # type: ignore[assignment]
+    _forget_shown()
+    try:
+        yield _local.sink
+    finally:
+        _local.sink = outer
+
+
+def cause_of(message: str) -> str:
+    """Return what stays the same when one trouble recurs with other numbers."""
+    return _NUMBER.sub("#", message)
+
+
+class Digest:
+    """The failures and warnings of a run, by cause."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, Notice] = {}
+        self.warnings: dict[tuple[type, str], Notice] = {}
+        self._origins: dict[tuple[type, str], Caught] = {}
+
+    def add(self, cells: Iterable[Cell], candidates: Sequence[Mapping[str, Any]]) -> None:
+        """Count what these cells met."""
+        causes: dict[str, str] = {}
+        for cell in cells:
+            if error := cell.fit_error or cell.score_error:
+                notice = Notice(None, error, 0, candidates[cell.candidate])
+                self.failures.setdefault(cause_of(error), notice).count += 1
+            met = {}
+            for caught in cell.warnings:
+                if caught.message not in causes:
+                    causes[caught.message] = cause_of(caught.message)
+                met[caught.category, causes[caught.message]] = caught
+            for key, caught in met.items():
+                notice = Notice(caught.category, caught.message, 0, candidates[cell.candidate])
+                self.warnings.setdefault(key, notice).count += 1
+                self._origins.setdefault(key, caught)
+
+    def issue_warnings(self) -> None:
+        """Issue each warning that has not been yet, once, with its count and an example."""
+        while self._origins:
+            key = next(iter(self._origins))
+            caught, notice = self._origins.pop(key), self.warnings[key]
+            fits = f"{notice.count} fits" if notice.count > 1 else "1 fit"
+            example = f", for example with {dict(notice.example)}" if notice.example else ""
+            reissue(caught._replace(message=f"{caught.message}\n(In {fits}{example}.)"))
+
+
+def reissue(caught: Caught) -> None:
+    """Issue a warning as from where it was caught."""
+    warning = caught.category.__new__(caught.category)  # Its own __init__ may want more.
+    warning.args = (caught.message,)
+    warnings.warn_explicit(warning, caught.category, caught.filename, caught.lineno)

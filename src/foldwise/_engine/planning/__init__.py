@@ -1,0 +1,1 @@
+"""From candidates to an execution plan, without fitting anything."""

@@ -1,0 +1,224 @@
+"""One round's plan: a tree of the distinct pieces of work that its candidates need on a fold."""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from foldwise._engine.planning.pipeline_steps import Path, Routes, Stage, Stager
+from foldwise._engine.request import Data
+from foldwise._utils.diagnostics import Crash
+from foldwise._utils.process_state import collector_paused
+from foldwise.sharing._trust import Trust
+from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.rule import Rule, StepAside, Terms, typical_seconds
+from foldwise.sharing.spec import Spec, all_estimators_in
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """Specs that one rule serves together or, without a rule, one spec's plain fit.
+
+    Attributes
+    ----------
+    final : bool
+        Whether the specs are models to be scored, not steps on the way.
+    reason : str
+        Why a rule that knows the estimator declined.
+    crash : Crash or None
+        Set if that rule crashed when it was asked.
+    guesses : list of float
+        For each spec, a guess at the seconds of its plain fit on one fold.
+    served : list of list of int
+        For each spec, the candidates that depend on it.
+    below : list of list of Node
+        For each spec of a node that is not final, the nodes that take its output.
+    seconds : float
+        A guess at what plain fits of this node and all below it would take on one fold.
+    trust : Trust
+        How far all the specs are known to behave.
+    index : int
+        The node's place in `Tree.nodes`: depth first, longest first.
+    """
+
+    path: Path
+    routes: Routes
+    final: bool
+    rule: Rule | None = None
+    reason: str = ""
+    crash: Crash | None = None
+    specs: list[Spec] = field(default_factory=list)
+    guesses: list[float] = field(default_factory=list)
+    served: list[list[int]] = field(default_factory=list)
+    below: list[list["Node"]] = field(default_factory=list)
+    seconds: float = 0.0
+    trust: Trust = Trust.USER_CODE
+    index: int = 0
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the specs leave their input alone, and are safe in threads."""
+        return self.trust is Trust.TRUSTED
+
+    @property
+    def may_draw(self) -> bool:
+        """Whether some spec may draw from a global random generator under scikit-learn."""
+        if self.rule is not None:
+            return any(map(self.rule.draws, self.specs))
+        return self.trust is Trust.USER_CODE or any(
+            vars(part).get("random_state", 0) is None
+            for part in all_estimators_in(self.specs[0].build())
+        )
+
+    @property
+    def candidates(self) -> list[int]:
+        """Every candidate that depends on this node."""
+        return [candidate for served in self.served for candidate in served]
+
+    def walk(self) -> Iterator["Node"]:
+        """Yield this node and all below it."""
+        yield self
+        for children in self.below:
+            for child in children:
+                yield from child.walk()
+
+
+@dataclass
+class Tree:
+    """The plan for `candidates`, each a set of parameters for `estimator`."""
+
+    estimator: Any
+    candidates: Sequence[Mapping[str, Any]]
+    terms: Terms
+    roots: list[Node]
+    nodes: list[Node]
+
+    def root_of(self, node: Node) -> Node:
+        """Return the root that `node` is, or lies below."""
+        return self.roots[bisect_right(self.roots, node.index, key=lambda root: root.index) - 1]
+
+
+@collector_paused()
+def grow_tree(
+    estimator: Any,
+    candidates: Sequence[Mapping[str, Any]],
+    data: Data,
+    terms: Terms,
+    unshared: str = "",
+) -> Tree:
+    """Plan one round in linear time. If `unshared` gives a reason, every cell is a whole fit."""
+    planner = _Planner(Stager(estimator, data.fit_params), terms, data.shape)
+    for candidate, params in enumerate(candidates):
+        if unshared:
+            planner.add_whole(candidate, params, unshared)
+        else:
+            planner.add(candidate, params)
+    roots = [planner.fuse(root, candidates) for root in planner.roots]
+    _order(roots)
+    nodes = [node for root in roots for node in root.walk()]
+    for index, node in enumerate(nodes):
+        node.index = index
+    return Tree(estimator, candidates, terms, roots, nodes)
+
+
+class _Verdict(NamedTuple):
+    """The rule that serves a spec, with what it says of the spec; or why there is none."""
+
+    rule: Rule | None = None
+    inert: Sequence[str] = ()
+    group: Hashable = None
+    seconds: float = 0.0
+    reason: str = ""
+    crash: Crash | None = None
+
+
+class _Planner:
+    def __init__(self, stager: Stager, terms: Terms, shape: tuple[int, int]) -> None:
+        self.roots: list[Node] = []
+        self._stager, self._terms, self._shape = stager, terms, shape
+        self._vetting = Vetting()
+        self._nodes: dict[Hashable, Node] = {}
+        self._slots: dict[Hashable, tuple[Node, int]] = {}
+        self._known_steps: dict[tuple[int, int], tuple[Node, int]] = {}
+
+    def add(self, candidate: int, params: Mapping[str, Any]) -> None:
+        try:
+            *steps, model = self._stager.stages(params)
+        except StepAside as reason:
+            self.add_whole(candidate, params, str(reason))
+            return
+        siblings = self.roots
+        for step in steps:
+            known = (id(siblings), id(step))
+            if known not in self._known_steps:
+                self._known_steps[known] = self._place(step, siblings, final=False)
+            node, slot = self._known_steps[known]
+            node.served[slot].append(candidate)
+            siblings = node.below[slot]
+        node, slot = self._place(model, siblings, final=True)
+        node.served[slot].append(candidate)
+
+    def add_whole(self, candidate: int, params: Mapping[str, Any], reason: str) -> None:
+        self.roots.append(self._whole([candidate], params, reason))
+
+    def fuse(self, root: Node, candidates: Sequence[Mapping[str, Any]]) -> Node:
+        """Put back together a pipeline that shares nothing: its own ``fit`` is the safest."""
+        node = root
+        while node.rule is None and not node.final and len(node.below[0]) == 1:
+            node = node.below[0][0]
+        if node.rule is not None or not node.final or not node.path:
+            return root
+        whole = self._whole(node.served[0], candidates[node.served[0][0]], node.reason)
+        whole.crash = next(filter(None, (each.crash for each in root.walk())), None)
+        return whole
+
+    def _whole(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
+        spec = self._stager.whole(params).spec
+        guess = typical_seconds(spec, self._shape)
+        return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
+
+    def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
+        """Find or make the node, and the place in it, of this stage among its siblings."""
+        rule, inert, group, seconds, reason, crash = self._consult(stage.spec, final)
+        where = (id(siblings), stage.path, stage.routes, final)
+        identity = (where, rule is None, stage.spec.key(inert))
+        slot = self._slots.get(identity)
+        if slot is None:
+            node = None if rule is None else self._nodes.get((where, id(rule), group))
+            if node is None:
+                node = Node(stage.path, stage.routes, final, rule, reason, crash)
+                siblings.append(node)
+                self._nodes[where, id(rule), group] = node
+            slot = self._slots[identity] = node, len(node.specs)
+            node.specs.append(stage.spec)
+            node.guesses.append(seconds if rule else typical_seconds(stage.spec, self._shape))
+            node.served.append([])
+            if not final:
+                node.below.append([])
+        return slot
+
+    def _consult(self, spec: Spec, final: bool) -> _Verdict:
+        rule = rule_for(type(spec.template))
+        if rule is None or rule.transforms == final:
+            return _Verdict()
+        inert: Sequence[str] = ()
+        try:
+            self._vetting.check(rule, spec)
+            # A custom scorer may read any parameter, even one that predictions ignore.
+            inert = () if self._terms.needs_estimators else rule.inert(spec)
+            group = id(type(spec.template)), rule.group(spec, self._terms)
+            return _Verdict(rule, inert, group, rule.seconds(spec, self._shape))
+        except StepAside as reason:
+            return _Verdict(inert=inert, reason=str(reason))
+        except Exception as error:
+            crash = Crash.of(type(rule).__name__, error)
+            return _Verdict(reason=f"its rule met a {type(error).__name__}", crash=crash)
+
+
+def _order(siblings: list[Node]) -> None:
+    for node in siblings:
+        node.seconds = sum(node.guesses)
+        for children in node.below:
+            _order(children)
+            node.seconds += sum(child.seconds for child in children)
+    siblings.sort(key=lambda node: -node.seconds)

@@ -1,0 +1,93 @@
+"""The progress bar, with the time left and the best score so far."""
+
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from foldwise._engine.request import Cell
+from foldwise._utils.process_state import OBSERVER_THREAD
+
+DELAY_SECONDS = 2.0
+_REFRESH_SECONDS = 0.25
+
+
+def is_interactive() -> bool:
+    """Tell whether someone is watching: in a terminal or in a notebook."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    with suppress(AttributeError, ValueError):  # The stream may be missing, or closed.
+        return hasattr(shell, "kernel") or sys.stderr.isatty()
+    return False
+
+
+class Progress:
+    """Counts cells, and draws from a thread of its own so that a long fit cannot freeze it.
+
+    `metric` names the score to show, of several.
+    """
+
+    def __init__(self, metric: Any = None) -> None:
+        self._metric = metric
+        self._done = self._total = 0
+        self._sums: dict[int, tuple[int, float]] = {}
+        self._earlier: tuple[int, float] | None = None
+        self._began = time.time()
+        self._closed = threading.Event()
+        self._painter = threading.Thread(target=self._paint, name=OBSERVER_THREAD, daemon=True)
+        self._painter.start()
+
+    def begin_round(self, n_cells: int, same_splits: bool) -> None:
+        """Add a round's cells to the total. On the `same_splits`, the best so far still stands."""
+        self._total += n_cells
+        self._earlier = self._leader() if same_splits else None
+        self._sums = {}
+
+    def count(self, cells: Sequence[Cell]) -> None:
+        """Count finished cells."""
+        self._done += len(cells)
+        for cell in cells:
+            score = cell.test
+            if isinstance(score, dict):
+                score = score.get(self._metric, next(iter(score.values()), None))
+            if score is not None:
+                seen, total = self._sums.get(cell.candidate, (0, 0.0))
+                failed = cell.fit_error or cell.score_error
+                self._sums[cell.candidate] = seen + 1, total + (float("nan") if failed else score)
+
+    def close(self) -> None:
+        """Draw the bar a last time, if it ever appeared."""
+        self._closed.set()
+        self._painter.join()
+
+    def _best(self) -> str:
+        leader = self._leader()
+        return "" if leader is None else f"best {leader[1] / leader[0]:.4g}"
+
+    def _leader(self) -> tuple[int, float] | None:
+        """Return the splits and total of the best among the candidates with the most splits."""
+        sums = filter(None, [self._earlier, *self._sums.values()])
+        return max(((seen, total) for seen, total in sums if total == total), default=None)
+
+    def _paint(self) -> None:
+        if self._closed.wait(DELAY_SECONDS):
+            return
+        from tqdm import tqdm
+
+        # tqdm's own monitor is a thread that never ends, and its own lock may start a process.
+        quiet: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        quiet.set_lock(threading.RLock())
+        layout = (
+            "{percentage:3.0f}%|{bar}| {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
+        )
+        with quiet(
+            total=max(self._total, 1), bar_format=layout, smoothing=0, dynamic_ncols=True
+        ) as bar:
+            bar.start_t = self._began
+            while True:
+                closed = self._closed.wait(_REFRESH_SECONDS)
+                bar.n, bar.total = self._done, max(self._total, self._done, 1)
+                bar.set_postfix_str(self._best())
+                if closed:
+                    return

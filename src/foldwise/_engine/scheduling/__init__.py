@@ -1,0 +1,1 @@
+"""Which task runs next and where, and what has finished."""

@@ -1,0 +1,99 @@
+"""The orders that the schedule gives, and the events that come back."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from foldwise._engine.request import Split
+from foldwise._runners.protocol import Shared
+from foldwise._utils.diagnostics import Crash
+
+# The candidates that are still to be computed; None for all.
+Wanted = frozenset[int] | None
+
+
+class Plain(NamedTuple):
+    """A plain fit of one of a node's specs or, from scratch, of one `whole` candidate of it."""
+
+    slot: int
+    whole: int | None = None
+
+    def candidates(self, served: list[list[int]]) -> list[int]:
+        """Return the candidates that this fit is for, given those of each of the node's specs."""
+        return served[self.slot] if self.whole is None else [self.whole]
+
+
+class Order(NamedTuple):
+    """Run these nodes of the tree, and what lies below them, on one split; or one `plain` fit."""
+
+    number: int
+    split_index: int
+    split: Split
+    nodes: tuple[int, ...]
+    wanted: Wanted
+    plain: Plain | None = None
+
+
+class Suspects(NamedTuple):
+    """Who is to blame if the running fit is lost.
+
+    Either `candidates`, all of which need that very fit, or some of the specs of a rule's `node`.
+    """
+
+    candidates: tuple[int, ...] = ()
+    node: int | None = None
+
+
+class Forked(NamedTuple):
+    """A step's output, which several nodes need: they become tasks of their own."""
+
+    order: int
+    node: int
+    slot: int
+    fold: Shared
+    nbytes: int
+
+
+class Unshared(NamedTuple):
+    """Work at a node that becomes tasks of its own, on `fold` or the split's own rows.
+
+    Each of `fits` is a plain fit, or None for all of the node's work. See `Task` for `isolated`.
+    """
+
+    order: int
+    node: int
+    fits: Sequence[Plain | None]
+    fold: Shared | None
+    isolated: bool = False
+
+
+class Fits(NamedTuple):
+    """Some of a node's specs were fitted on a split: by its rule, or plainly.
+
+    `node` is None for a whole candidate that was fitted from scratch in place of its stages.
+    """
+
+    node: int | None
+    split: int
+    slots: tuple[int, ...]
+    by_rule: bool
+
+
+class SteppedAside(NamedTuple):
+    """Work that was planned as shared got plain fits."""
+
+    reason: str
+
+
+class Raised(NamedTuple):
+    """A shortcut raised an error on these candidates, which then took the plain path.
+
+    If that fails for any of them too, the data or the parameters are at fault. If not, it crashed.
+    """
+
+    crash: Crash
+    candidates: tuple[int, ...]
+    split: int
+
+
+class Drew:
+    """Some fit used random numbers that no seed of the user's fixes."""

@@ -1,0 +1,131 @@
+"""Random numbers for estimators that have no seed of their own.
+
+Each fit's seed comes from the run's seed, the split and the stage, and from nothing else, so
+results depend neither on ``n_jobs`` nor on the order in which tasks ran.
+"""
+
+import hashlib
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.sharing._trust import Trust, shares_generator
+from foldwise.sharing.spec import library_name, parts_of
+
+_SEEDED_BY_US = ("sklearn", "imblearn", "foldwise")
+_local = threading.local()
+_native_generator = threading.RLock()
+
+
+@dataclass(slots=True)
+class Dice:
+    """One fit's seed, and whether anything was drawn from it."""
+
+    seed: int
+    thrown: bool = False
+
+
+def derive_seed(*parts: object) -> int:
+    """Return a seed that is as good as independent of that from any other parts."""
+    return int.from_bytes(hashlib.blake2s(repr(parts).encode(), digest_size=4).digest()) >> 1
+
+
+def peek_seed() -> int:
+    """Return a seed that follows from NumPy's global state, which is left as it is."""
+    state: Any = np.random.get_state(legacy=False)["state"]
+    return derive_seed(*(zlib.crc32(np.asarray(value).tobytes()) for value in state.values()))
+
+
+def move_on() -> None:
+    """Advance the global generator, so that the next run peeks at another seed."""
+    np.random.random()
+
+
+@contextmanager
+def seeded(estimator: Any, dice: Dice, trust: Trust, alone: bool) -> Iterator[None]:
+    """Make a fit draw from `dice`, as far as that disturbs no other thread.
+
+    Code that draws from NumPy's global generator gets a seeded one only if it runs `alone`.
+    Otherwise it draws from the user's, as it does under scikit-learn.
+    """
+    with ExitStack() as stack:
+        if trust > Trust.USER_CODE:
+            stack.enter_context(own_seed(estimator, dice, reuse=trust is Trust.TRUSTED))
+        if trust < Trust.TRUSTED and alone:
+            stack.enter_context(global_seed(dice))
+        elif trust < Trust.TRUSTED and shares_generator(estimator):
+            stack.enter_context(_native_generator)
+        yield
+
+
+@contextmanager
+def global_seed(dice: Dice) -> Iterator[None]:
+    """Seed NumPy's global generator, and then put it back. No other thread may be running.
+
+    Swapping the bit generator is ten times quicker than setting its state, but it drops the
+    spare one of a pair of normal deviates.
+    """
+    random: Any = np.random
+    callers, before = random.get_bit_generator(), random.get_state(legacy=False)
+    with _spare(np.random.MT19937) as ours:
+        random.set_bit_generator(ours)
+        try:
+            with _watching(random, dice, derive_seed(dice.seed, "global")):
+                yield
+        finally:
+            random.set_bit_generator(callers)
+            if before["has_gauss"]:
+                random.set_state(before)
+
+
+@contextmanager
+def own_seed(estimator: Any, dice: Dice, reuse: bool = True) -> Iterator[None]:
+    """Lend a generator to each ``random_state=None`` of a library's estimator: safe in threads.
+
+    Unless it may `reuse` one, it makes a new generator, which the estimator is free to keep.
+    """
+    # To XGBoost and LightGBM, None means a fixed seed of their own.
+    ours = (part for part in parts_of(estimator) if library_name(type(part))[0] in _SEEDED_BY_US)
+    holders = [part for part in ours if vars(part).get("random_state", 0) is None]
+    if not holders:
+        yield
+        return
+    with _spare(np.random.RandomState) if reuse else nullcontext(np.random.RandomState()) as lent:
+        for holder in holders:
+            holder.random_state = lent
+        try:
+            with _watching(lent, dice, dice.seed):
+                yield
+        finally:
+            for holder in holders:
+                holder.random_state = None
+            # A composite fits clones, which draw from copies of the generator.
+            dice.thrown |= holders != [estimator]
+
+
+@contextmanager
+def _spare(kind: type) -> Iterator[Any]:
+    """Lend this thread a generator, which is slow to make and quick to seed."""
+    spares = vars(_local).setdefault(kind.__name__, [])
+    generator = spares.pop() if spares else kind()
+    try:
+        yield generator
+    finally:
+        spares.append(generator)
+
+
+@contextmanager
+def _watching(generator: Any, dice: Dice, seed: int) -> Iterator[None]:
+    """Seed a generator, and note on `dice` whether anything draws from it."""
+    generator.seed(seed)
+    first = generator.random()
+    generator.seed(seed)
+    try:
+        yield
+    finally:
+        dice.thrown |= generator.random() != first

@@ -1,0 +1,1 @@
+"""What is known of each metric, and formulas that score many models at once."""

@@ -1,0 +1,215 @@
+"""Compares families of models on the same outer folds."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from numbers import Real
+from typing import Any, Literal
+
+import pandas as pd
+
+from foldwise import stats
+from foldwise._compat import Interval, StrOptions
+from foldwise._engine.request import Cell
+from foldwise._nested.evidence import Evidence, account_in
+from foldwise._nested.keywords import checked
+from foldwise._nested.nested import add_final, diagnose, sum_up
+from foldwise._nested.outer_fold import Failure
+from foldwise._nested.results import Comparison, NestedResult
+from foldwise._nested.run import Contest, Question
+from foldwise._nested.verdict import BASELINE
+from foldwise._search.choice import last_words
+from foldwise._search.keywords import CheckpointPath
+
+_ALPHA = 0.05
+_ROPE = 0.01
+
+
+@checked(
+    families=[Mapping],
+    refit=["boolean", StrOptions({"best"})],
+    rope=[Interval(Real, 0, None, closed="left"), None],
+)
+def compare(
+    families: Mapping[str, Any],
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
+    scoring: Any = None,
+    final_cv: Any = None,
+    refit: bool | Literal["best"] = True,
+    rope: float | None = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    progress: bool = True,
+    exact: bool = True,
+    checkpoint: CheckpointPath = None,
+    fit_timeout: float | None = None,
+    max_time: float | None = None,
+) -> Comparison:
+    """Find which family of models is best, whether that is clear, and what to expect of it.
+
+    Each is nested as by `nested_cv`, on the same folds, beside a baseline that ignores the
+    features. One that fails on any fold is set aside with its reason. Under ``max_time`` they
+    are taken in the order given, and those with a score all have it from the same folds.
+
+    Parameters
+    ----------
+    families : dict
+        Searches or other estimators, by name. One called ``"baseline"`` replaces the dummy.
+    {nested_keywords}
+    refit : bool or "best", default=True
+        Whether to tune and fit each family on all the rows afterwards, or the winner alone.
+    rope : float, optional
+        The largest difference that does not matter in practice. By default 0.01 for a metric
+        whose best value is 1, and otherwise 1% of the winner's score.
+    {run_keywords}
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.svm import SVC
+    >>> from foldwise import GridSearchCV
+    >>> families = {
+    ...     "svc": GridSearchCV(SVC(), {"C": [1, 10]}),
+    ...     "knn": GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [5, 15]}),
+    ... }
+    >>> result = compare(families, *load_iris(return_X_y=True))
+    >>> "no clear difference" in result.verdict
+    True
+    """
+    contest = Contest(_rivals(families), Question.among(locals()))
+    baseline = contest.enlist(families[BASELINE]) if BASELINE in families else contest.dummy()
+    entered = {BASELINE: baseline, **contest.families} if baseline is not None else contest.families
+    evidence, results, failures = _hold(contest, entered)
+    ranked = sorted(results, key=lambda name: (-results[name].score, name == BASELINE))
+    rivals = [name for name in ranked if name != BASELINE]
+    best = rivals[0]
+    if rope is None:
+        rope = _ROPE * (1 if contest.metric.bounds[1] == 1 else abs(results[best].score))
+    pairwise = _pairwise(evidence, rivals, rope)
+    against = pairwise[pairwise["a"] == best].set_index("b")
+    beaten = set(against.index[(against["p_value"] < _ALPHA) & (against["difference"] > 0)])
+    bias = stats.selection_bias([evidence[name].sample for name in rivals], *evidence[best].sizes)
+    bias = min(bias, results[best].score - contest.metric.bounds[0])
+    diagnose(contest, list(results.values()))
+    _add_finals(contest, results, rivals[:1] if refit == "best" else rivals if refit else [])
+    return Comparison(
+        best_name=best,
+        score=results[best].score - bias,
+        # The bias is itself a guess, which may be too large, so the upper end stays.
+        interval=(contest.examiner.interval(evidence[best], bias)[0], results[best].interval[1]),
+        leaderboard=_leaderboard({name: results[name] for name in ranked}, beaten, failures),
+        pairwise=pairwise,
+        results={name: results[name] for name in ranked},
+        failures=failures,
+        beats_baseline=BASELINE in beaten if BASELINE in results else None,
+        rope=rope,
+    )
+
+
+def _rivals(families: Mapping[str, Any]) -> dict[str, Any]:
+    for name, family in families.items():
+        if not isinstance(name, str) or not hasattr(family, "fit") or isinstance(family, type):
+            raise TypeError(
+                "families maps names to estimators, as in {'svc': SVC()}; "
+                f"got {name!r}: {family!r}."
+            )
+    rivals = {name: family for name, family in families.items() if name != BASELINE}
+    if not rivals:
+        raise ValueError("There is nothing to compare: pass at least one named estimator.")
+    return rivals
+
+
+def _hold(
+    contest: Contest, entered: Mapping[str, Any]
+) -> tuple[dict[str, Evidence], dict[str, NestedResult], dict[str, str]]:
+    """Run the families. Return their evidence and results, and why the others have none."""
+    table = contest.run(entered, strict=False)
+    failures = {name: why for name, row in table.items() if (why := _failure(row))}
+    _require_a_rival(contest, failures)
+    finished = contest.keep_finished({k: row for k, row in table.items() if k not in failures})
+    evidence, results = {}, {}
+    for name, family in entered.items():
+        if name in finished:
+            try:
+                evidence[name] = contest.examiner.examine(family, finished[name])
+            except Exception as error:
+                failures[name] = f"failed: {type(error).__name__}: {error}"
+            else:
+                results[name] = sum_up(contest, family, finished[name], evidence[name])
+        elif name not in failures:
+            failures[name] = f"not finished within max_time={contest.options.max_time} seconds"
+    # Pseudo-values and fold scores cannot be paired.
+    if len({each.pooled for each in evidence.values()}) > 1:
+        for name in [name for name, each in evidence.items() if not each.pooled]:
+            failures[name] = "failed: the scorer cannot read its pooled predictions"
+            del evidence[name], results[name]
+    _require_a_rival(contest, failures)
+    return evidence, results, failures
+
+
+def _failure(row: Sequence[Cell | None]) -> str | None:
+    for cell in filter(None, row):
+        if error := cell.fit_error or cell.score_error:
+            return f"failed: {last_words(error)}"
+        if isinstance(account := account_in(cell), Failure):
+            return f"failed: {account.reason}"
+    return None
+
+
+def _require_a_rival(contest: Contest, failures: Mapping[str, str]) -> None:
+    if failures.keys() >= contest.families.keys():
+        reasons = "".join(f"\n  {name} {failures[name]}" for name in contest.families)
+        raise ValueError(f"No family has a score:{reasons}")
+
+
+def _pairwise(evidence: Mapping[str, Evidence], rivals: Sequence[str], rope: float) -> pd.DataFrame:
+    pairs = list(combinations(rivals, 2))
+    pairs += [(name, BASELINE) for name in rivals if BASELINE in evidence]
+    rows = []
+    for a, b in pairs:
+        paired = evidence[a].sample, evidence[b].sample, *evidence[a].sizes
+        test = stats.corrected_ttest(*paired)
+        rows.append(
+            (a, b, test.difference, test.p_value, *stats.bayesian_ttest(*paired, rope=rope))
+        )
+    columns = ["a", "b", "difference", "p_value", "p_better", "p_equivalent", "p_worse"]
+    table = pd.DataFrame(rows, columns=columns)
+    return table.assign(p_value=stats.holm(table["p_value"]))
+
+
+def _leaderboard(
+    results: Mapping[str, NestedResult], beaten: set[str], failures: Mapping[str, str]
+) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = [
+        (name, each.score, *each.interval, each.seconds, name not in beaten, "")
+        for name, each in results.items()
+    ]
+    rows += [(name, *[math.nan] * 4, False, reason) for name, reason in failures.items()]
+    columns = ["name", "score", "low", "high", "time", "tied_with_best", "failure"]
+    return pd.DataFrame(rows, columns=columns, index=[row[0] for row in rows])
+
+
+def _add_finals(
+    contest: Contest, results: Mapping[str, NestedResult], names: Sequence[str]
+) -> None:
+    """Fit these families on all the rows. Only the first, the winner, must succeed."""
+    for name in names:
+        try:
+            add_final(contest, name, results[name])
+        except Exception as error:
+            if name == names[0]:
+                raise
+            message = f"{name!r} could not be fitted on all the rows: {error}"
+            warnings.warn(message, UserWarning, stacklevel=4)

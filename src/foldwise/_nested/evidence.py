@@ -1,0 +1,172 @@
+"""From one family's cells to its score, and to the sample from which its error is judged."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing, get_tags
+
+from foldwise._compat import cut_params
+from foldwise._engine.request import Cell, Data
+from foldwise._nested.metric import Metric
+from foldwise._nested.outer_fold import ModelScorer
+from foldwise._nested.outer_splits import Design
+from foldwise._nested.responses import Replay, Responses, pool
+from foldwise.stats import corrected_interval
+
+_BLOCKS = 20
+# The jackknife sees the test rows vary, but not the models. In simulation, that needed this many
+# times its variance to be added.
+_POOLED_EXCESS = 2
+# On fewer rows than this, R² is mostly the accident of the fold's own variance.
+_FEW_TEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A family's score, and how sure it is.
+
+    Attributes
+    ----------
+    sample : ndarray
+        Values whose mean is the score and whose spread gives its error: the folds' scores or,
+        for one hold-out or pooled predictions, the jackknife's pseudo-values.
+    sizes : (float, float)
+        The ``n_train`` and ``n_test`` that go with `sample` into `foldwise.stats`.
+    """
+
+    score: float
+    sample: NDArray[np.float64]
+    sizes: tuple[float, float]
+    fold_scores: NDArray[np.float64]
+    pooled: bool
+    responses: Responses
+
+
+@dataclass
+class Examiner:
+    """Scores families on one design. `labels` are the classes, if each row has exactly one."""
+
+    data: Data
+    metric: Metric
+    design: Design
+    labels: NDArray[Any] | None
+    replays: bool
+
+    @cached_property
+    def small_folds(self) -> bool:
+        """Whether some test fold has too few rows or classes for the metric."""
+        if self.metric.averages_rows or self.data.y is None or len(self.design.splits) == 1:
+            return False
+        tests = [split.test for split in self.design.splits]
+        if self.labels is None:
+            return min(map(len, tests)) < _FEW_TEST_ROWS
+        y = np.ravel(self.data.y)
+        return any(len(np.unique(y[test])) < len(self.labels) for test in tests)
+
+    def examine(self, family: Any, cells: Sequence[Cell]) -> Evidence:
+        """Return the evidence in a family's cells, one for each split."""
+        tags, design = get_tags(family), self.design
+        folds = [Responses.of(account_in(cell)) for cell in cells]
+        pooled = pool(folds, self.labels)
+        scores = np.array([cell.test for cell in cells], dtype=float)
+        for at, split in enumerate(design.splits if self.replays else ()):
+            replay = self._replayer(folds[at], tags, split.test)
+            scores[at] = _quietly(replay, slice(None)) if self.small_folds else replay(slice(None))
+        rescore = self._replayer(pooled, tags, design.tested)
+        if self.small_folds:
+            whole = rescore(slice(None)) if self.replays else _quietly(rescore, slice(None))
+            if math.isfinite(whole):
+                sample = self._jackknife(rescore, whole)
+                return Evidence(whole, sample, (len(sample), _POOLED_EXCESS), scores, True, pooled)
+        if not np.isfinite(scores).all():
+            raise ValueError(
+                f"{self.metric.name} is not finite on outer fold "
+                f"{np.isfinite(scores).argmin()}. Use larger folds or another metric."
+            )
+        if len(cells) > 1:
+            return Evidence(float(scores.mean()), scores, design.sizes, scores, False, pooled)
+        rescore = rescore if self.replays else self._rescorer(cells[0].estimator)
+        sample = self._jackknife(rescore, scores[0])
+        # The correction for one split: the final model is not quite the one that was tested.
+        sizes = design.sizes[0], design.sizes[1] / len(sample)
+        return Evidence(float(scores[0]), sample, sizes, scores, False, pooled)
+
+    def interval(self, evidence: Evidence, less: float = 0.0) -> tuple[float, float]:
+        """Return the 95% interval around the score, once that is lowered by `less`."""
+        rows = np.unique(self.design.tested)
+        n_rows = len(rows)
+        if self.labels is not None and len(self.labels) == 2 and not self.metric.averages_rows:
+            # Recall, F1 and AUC are only as sure as the rarer class allows.
+            n_first = int((np.ravel(self.data.y)[rows] == self.labels[0]).sum())
+            n_rows = 2 * max(min(n_first, n_rows - n_first), 1)
+        return corrected_interval(
+            evidence.sample - less,
+            *evidence.sizes,
+            bounds=self.metric.bounds,
+            n_rows=n_rows,
+            credit_repeats=evidence.pooled or len(self.design.splits) == 1,
+        )
+
+    def _replayer(self, responses: Responses, tags: Any, rows: Any) -> Callable[[Any], float]:
+        """Return a function that scores `responses`, which are for `rows`, at some positions."""
+
+        def score(positions: Any) -> float:
+            X, y, params = self._cut(rows[positions], with_X=not self.replays)
+            return float(
+                self.metric.scorer(Replay(responses.take(positions), tags, X), X, y, **params)
+            )
+
+        return score
+
+    def _rescorer(self, entrant: Any) -> Callable[[Any], float]:
+        """Return a function that scores the hold-out's own model on some of its test rows."""
+        ((train, test, _),) = self.design.splits
+
+        def score(positions: Any) -> float:
+            X, y, params = self._cut(test[positions], with_X=True)
+            X = _safe_indexing(X, train, axis=1) if get_tags(entrant).input_tags.pairwise else X
+            return ModelScorer(self.metric)(entrant, X, y, **params)
+
+        return score
+
+    def _cut(self, rows: Any, with_X: bool) -> tuple[Any, Any, Any]:
+        X, y, params = self.data.X, self.data.y, self.data.score_params
+        return (
+            _safe_indexing(X, rows) if with_X else None,
+            None if y is None else _safe_indexing(y, rows),
+            cut_params(X, params, rows) if params else {},
+        )
+
+    def _jackknife(self, rescore: Callable[[Any], float], score: float) -> NDArray[np.float64]:
+        """Return pseudo-values, centred on `score`, from leaving out one block at a time."""
+        blocks = self.design.blocks(_BLOCKS)
+        n_blocks = int(blocks.max()) + 1
+        without = np.array([_quietly(rescore, blocks != block) for block in range(n_blocks)])
+        defined = np.isfinite(without)
+        if defined.sum() < 2:
+            raise ValueError(
+                "There are too few test rows or groups to tell how sure the score is. "
+                "Use several folds, or a larger test set."
+            )
+        deviations = np.where(defined, without[defined].mean() - without, 0.0)
+        return np.asarray(score + (n_blocks - 1) * deviations)
+
+
+def account_in(cell: Cell) -> Any:
+    """Return what the `Entrant` said of a fold."""
+    assert cell.predictions is not None
+    return cell.predictions["account"]
+
+
+def _quietly(score: Callable[[Any], float], positions: Any) -> float:
+    """Return the score of rows that may be too few for it, or NaN."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return score(positions)
+    return math.nan

@@ -1,0 +1,174 @@
+"""Gets a user's estimator, and any search in it, ready to be fitted inside the outer folds."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from sklearn import get_config, model_selection
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from foldwise import _compat
+from foldwise._engine.inner_cv import cv_holders
+from foldwise._engine.request import Options
+from foldwise._engine.splitters import GroupTimeSeriesSplit, is_fold_count
+from foldwise._nested.outer_splits import Design, most_folds, require_grouped
+from foldwise._search import grid, halving
+from foldwise._search.base import EngineSearch
+
+_OURS = {
+    model_selection.GridSearchCV: grid.GridSearchCV,
+    model_selection.RandomizedSearchCV: grid.RandomizedSearchCV,
+    _compat.HalvingGridSearchCV: halving.HalvingGridSearchCV,
+    _compat.HalvingRandomSearchCV: halving.HalvingRandomSearchCV,
+}
+_PREDICT_EVERY_ROW = ("Stacking", "TargetEncoder")
+
+
+def last_step(estimator: Any) -> tuple[Any, str]:
+    """Return what a pipeline ends in and the prefix of its parameters; or `estimator` itself."""
+    prefix = ""
+    while isinstance(estimator, Pipeline) and estimator.steps:
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return estimator, prefix
+
+
+def search_in(estimator: Any) -> Any:
+    """Return the search that `estimator` is or ends in, or else None."""
+    last, _ = last_step(estimator)
+    return last if isinstance(last, _compat.BaseSearchCV) else None
+
+
+def adopt(estimator: Any, scoring: Any) -> Any:
+    """Return a clone whose search is foldwise's, if it was scikit-learn's, and refits."""
+    estimator = clone(estimator)
+    search, prefix = last_step(estimator)
+    if type(search) in _OURS:
+        search = _OURS[type(search)](**search.get_params(deep=False))
+        estimator = estimator.set_params(**{prefix[:-2]: search}) if prefix else search
+    if search_in(estimator) is not None and search.refit is False:
+        several = isinstance(search.scoring, list | tuple | set | dict)
+        if several and not (isinstance(scoring, str) and scoring in search.scoring):
+            raise ValueError(
+                "The search has several metrics and refit=False, so it chooses no model to score. "
+                "Set its refit to the metric that should choose."
+            )
+        search.refit = scoring if several else True
+    return estimator
+
+
+def with_inner_cv(estimator: Any, design: Design, y: Any, cv: Any = None) -> Any:
+    """Return a clone in which every ``cv`` splits as the outer folds do, or raise if one cannot.
+
+    `cv`, if given, is for the search that the estimator ends in. Groups are brought in at each fit.
+    """
+    estimator = clone(estimator)
+    search = search_in(estimator)
+    if search is not None and cv is not None:
+        search.cv = cv
+    elif search is not None and search.cv is None:
+        search.cv = min(5, *(most_folds(search, y, design.groups, s.train) for s in design.splits))
+    for holder in cv_holders(estimator):
+        is_final = holder is search and cv is not None
+        where = "the search's cv" if holder is search else f"the cv of {type(holder).__name__}"
+        if is_fold_count(holder.cv):
+            if design.gap is not None:
+                _split_forward(holder, design)
+        elif not isinstance(holder.cv, str):
+            _check_inner_cv(holder.cv, design, "final_cv" if is_final else where, is_final)
+    return estimator
+
+
+def _check_inner_cv(cv: Any, design: Design, where: str, sees_all_rows: bool) -> None:
+    if design.groups is not None:
+        require_grouped(cv, where)
+    fixed = isinstance(cv, model_selection.PredefinedSplit) or hasattr(cv, "__iter__")
+    if fixed and not sees_all_rows:
+        raise ValueError(
+            f"{where[0].upper()}{where[1:]} lists fixed rows, but each outer fold hands it other "
+            "rows. Give it a number of folds or a splitter."
+        )
+    shuffles = getattr(cv, "shuffle", hasattr(cv, "random_state") or isinstance(cv, float))
+    if design.gap is not None and shuffles is True:
+        raise ValueError(
+            f"The outer splits go forward in time, but {where} shuffles the rows, and so would "
+            "tune on later rows to predict earlier ones. Give it a number of folds, or "
+            "TimeSeriesSplit."
+        )
+
+
+def _split_forward(holder: Any, design: Design) -> None:
+    name = type(holder).__name__
+    if name == "TargetEncoder" and holder.shuffle is False:
+        return
+    frozen = isinstance(getattr(holder, "estimator", None), FrozenEstimator)
+    if name.startswith(_PREDICT_EVERY_ROW) or getattr(holder, "ensemble", "") is False or frozen:
+        blocks = "KFold(5)" if design.groups is None else "GroupKFold(5)"
+        remedy = "shuffle=False" if name == "TargetEncoder" else f"cv={blocks}"
+        raise ValueError(
+            f"The outer splits go forward in time, but {name} predicts every row from the others, "
+            f"which no forward split can. To let it use later rows for that, set {remedy}."
+        )
+    kind = model_selection.TimeSeriesSplit if design.groups is None else GroupTimeSeriesSplit
+    holder.cv = kind(holder.cv or 5, gap=design.gap)
+
+
+def hand_down(estimator: Any, options: Options) -> None:
+    """Give the estimator's search those of the run's keywords that the caller has set."""
+    search, defaults = search_in(estimator), asdict(Options())
+    if search is not None:
+        own = search.get_params(deep=False)
+        given = asdict(options).items()
+        search.set_params(**{k: v for k, v in given if k in own and v != defaults[k]})
+
+
+def route(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fit parameters that bring weights, and routed groups, to where they are taken.
+
+    A search in it is told where its own estimator takes the weights.
+    """
+    routed = dict(params)
+    groups = routed.pop("groups", None)
+    if get_config()["enable_metadata_routing"]:
+        consumed = get_routing_for_object(estimator).consumes("fit", ["groups"])
+        plain = search_in(estimator) is None and not isinstance(estimator, Pipeline)
+        if plain and not has_fit_parameter(estimator, "sample_weight"):
+            routed.pop("sample_weight", None)
+        return {**routed, "groups": groups} if consumed and groups is not None else routed
+    search = search_in(estimator)
+    if "sample_weight" in routed:
+        weights, key = routed.pop("sample_weight"), weight_keyword(estimator)
+        if isinstance(search, EngineSearch):
+            search._weight_keyword = weight_keyword(search.estimator)
+        if key is not None:
+            routed[key] = weights
+    return routed
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """Return the keyword under which ``fit`` takes sample weights, if it does."""
+    model, prefix = last_step(estimator)
+    takes = any(has_fit_parameter(model, name) for name in ("sample_weight", *_CATCH_ALLS))
+    return f"{prefix}sample_weight" if takes else None
+
+
+# What scikit-learn's meta-estimators call the keywords that they pass on.
+_CATCH_ALLS = ("params", "fit_params")
+
+
+def warn_if_unweighted(name: str, estimator: Any) -> None:
+    """Say so if the model cannot be fitted with weights."""
+    search = search_in(estimator)
+    model = estimator if search is None else search.estimator
+    if weight_keyword(model) is None:
+        warnings.warn(
+            f"{type(last_step(model)[0]).__name__} takes no sample_weight, so {name!r} is fitted "
+            "without the weights. It is scored with them.",
+            UserWarning,
+            stacklevel=5,
+        )

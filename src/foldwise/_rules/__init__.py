@@ -1,0 +1,1 @@
+"""The built-in sharing rules, a package or module for each kind of estimator."""

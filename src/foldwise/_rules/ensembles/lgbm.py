@@ -1,0 +1,137 @@
+"""The sharing rule for LGBMClassifier and LGBMRegressor."""
+
+import copy
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar
+
+from foldwise._compat import openmp_threads
+from foldwise._rules.ensembles.rounds import BinnedRule, Ensemble, adopt
+from foldwise._rules.ensembles.shelf import borrowed
+from foldwise.sharing.rule import StepAside, Terms, Training
+from foldwise.sharing.spec import Spec
+
+# Not min_child_samples: a Dataset drops the columns that it makes impossible to split.
+_AFTER_BINNING = frozenset(
+    {"bagging_fraction", "bagging_freq", "colsample_bytree", "feature_fraction", "lambda_l1"}
+    | {"lambda_l2", "learning_rate", "max_depth", "min_child_weight", "min_gain_to_split"}
+    | {"min_split_gain", "n_estimators", "num_leaves", "reg_alpha", "reg_lambda"}
+    | {"scale_pos_weight", "subsample", "subsample_freq"}
+)
+_VERBOSITY = ("verbose", "verbosity")
+_MAX_LEAVES = 131_072
+
+
+class _LightGBMEnsemble(Ensemble):
+    def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
+        import lightgbm
+
+        # Left alone, it takes every core in each worker, and the threads spin on one another.
+        n_jobs = spec.params["n_jobs"]
+        takes_all = n_jobs is None or n_jobs == -1
+        self.model = model = spec.build(n_jobs=openmp_threads() if takes_all else n_jobs)
+        # A round that finds no split leaves no tree, yet later rounds may.
+        self._kept_after: list[int] = []
+        with borrowed(spec, training, _AFTER_BINNING) as box:
+
+            def note(progress: Any) -> None:
+                training.crew.check()
+                self._kept_after.append(progress.model.current_iteration())
+                box.setdefault("data", progress.model.train_set)
+
+            if box:
+                params = adopt(model, box["model"])._process_params(stage="fit")
+                params["metric"] = box["model"].booster_.params["metric"]
+                model._Booster = lightgbm.train(
+                    params, box["data"], model.n_estimators, callbacks=[note]
+                )
+            else:
+                model.fit(training.X, training.y, callbacks=[note], **training.fit_params)
+                box["model"] = model
+
+    def shorten(self, model: Any, n_rounds: int) -> None:
+        longest = model.booster_
+        own = {"num_iterations": n_rounds, "num_leaves": model.num_leaves}
+        own["max_depth"] = -1 if model.max_depth is None else model.max_depth
+        own["num_threads"] = model._process_n_jobs(model.n_jobs)
+        text = longest.model_to_string(num_iteration=self._kept_after[n_rounds - 1])
+        for name, value in own.items():
+            text = re.sub(rf"^\[{name}: .*\]$", f"[{name}: {value}]", text, flags=re.MULTILINE)
+        model._Booster = booster = type(longest)(model_str=text)
+        booster.params = {**copy.deepcopy(longest.params), **own}
+        booster.best_iteration, booster.best_score = 0, copy.copy(longest.best_score)
+
+    def staged(self, method: str, X: Any, stops: Sequence[int]) -> Sequence[Any]:
+        respond = getattr(self.model, method)
+        return [respond(X, num_iteration=self._kept_after[stop - 1]) for stop in stops]
+
+    def reached(self, limit: str) -> float:
+        if limit == "num_leaves":
+            return 1 + max(len(left) for left, _ in self._children)
+        return max(_depth(left, right) for left, right in self._children)
+
+    @cached_property
+    def _children(self) -> list[tuple[list[str], list[str]]]:
+        """For each tree, the left and the right child of each split; leaves are negative."""
+        text = self.model.booster_.model_to_string()
+        pairs = re.findall(r"^left_child=(.*)\nright_child=(.*)$", text, flags=re.MULTILINE)
+        return [(left.split(), right.split()) for left, right in pairs]
+
+
+def _depth(left: list[str], right: list[str]) -> int:
+    depths = {0: 0}
+    for split, children in enumerate(zip(left, right, strict=True)):  # Parents come first.
+        depths.update(dict.fromkeys(map(int, children), depths[split] + 1))
+    return max(depths.values())
+
+
+class LightGBMRule(BinnedRule):
+    """LightGBM's tree booster: rounds and loose limits share a fit, and fits the ``Dataset``.
+
+    Aliases of the rounds, the limits and the kind of boosting are unknown to it on purpose.
+    """
+
+    parameters = _AFTER_BINNING | frozenset(
+        {"alpha", "boosting_type", "class_weight", "deterministic", "force_col_wise"}
+        | {"force_row_wise", "importance_type", "is_unbalance", "max_bin", "metric"}
+        | {"min_child_samples", "min_data_in_leaf", "n_jobs", "num_class", "objective"}
+        | {"random_state", "seed", "subsample_for_bin", *_VERBOSITY}
+    )
+    ensemble = _LightGBMEnsemble
+    after_binning = _AFTER_BINNING
+    limits: ClassVar[Mapping[str, int]] = {"max_depth": 10, "num_leaves": 48}
+
+    def group(self, spec: Spec, terms: Terms) -> Hashable:
+        """Group by all but the rounds and the loose limits."""
+        params = spec.params
+        if params["boosting_type"] not in ("gbdt", "goss"):
+            raise StepAside("its boosting's later rounds change the earlier ones")
+        if callable(params["objective"]):
+            raise StepAside("it has a custom objective")
+        leaves = params["num_leaves"]
+        valid = isinstance(leaves, Integral) and 1 < int(leaves) <= _MAX_LEAVES
+        if not (valid and isinstance(params["max_depth"], Integral | None)):
+            raise StepAside("num_leaves or max_depth is invalid")
+        return super().group(spec, terms)
+
+    def draws(self, spec: Spec) -> bool:
+        """Tell that it does not: without a seed, the library uses a fixed one."""
+        return False
+
+    def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
+        """Tell that threads suit it: each round is one native call."""
+        return True
+
+    def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
+        """Guess the time: the search of each leaf, and the histograms."""
+        caps = self._caps(spec)
+        leaves = min(caps["num_leaves"], 2 ** min(caps["max_depth"], 30), shape[0] / 20)
+        per_tree = leaves * (5e-6 + 1e-6 * shape[1]) + 2e-9 * shape[0] * shape[1]
+        return float(5e-3 + spec.params["n_estimators"] * per_tree)
+
+    def _trial(self, spec: Spec) -> dict[str, Any]:
+        # Its verbosity is global, so the trial must not set another than the user's.
+        given = {name: spec.params[name] for name in _VERBOSITY if name in spec.params}
+        return {"n_jobs": 1, "min_child_samples": 5, **given}

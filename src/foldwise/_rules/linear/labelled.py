@@ -1,0 +1,73 @@
+"""A fold's rows as logistic regression takes them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from foldwise._compat.linear import check_weights
+from foldwise._rules.linear.family import blank
+from foldwise._rules.linear.models import Array
+from foldwise.sharing.rule import StepAside, Training
+from foldwise.sharing.spec import Spec, freeze
+
+# Only beside small folds does validation count; the engine keeps as many alive anyway.
+_KEPT_BYTES = 4 << 20
+
+
+class Labelled(NamedTuple):
+    """Validated rows, each one's position among the classes, and its weight with its class's."""
+
+    probe: Any
+    X: Any
+    codes: Array
+    weights: Array | None
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes."""
+        return len(self.probe.classes_)
+
+
+def labelled(spec: Spec, training: Training) -> Labelled:
+    """Validate the fold, or recall a small one that another group has validated."""
+    X, y = training.X, training.y
+    if type(X) is not np.ndarray or training.fit_params or X.nbytes > _KEPT_BYTES:
+        return _validate(spec, training)
+    # An entry holds its arrays, so that their addresses are not used again.
+    kept = training.memo.setdefault(__name__, {})
+    key = id(X), id(y), freeze(spec.params["class_weight"])
+    entry = kept.get(key)
+    if entry is None:
+        if len(kept) * X.nbytes > _KEPT_BYTES:
+            kept.clear()
+        entry = kept[key] = _validate(spec, training), X, y
+    rows: Labelled = entry[0]
+    return rows
+
+
+def _validate(spec: Spec, training: Training) -> Labelled:
+    probe, weights = blank(spec), training.fit_params.get("sample_weight")
+    X, y = validate_data(
+        probe,
+        training.X,
+        training.y,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        order="C",
+    )
+    check_classification_targets(y)
+    classes = probe.classes_ = np.unique(y)
+    if len(classes) < 2:
+        raise StepAside("the training rows hold a single class")
+    codes = classes.searchsorted(y)
+    if weights is not None or probe.class_weight is not None:
+        weights = check_weights(weights, X, dtype=np.float64, copy=True)
+    if probe.class_weight is not None:
+        by_class = compute_class_weight(
+            probe.class_weight, classes=classes, y=y, sample_weight=weights
+        )
+        weights *= by_class[codes]
+    return Labelled(probe, X, codes, weights)

@@ -1,0 +1,144 @@
+"""All that least squares needs from the rows: their means and their Gram matrix."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import is_classifier
+from sklearn.utils.validation import validate_data
+
+from foldwise._compat.linear import check_weights
+from foldwise._rules.linear.family import blank
+from foldwise._rules.linear.models import Array
+from foldwise.sharing.rule import StepAside
+from foldwise.sharing.spec import Spec
+
+_CHUNK_VALUES = 1 << 16
+# A difference that keeps less than this share of a sum of squares has lost too many digits.
+_LEAST_KEPT = 1e-4
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted sums over rows that hold the features and then the targets.
+
+    Attributes
+    ----------
+    weight : float
+        The rows' total weight.
+    means : ndarray
+        Zero for a model without an intercept.
+    products : ndarray
+        The Gram matrix of the rows less `means`.
+    """
+
+    weight: float
+    means: Array
+    products: Array
+    n_features: int
+
+    @property
+    def gram(self) -> Array:
+        """The products of features with features."""
+        return self.products[: self.n_features, : self.n_features]
+
+    @property
+    def cross(self) -> Array:
+        """The products of features with targets."""
+        return self.products[: self.n_features, self.n_features :]
+
+
+class Table:
+    """Validated rows of a least-squares problem. A classifier's targets are -1 and 1."""
+
+    def __init__(self, spec: Spec, X: Any, y: Any, weights: Any = None) -> None:
+        self.probe, self.centred = blank(spec), bool(spec.params["fit_intercept"])
+        if is_classifier(self.probe):
+            X, _, weights, y = classifier_data(self.probe, X, y, weights)
+            weights = None if (weights == 1).all() else weights
+        else:
+            kinds = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+            X, y = validate_data(self.probe, X, y, multi_output=True, y_numeric=True, **kinds)
+        self.X = X.tocsr() if scipy.sparse.issparse(X) else X
+        self.dtype = np.float32 if X.dtype == np.float32 else np.float64
+        self.target_shape: tuple[int, ...] = y.shape[1:]
+        self.Y = y.reshape(len(y), -1).astype(np.float64, copy=False)
+        self.weights = None if weights is None else check_weights(weights, X, dtype=np.float64)
+        if self.weights is not None and not (self.weights.min() >= 0 < self.weights.sum()):
+            raise StepAside("some weights are negative, or all are zero")
+
+    @cached_property
+    def means(self) -> Array:
+        """The weighted mean of each feature and target, or zeros if there is no intercept."""
+        if not self.centred:
+            return np.zeros(self.X.shape[1] + self.Y.shape[1])
+        weights = np.ones(len(self.Y)) if self.weights is None else self.weights
+        means: Array = np.concatenate([weights @ self.X, weights @ self.Y]) / weights.sum()
+        return means
+
+    def deviations(self, rows: Any) -> Array:
+        """Return these rows less the means, each times the root of its weight."""
+        X = self.X[rows]
+        block = np.concatenate([X if isinstance(X, np.ndarray) else X.toarray(), self.Y[rows]], 1)
+        block -= self.means
+        if self.weights is not None:
+            block *= np.sqrt(self.weights[rows])[:, None]
+        return block
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The moments of all the rows."""
+        weight = len(self.Y) if self.weights is None else float(self.weights.sum())
+        products = None if isinstance(self.X, np.ndarray) else self._sparse_products(weight)
+        if products is None:
+            products = self._totals[1]
+        return Moments(weight, self.means, products, self.X.shape[1])
+
+    def moments_without(self, rows: Array) -> Moments | None:
+        """Subtract some unweighted rows. None if rounding would swamp what the others hold."""
+        (all_sums, all_products), (sums, products) = self._totals, self._sums(rows)
+        weight, means, products = len(self.Y) - len(rows), self.means, all_products - products
+        if self.centred:
+            shift = (all_sums - sums) / weight
+            means = means + shift
+            products -= weight * shift * shift[:, None]
+        if not _keeps_digits(products, all_products):
+            return None
+        return Moments(weight, means, products, self.X.shape[1])
+
+    @cached_property
+    def _totals(self) -> tuple[Array, Array]:
+        return self._sums(np.arange(len(self.Y)))
+
+    def _sums(self, rows: Array) -> tuple[Array, Array]:
+        """Add up the deviations and their products, in pieces that stay in the cache."""
+        width = len(self.means)
+        sums, products = np.zeros(width), np.zeros((width, width))
+        step = max(_CHUNK_VALUES // width, 2 * width)
+        for start in range(0, len(rows), step):
+            block = self.deviations(rows[start : start + step])
+            sums += np.ones(len(block)) @ block
+            products += block.T @ block
+        return sums, products
+
+    def _sparse_products(self, weight: float) -> Array | None:
+        """Centre after multiplying, which keeps the rows sparse, unless that loses digits."""
+        rows = scipy.sparse.hstack([self.X, self.Y], format="csr", dtype=np.float64)
+        weighted = rows if self.weights is None else scipy.sparse.diags(self.weights) @ rows
+        raw = (rows.T @ weighted).toarray()
+        products: Array = raw - weight * self.means * self.means[:, None]
+        return products if _keeps_digits(products, raw) else None
+
+
+def _keeps_digits(difference: Array, minuend: Array) -> bool:
+    return bool((difference.diagonal() >= _LEAST_KEPT * minuend.diagonal()).all())
+
+
+def classifier_data(probe: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
+    """Return a RidgeClassifier's validated rows, labels, weights and targets."""
+    X, y, weights, targets = probe._prepare_data(X, y, weights, probe.solver)
+    if y.ndim > 1 or len(probe.classes_) < 2:
+        raise StepAside("the target has several columns of labels, or a single class")
+    return X, y, weights, targets

@@ -1,0 +1,130 @@
+"""Follows a logistic regression's minimum from strong penalties to weak, by Newton's method."""
+
+import math
+
+import numpy as np
+
+from foldwise._rules.linear.active_set import Quadratic
+from foldwise._rules.linear.labelled import Labelled
+from foldwise._rules.linear.likelihood import Design, Likelihood, Point
+from foldwise._rules.linear.models import Array
+from foldwise._rules.linear.steps import Stepper
+from foldwise._utils.threads import Crew
+
+_MOST_STEPS = 100
+_MOST_HALVINGS = 40
+# The last step is one that promises less than this share of the objective; far less is then left.
+_LAST_GAIN = 1e-6
+# A gain below this share is lost in the objective's rounding.
+_NOISE = 1e-14
+
+
+class Path:
+    """Minima for one set of rows and one ``l1_ratio``, each found from those before.
+
+    Parameters
+    ----------
+    constant : float
+        The value of the intercept's column; zero for no intercept.
+    free_intercept : bool
+        Whether there is an intercept that is not penalised.
+    """
+
+    def __init__(
+        self, rows: Labelled, l1_ratio: float, constant: float, free_intercept: bool, crew: Crew
+    ) -> None:
+        self._design = Design(rows.X, constant, free_intercept)
+        self._likelihood = Likelihood(self._design, rows)
+        self._stepper = Stepper(self._likelihood)
+        self._l1_ratio, self._constant, self._crew = l1_ratio, constant, crew
+        self._penalised = np.ones(self._design.shape[1])
+        self._penalised[-1] = not free_intercept
+        self._l1 = self._l2 = self._penalised
+        self._origin = self._likelihood.origin(free_intercept)
+        self._trail: list[tuple[float, Point]] = []
+
+    def solve(self, C: float, tol: float) -> tuple[Array, Array, int] | None:
+        """Return the coefficients, the intercepts and the number of steps, or None if stuck."""
+        strength = self._penalised / (C * self._likelihood.total)
+        self._l1, self._l2 = self._l1_ratio * strength, (1 - self._l1_ratio) * strength
+        try:
+            with np.errstate(all="ignore"):
+                found = self._descend(self._start(math.log(C)), tol)
+        except np.linalg.LinAlgError:
+            return None
+        if found is None:
+            return None
+        point, n_steps = found
+        self._trail = [*self._trail[-1:], (math.log(C), point)]
+        if not self._constant:
+            return point.coef, np.zeros(len(point.coef)), n_steps
+        intercept = point.coef[:, -1] * self._constant - point.coef @ self._design.means
+        return point.coef[:, :-1], intercept - intercept.mean() * (len(intercept) > 1), n_steps
+
+    def _start(self, position: float) -> Point:
+        """Return the last minimum or, if better, the line through the last two carried on."""
+        if len(self._trail) < 2:
+            return self._trail[-1][1] if self._trail else self._origin
+        (earlier, older), (later, last) = self._trail
+        reach = (position - later) / (later - earlier) if later > earlier else 0.0
+        coef = last.coef + reach * (last.coef - older.coef)
+        if self._l1_ratio:
+            coef[(coef * last.coef <= 0) & (self._l1 > 0)] = 0
+        ahead = self._likelihood.at(coef, self._design.scores(coef))
+        return ahead if self._objective(ahead) < self._objective(last) else last
+
+    def _descend(self, point: Point, tol: float) -> tuple[Point, int] | None:
+        value, is_near = self._objective(point), False
+        for n_steps in range(_MOST_STEPS):
+            self._crew.check()
+            gradient = self._likelihood.gradient(point) + self._l2 * point.coef
+            if is_near and self._steepest(point, gradient) <= tol:
+                return point, n_steps
+            step, change, solved = self._step(point, gradient, value)
+            gain = -np.vdot(gradient, step)
+            if self._l1_ratio:
+                gain += ((np.abs(point.coef) - np.abs(point.coef + step)) @ self._l1).sum()
+            if solved and abs(gain) <= _NOISE * value:
+                return self._likelihood.at(point.coef + step, point.scores + change), n_steps + 1
+            is_near = solved and gain <= _LAST_GAIN * value
+            found = self._search_line(point, step, change, value, gain)
+            if found is None:
+                return (point, n_steps) if is_near else None
+            point, value = found
+        return None
+
+    def _step(self, point: Point, gradient: Array, value: float) -> tuple[Array, Array, bool]:
+        if not self._l1_ratio:
+            return self._stepper.step(point, gradient, self._l2)
+        count, start = len(gradient), point.coef.ravel()
+        hessian = self._likelihood.hessian(point)
+        hessian.flat[:: len(hessian) + 1] += np.tile(self._l2, count)
+        model = Quadratic(hessian, hessian @ start - gradient.ravel(), value)
+        target = model.minimise(np.tile(self._l1, count), 0.0, start)
+        if target is None:
+            raise np.linalg.LinAlgError("the Hessian is singular")
+        step = (target - start).reshape(gradient.shape)
+        return step, self._design.scores(step), True
+
+    def _search_line(
+        self, point: Point, step: Array, change: Array, value: float, gain: float
+    ) -> tuple[Point, float] | None:
+        """Halve the step until it brings a fair share of the gain that it promises."""
+        for _ in range(_MOST_HALVINGS if gain > 0 else 0):
+            trial = self._likelihood.at(point.coef + step, point.scores + change)
+            reached = self._objective(trial)
+            if reached <= value - 1e-2 * gain:
+                return trial, reached
+            step, change, gain = step / 2, change / 2, gain / 2
+        return None
+
+    def _objective(self, point: Point) -> float:
+        value = point.loss + np.vdot(point.coef, self._l2 * point.coef) / 2
+        return float(value + (np.abs(point.coef) @ self._l1).sum() if self._l1_ratio else value)
+
+    def _steepest(self, point: Point, gradient: Array) -> float:
+        """Return what ``tol`` limits: the largest slope, for the columns as they were given."""
+        if self._l1_ratio:
+            held = np.clip(-gradient, -self._l1, self._l1)
+            gradient = gradient + np.where(point.coef, np.sign(point.coef) * self._l1, held)
+        return float(np.abs(gradient + gradient[:, -1:] * self._design.means).max())

@@ -1,0 +1,179 @@
+"""Runs tasks on a Dask cluster, through its client.
+
+joblib's own Dask back end sends the data again with every call, and misses arrays inside
+objects. Here the data reaches each worker once, and a step's output once to each that needs it.
+"""
+
+import os
+import pickle
+import queue
+import uuid
+from collections import Counter
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cloudpickle
+from distributed import KilledWorker
+
+from foldwise._runners.joblib_backend import Collector
+from foldwise._runners.processes.runner import ProcessRunner
+from foldwise._runners.protocol import Loss, Shared, Supervisor, Task, Work
+
+_POLL_SECONDS = 0.05
+_RESTART_SECONDS = 120
+_TASKS_PER_THREAD = 2  # One running, one on its way.
+# Tasks that were sent before the first death may go on killing workers for a while.
+_MOST_LOSSES = 8
+
+
+@dataclass
+class _Box:
+    """Hides a value from Dask, which would look into lists and dictionaries for task keys."""
+
+    value: Any
+
+
+@dataclass(eq=False)
+class _Pickled:
+    """A step's output, on its way through the client to the workers that need it."""
+
+    content: bytes
+    future: Any = None
+
+    def get(self) -> Any:
+        return pickle.loads(self.content)
+
+    def release(self) -> None:
+        self.future = None
+
+
+@dataclass
+class _ClusterPort(Collector):
+    def share(self, value: Any) -> Shared | None:
+        try:
+            return _Pickled(cloudpickle.dumps(value))
+        except Exception:
+            return None
+
+
+class _Submitted(NamedTuple):
+    future: Any
+    task: Task
+    worker: str | None
+    n_losses: int
+
+
+def _run_task(
+    work: _Box,
+    data: _Box,
+    order: _Box,
+    given: _Pickled | None,
+    alone: bool,
+    isolated: bool,
+    timeout: float | None,
+) -> bytes:
+    task, port, loss = Task(order.value, given), _ClusterPort(alone=alone), None
+    if isolated:
+        runner = ProcessRunner(1, timeout, shares=False)
+        loss = runner.run_one(work.value, data.value, task, port.emit)
+    else:
+        work.value(data.value, task, port)
+    return bytes(cloudpickle.dumps((port.events, loss)))
+
+
+class DaskRunner:
+    """Runs tasks on the workers of `client`.
+
+    Dask cannot stop a task, and blames a dead worker on every task that it held. So under
+    `fit_timeout`, and after a worker has died, the fits run in a process beneath the worker.
+    """
+
+    def __init__(self, client: Any, fit_timeout: float | None = None) -> None:
+        self._client, self._fit_timeout = client, fit_timeout
+        self._isolated = fit_timeout is not None
+        self._scattered: dict[int, tuple[_Box, Any]] = {}
+        self._running: dict[str, _Submitted] = {}
+        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._count_threads()
+
+    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+        """Run one round."""
+        self._scattered = {key: kept for key, kept in self._scattered.items() if key == id(data)}
+        running = self._running = {}
+        self._finished = queue.SimpleQueue()
+        try:
+            while not supervisor.out_of_time():
+                while len(running) < _TASKS_PER_THREAD * self.size and (task := supervisor.take()):
+                    self._submit(work, data, task)
+                if not running:
+                    return
+                with suppress(queue.Empty):
+                    done = running.pop(self._finished.get(timeout=_POLL_SECONDS).key)
+                    self._collect(done, work, data, supervisor)
+        finally:
+            if running:
+                self._client.cancel([each.future for each in running.values()])
+
+    def close(self) -> None:
+        """Let the cluster forget the data."""
+        self._scattered, self._running = {}, {}
+
+    def _count_threads(self) -> None:
+        self._threads: dict[str, int] = self._client.nthreads()
+        self.size = max(sum(self._threads.values()), 1)
+        local = all(address.startswith("inproc") for address in self._threads)
+        self._alone = not local and set(self._threads.values()) == {1}
+
+    def _submit(self, work: Work, data: Any, task: Task, n_losses: int = 0) -> None:
+        inputs = self._scatter(work), self._scatter(data), _Box(task.order), self._input(task)
+        # Left to itself, the scheduler would queue every task where the data first landed.
+        load = Counter(each.worker for each in self._running.values())
+        worker = min(self._threads, key=lambda w: load[w] / self._threads[w], default=None)
+        future = self._client.submit(
+            _run_task,
+            *inputs,
+            self._alone,
+            self._isolated,
+            self._fit_timeout,
+            key=f"foldwise-{uuid.uuid4().hex}",
+            workers=worker,
+            allow_other_workers=worker is not None,
+        )
+        self._running[future.key] = _Submitted(future, task, worker, n_losses)
+        future.add_done_callback(self._finished.put)
+
+    def _scatter(self, value: Any) -> Any:
+        """Return a future of `value`, sent to one worker unless the cluster still has it.
+
+        The others fetch it from there. A broadcast would race with Dask's memory manager.
+        """
+        box, future = self._scattered.get(id(value), (_Box(value), None))
+        if future is None or future.status != "finished":
+            future = self._client.scatter(box, hash=False)
+            self._scattered[id(value)] = box, future
+        return future
+
+    def _input(self, task: Task) -> Any:
+        given = task.input
+        if not isinstance(given, _Pickled):
+            return given
+        if given.future is None or given.future.status != "finished":
+            given.future = self._client.scatter(_Pickled(given.content), hash=False)
+        return given.future
+
+    def _collect(self, done: _Submitted, work: Work, data: Any, supervisor: Supervisor) -> None:
+        try:
+            events, loss = pickle.loads(done.future.result())
+        except (KilledWorker, CancelledError):  # The second, if its input went with a worker.
+            self._isolated = os.name == "posix"
+            self._client.wait_for_workers(1, timeout=_RESTART_SECONDS)
+            self._count_threads()
+            if done.n_losses < _MOST_LOSSES:
+                self._submit(work, data, done.task, done.n_losses + 1)
+                return
+            events, loss = [], Loss(None, RuntimeError("The cluster's worker died."), certain=True)
+        for event in events:
+            supervisor.receive(event)
+        supervisor.settle(done.task, loss)

@@ -1,0 +1,63 @@
+"""Runs tasks on whichever joblib back end the user has configured."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import joblib
+
+from foldwise._runners.protocol import Shared, Supervisor, Task, Work
+from foldwise._utils.threads import Crew
+
+# Results come back a batch at a time, so this sets how often progress moves and cells are stored.
+_TASKS_PER_WORKER = 4
+
+
+@dataclass
+class Collector:
+    """A `Port` whose events go back with the task's result."""
+
+    events: list[Any] = field(default_factory=list)
+    crew: Crew = field(default_factory=Crew)
+    alone: bool = True
+    isolates: bool = False
+
+    def begin(self, suspects: Any, spent: float) -> None:
+        """Do nothing: no one is listening until the task ends."""
+
+    def emit(self, event: Any) -> None:
+        """Keep the event."""
+        self.events.append(event)
+
+    def share(self, value: Any) -> Shared | None:
+        """Decline: joblib would send the value again with every task that reads it."""
+        return None
+
+
+def _collect(work: Work, data: Any, task: Task) -> list[Any]:
+    port = Collector()
+    work(data, task, port)
+    return port.events
+
+
+class JoblibRunner:
+    """Runs tasks through ``joblib.Parallel`` with `size` jobs."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+        """Run one round."""
+        with joblib.Parallel(n_jobs=self.size) as parallel:
+            while not supervisor.out_of_time():
+                tasks = list(islice(iter(supervisor.take, None), _TASKS_PER_WORKER * self.size))
+                if not tasks:
+                    return
+                results = parallel(joblib.delayed(_collect)(work, data, task) for task in tasks)
+                for task, events in zip(tasks, results, strict=True):
+                    for event in events:
+                        supervisor.receive(event)
+                    supervisor.settle(task)
+
+    def close(self) -> None:
+        """Do nothing: joblib owns the workers."""

@@ -1,0 +1,1 @@
+"""Worker processes on this machine, which can be killed and replaced."""

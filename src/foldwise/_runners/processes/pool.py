@@ -1,0 +1,105 @@
+"""Starts and stops worker processes, and keeps idle ones for the next run."""
+
+import atexit
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+class Process:
+    """The parent's end of one worker.
+
+    A fresh interpreter, not a fork: OpenMP does not survive forking. Nor does it import the
+    user's main module, so scripts need no ``if __name__ == "__main__"``.
+    """
+
+    def __init__(self, variables: dict[str, str]) -> None:
+        self.variables = variables
+        self.ready = False
+        ours, theirs = _socket_pair()
+        path = os.pathsep.join(filter(None, sys.path))
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-u",
+                    "-P",
+                    "-m",
+                    "foldwise._runners.processes.worker",
+                    str(theirs.fileno()),
+                ],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **variables, "PYTHONPATH": path},
+                process_group=0,  # Ctrl-C reaches the parent alone, which then ends the group.
+            )
+        self.connection = Connection(ours.detach())
+
+    def send(self, *message: Any) -> None:
+        """Send a message. A dead worker is noticed when its answer is read."""
+        with suppress(ConnectionError):
+            self.connection.send_bytes(pickle.dumps(message))
+
+    def kill(self) -> int:
+        """End the worker and its own children. Return its exit code, or a signal negated."""
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        code = self._process.wait()
+        self.connection.close()
+        return code
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Return connected sockets that do not take the place of closed standard streams.
+
+    There, whatever a fit prints would be read as a message.
+    """
+    with ExitStack() as placeholders:
+        while True:
+            pair = socket.socketpair()
+            if min(end.fileno() for end in pair) > 2:
+                return pair
+            for end in pair:
+                placeholders.enter_context(end)
+
+
+_lock = threading.Lock()
+# By process, because a fork must not talk to its parent's workers.
+_idle: dict[int, list[Process]] = {}
+
+
+def borrow(count: int, variables: dict[str, str]) -> list[Process]:
+    """Return `count` workers with these environment variables, idle ones first."""
+    with _lock:
+        idle = _idle.pop(os.getpid(), [])
+        suitable = [process for process in idle if process.variables == variables]
+        _idle[os.getpid()] = suitable[count:]
+    for process in idle:
+        if process not in suitable:
+            process.kill()
+    return suitable[:count] + [Process(variables) for _ in range(count - len(suitable))]
+
+
+def give_back(processes: list[Process]) -> None:
+    """Keep workers that have nothing left to do."""
+    with _lock:
+        _idle.setdefault(os.getpid(), []).extend(processes)
+
+
+def has_idle() -> bool:
+    """Tell whether some worker has been started already."""
+    return bool(_idle.get(os.getpid()))
+
+
+@atexit.register
+def shut_down() -> None:
+    """End the idle workers."""
+    borrow(0, {})

@@ -1,0 +1,171 @@
+"""The program that a worker process runs, with its end of a socket as the argument."""
+
+import importlib
+import math
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import joblib
+
+from foldwise._runners.processes.shared_memory import Parcel, pack
+from foldwise._runners.protocol import Shared
+from foldwise._utils.diagnostics import picklable_error
+from foldwise._utils.process_state import OBSERVER_THREAD
+from foldwise._utils.provenance import is_pinned
+from foldwise._utils.threads import Crew
+
+IDLE_SECONDS = 300.0
+
+
+class Worker:
+    """Obeys the parent's messages, each a method's name and its arguments. It is a `Port` too."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.crew = Crew()
+        self.alone, self.isolates = True, False
+        self.folder: str | None = None
+        self._connection = connection
+        self._in_run = self._shares = False
+        self._outbox: list[tuple[str, Any]] = []
+        self._parcels: dict[str, Parcel] = {}
+        self._values: dict[str, Any] = {}
+        self._first_run: float | None = None
+        self._source_times: dict[str, float] = {}
+
+    def serve(self) -> None:
+        """Work until the parent leaves, or has had no use for this process for a while."""
+        self._send("ready")
+        while self._connection.poll(None if self._in_run else IDLE_SECONDS):
+            name, *arguments = pickle.loads(self._connection.recv_bytes())
+            getattr(self, name)(*arguments)
+
+    def open(
+        self,
+        folder: str | None,
+        shares: bool,
+        directory: str,
+        path: list[str],
+        environment: dict[str, str],
+    ) -> None:
+        """Join a run, unless code that is loaded here has been edited."""
+        if self._holds_old_code():
+            sys.exit()  # A new worker takes over.
+        self._first_run = self._first_run or time.time()
+        self.folder, self._in_run, self._shares = folder, True, shares
+        os.chdir(directory)
+        sys.path[:] = path
+        importlib.invalidate_caches()
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        self._send("joined")
+
+    def hold(self, name: str, parcel: Parcel) -> None:
+        """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
+        self._parcels[name] = parcel
+
+    def run(self, pickled_task: bytes) -> None:
+        """Run one task."""
+        try:
+            while self._parcels:
+                name, parcel = self._parcels.popitem()
+                self._values[name] = parcel.get()
+            self._values["work"](self._values["data"], pickle.loads(pickled_task), self)
+            self._send("done")
+        except Exception as error:
+            self._outbox.clear()
+            self._send("error", (picklable_error(error), traceback.format_exc()))
+
+    def close(self) -> None:
+        """Leave a run."""
+        self.folder, self._in_run = None, False
+        self._values.clear()
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file not in self._source_times and not is_pinned(name):
+                self._source_times[file] = _changed(file)
+
+    def _holds_old_code(self) -> bool:
+        """Tell whether a loaded file has changed since it may have been imported.
+
+        The second test sees edits made during a run; the first, those on a file server whose
+        clock is behind.
+        """
+        since = self._first_run or math.inf
+        return any(
+            _changed(file) != seen or seen >= since for file, seen in self._source_times.items()
+        )
+
+    def begin(self, suspects: Any, spent: float) -> None:
+        """Announce a fit, along with the results so far, which a crash would otherwise lose."""
+        self._send("begin", (suspects, spent))
+
+    def emit(self, event: Any) -> None:
+        """Queue an event for the next message."""
+        self._outbox.append(("event", event))
+
+    def share(self, value: Any) -> Shared | None:
+        """Put `value` where the other workers can map it."""
+        try:
+            return pack(value, self.folder) if self._shares else None
+        except Exception:
+            return None
+
+    def _send(self, kind: str, content: Any = None) -> None:
+        messages, self._outbox = [*self._outbox, (kind, content)], []
+        self._connection.send_bytes(cloudpickle.dumps(messages))
+
+
+def _changed(file: str) -> float:
+    """Return when a file last changed, even if it was put in place with an earlier date."""
+    try:
+        return os.stat(file).st_ctime
+    except OSError:
+        return 0.0
+
+
+def _leave(worker: Worker) -> None:
+    """Do the clearing up that a killed parent cannot, and take any child processes along."""
+    if worker.folder:
+        shutil.rmtree(worker.folder, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _follow_parent(worker: Worker, parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    _leave(worker)
+
+
+def main() -> None:
+    """Serve the process that started this one."""
+    # A file that a fit opens must not take the place of a closed standard stream.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    worker = Worker(Connection(int(sys.argv[1])))
+    watch = partial(_follow_parent, worker, os.getppid())
+    threading.Thread(target=watch, name=OBSERVER_THREAD, daemon=True).start()
+    # Every task needs it, and the parent may use its own thread until this process is ready.
+    import sklearn.model_selection  # noqa: F401
+
+    try:
+        # An estimator's own n_jobs gets threads, as in scikit-learn's workers.
+        with joblib.parallel_config(joblib.parallel.ThreadingBackend(nesting_level=1)):
+            worker.serve()
+    except (EOFError, ConnectionError):
+        _leave(worker)
+
+
+if __name__ == "__main__":
+    main()

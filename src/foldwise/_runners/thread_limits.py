@@ -1,0 +1,115 @@
+"""One thread budget, so that BLAS and OpenMP inside the fits never oversubscribe the cores."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, lru_cache
+from typing import Any
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from foldwise._compat import openmp_threads
+from foldwise._utils.process_state import SharedContext
+
+_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+
+@cache
+def count_cores() -> int:
+    """Return how many cores this process may use."""
+    return int(joblib.cpu_count())
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """Return how many workers `n_jobs` stands for under the active joblib back end."""
+    return 1 if n_jobs == 1 else int(joblib.effective_n_jobs(n_jobs))
+
+
+def joblib_on_this_machine() -> AbstractContextManager[Any]:
+    """Keep a library's own ``Parallel`` calls from a cluster, which takes even those of one job."""
+    backend, _ = joblib.parallel.get_active_backend()
+    is_local = type(backend).__module__ == "joblib._parallel_backends"
+    return nullcontext() if is_local else joblib.parallel_config(backend="loky", n_jobs=1)
+
+
+def worker_variables(n_workers: int) -> dict[str, str]:
+    """Return each worker's thread limits, as joblib sets them and so scikit-learn has them.
+
+    The user's own variables stand, unless ``inner_max_num_threads`` is configured.
+    """
+    backend, _ = joblib.parallel.get_active_backend()
+    if backend.inner_max_num_threads:
+        return dict.fromkeys(_VARIABLES, str(backend.inner_max_num_threads))
+    share = str(max(count_cores() // n_workers, 1))
+    return {name: os.environ.get(name, share) for name in _VARIABLES}
+
+
+def current_variables() -> dict[str, str]:
+    """Return the variables under which a new process has this thread's limits."""
+    limits = {_variable(pool): str(pool.num_threads) for pool in _thread_pools()}
+    return {**limits, "OMP_NUM_THREADS": str(openmp_threads())}
+
+
+def set_thread_limits(variables: Mapping[str, str]) -> None:
+    """Give BLAS in this process, and OpenMP in this thread, what a worker would have."""
+    for pool in _thread_pools():
+        given = variables[_variable(pool)].partition(",")[0].strip()
+        count = int(given) if given.isdigit() and int(given) else count_cores()
+        count = count if pool.user_api == "openmp" else min(count, count_cores())
+        if count != pool.num_threads:
+            pool.set_num_threads(count)
+
+
+@contextmanager
+def thread_limits(variables: Mapping[str, str]) -> Iterator[None]:
+    """Apply `set_thread_limits` for a while. Calls in several threads may overlap."""
+    own = [(pool, pool.num_threads) for pool in _thread_pools() if pool.user_api == "openmp"]
+    with _blas_restored():
+        try:
+            set_thread_limits(variables)
+            yield
+        finally:
+            _restore(own)
+
+
+@SharedContext
+@contextmanager
+def _blas_restored() -> Iterator[None]:
+    before = [(pool, pool.num_threads) for pool in _thread_pools() if pool.user_api != "openmp"]
+    try:
+        yield
+    finally:
+        _restore(before)
+
+
+def _restore(counts: list[tuple[Any, int]]) -> None:
+    for pool, count in counts:
+        if count != pool.num_threads:
+            pool.set_num_threads(count)
+
+
+def _variable(pool: Any) -> str:
+    name = f"{pool.internal_api.upper()}_NUM_THREADS"
+    return name if name in _VARIABLES else "OMP_NUM_THREADS"
+
+
+def _thread_pools() -> list[Any]:
+    return list(_controller(len(sys.modules)).lib_controllers)
+
+
+@lru_cache(maxsize=1)
+def _controller(n_modules: int) -> ThreadpoolController:
+    """Find the native libraries: slow, so repeated only after an import may have added one."""
+    return ThreadpoolController()

@@ -1,0 +1,139 @@
+"""Runs tasks in this process: on the calling thread alone, or on a crew of threads."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import sklearn
+
+from foldwise._runners.processes.runner import ProcessRunner
+from foldwise._runners.protocol import Held, Loss, Shared, Supervisor, Task, Work
+from foldwise._runners.thread_limits import current_variables, set_thread_limits, thread_limits
+from foldwise._utils.process_state import is_only_thread
+from foldwise._utils.threads import Cancelled, Crew
+
+
+class ThreadRunner:
+    """Runs tasks on `size` threads, all of which have ended when `run` returns.
+
+    Parameters
+    ----------
+    size : int
+        The number of threads; 1 is the caller's alone.
+    limits : mapping, optional
+        Variables such as ``OMP_NUM_THREADS``, for BLAS and OpenMP to follow meanwhile.
+    crew : Crew, optional
+        An enclosing run's threads, to use in place of new ones.
+    alone : bool
+        Whether an enclosing fit is known to have the process to itself.
+    until : callable, optional
+        Asked before each task; once true, the rest are left to another runner.
+    """
+
+    def __init__(
+        self,
+        size: int = 1,
+        *,
+        limits: Mapping[str, str] | None = None,
+        crew: Crew | None = None,
+        alone: bool = False,
+        until: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.size = size
+        self._limits, self._crew, self._alone, self._until = limits, crew, alone, until
+
+    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+        """Run one round."""
+        config = sklearn.get_config()
+
+        def enter_thread() -> None:
+            sklearn.set_config(**config)
+            if self._limits:
+                set_thread_limits(self._limits)
+
+        def interrupt() -> None:
+            if supervisor.out_of_time():
+                raise Overdue
+
+        try:
+            with ExitStack() as stack:
+                if self._limits:
+                    stack.enter_context(thread_limits(self._limits))
+                crew = self._crew or stack.enter_context(Crew(self.size, enter_thread, interrupt))
+                _Shift(work, data, supervisor, crew, self._alone, self._until).drain()
+        except Overdue:
+            if not supervisor.out_of_time():
+                raise  # The deadline is an enclosing run's.
+
+    def close(self) -> None:
+        """Do nothing: threads last for one round."""
+
+
+class Overdue(Cancelled):
+    """Ends a round whose deadline has passed."""
+
+
+class _Shift:
+    """One round's work, and the `Port` of all its tasks."""
+
+    isolates = True
+
+    def __init__(
+        self,
+        work: Work,
+        data: Any,
+        supervisor: Supervisor,
+        crew: Crew,
+        alone: bool,
+        until: Callable[[], bool],
+    ) -> None:
+        self.crew = crew
+        self._work, self._data, self._supervisor = work, data, supervisor
+        self._alone, self._until = alone, until
+        self._lock = threading.RLock()
+        self._starved = False
+
+    @property
+    def alone(self) -> bool:
+        return self.crew.size == 1 and (self._alone or is_only_thread())
+
+    def drain(self) -> None:
+        self.crew.map(self._run, self._tasks())
+
+    def begin(self, suspects: Any, spent: float) -> None:
+        self.crew.check()
+
+    def emit(self, event: Any) -> None:
+        with self._lock:
+            self._supervisor.receive(event)
+
+    def share(self, value: Any) -> Shared:
+        return Held(value)
+
+    def _tasks(self) -> Iterator[Task]:
+        while True:
+            with self._lock:
+                task = None if self._until() else self._supervisor.take()
+                self._starved = task is None
+            if task is None:
+                return
+            yield task
+
+    def _run(self, task: Task) -> None:
+        loss = self._carry_out(task)
+        with self._lock:
+            self._supervisor.settle(task, loss)
+            reopen = self._starved
+        if reopen:
+            # The loop that this task came from has closed, but the task may have made others.
+            self.drain()
+
+    def _carry_out(self, task: Task) -> Loss | None:
+        if task.isolated:
+            # If no worker can take it, as when the data cannot be pickled, it runs here after all.
+            with suppress(Exception):
+                runner = ProcessRunner(1, variables=current_variables(), shares=False)
+                return runner.run_one(self._work, self._data, task, self.emit, self.crew.check)
+        self._work(self._data, task, self)
+        return None

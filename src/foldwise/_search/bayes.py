@@ -1,0 +1,208 @@
+"""Bayesian search: Optuna's samplers propose candidates, a batch at a time."""
+
+import copy
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from foldwise._compat import HasMethods, Interval
+from foldwise._engine.request import Cell
+from foldwise._search.adaptive import steering_scores
+from foldwise._search.grid import RandomizedSearchCV
+from foldwise._search.keywords import CheckpointPath, documented
+from foldwise._search.rounds import Rounds, check_size
+from foldwise._utils.process_state import SharedContext
+from foldwise.sharing.spec import freeze
+
+_OPENING = 10  # Optuna's samplers draw this many at random before they model anything.
+_REDRAWS = 100
+
+
+@documented
+class BayesSearchCV(RandomizedSearchCV):
+    """Search where the scores so far make good candidates likely. Needs ``foldwise[optuna]``.
+
+    The parameters and attributes not listed here are those of `RandomizedSearchCV`. No candidate
+    is tried twice, so a small space of lists may end before `n_iter`.
+
+    Parameters
+    ----------
+    param_distributions : dict or list of dict
+        SciPy distributions and lists, as for `RandomizedSearchCV`; Optuna's distributions; or
+        ranges as in scikit-optimize: ``(1, 10)``, ``(1e-3, 1e3, "log-uniform")``.
+    n_iter : int, default=50
+        How many candidates to try.
+    batch_size : int, default=4
+        How many to propose at once, after an opening batch of ten. A batch shares its work and
+        fills the cores; a smaller one learns from more scores.
+    sampler : optuna.samplers.BaseSampler, optional
+        By default multivariate TPE, seeded by `random_state`. A copy is used.
+    {run_keywords}
+
+    Attributes
+    ----------
+    study_ : optuna.Study
+        The finished trials, with the parameters' own values.
+    {search_attributes}
+
+    Examples
+    --------
+    >>> from scipy.stats import loguniform
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> search = BayesSearchCV(SVC(), {"C": loguniform(1e-3, 1e3)}, n_iter=14, random_state=0)
+    >>> bool(search.fit(*load_iris(return_X_y=True)).best_score_ > 0.97)
+    True
+    """
+
+    _parameter_constraints: ClassVar = {
+        **RandomizedSearchCV._parameter_constraints,
+        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "sampler": [HasMethods("sample_independent"), None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 50,
+        batch_size: int = 4,
+        sampler: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        progress: bool = True,
+        exact: bool = True,
+        checkpoint: CheckpointPath = None,
+        fit_timeout: float | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+        self.pre_dispatch = "2*n_jobs"
+
+    def _first_round(self) -> list[Mapping[str, Any]]:
+        proposer = _Proposer(self.param_distributions, self.sampler, self._seed())
+        return proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size)))
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _run_search(self, rounds: Rounds) -> None:
+        check_size(range(self.n_iter), self.n_splits_)
+        proposer = _Proposer(self.param_distributions, self.sampler, self._seed())
+        self.study_ = proposer.results
+        batch, splits = rounds.pose(proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size))))
+        candidates: list[Mapping[str, Any]] = []
+        table: list[list[Cell | None]] = []
+        try:
+            while batch:
+                rows = rounds.evaluate(batch, splits)
+                for at, row in enumerate(rows, start=len(candidates)):
+                    table.append([cell and replace(cell, candidate=at) for cell in row])
+                candidates += batch
+                if rounds.run.out_of_time:
+                    rounds.n_left_out += self.n_iter - len(candidates)
+                    break
+                cells = [list(filter(None, row)) for row in rows]
+                proposer.tell(steering_scores(self.refit, cells).mean(axis=1))
+                batch = proposer.ask(min(self.batch_size, self.n_iter - len(candidates)))
+        finally:
+            rounds.record(candidates, splits, table, report=False)
+        rounds.report([cell for row in rounds.rows for cell in row], candidates)
+
+
+class _Proposer:
+    """An Optuna study that is asked for new candidates, and then told their scores.
+
+    The sampler sees quantiles and positions; `results` is a second study, of the values.
+    """
+
+    def __init__(self, distributions: Any, sampler: Any, seed: int) -> None:
+        try:
+            import optuna
+        except ImportError as error:
+            raise ImportError(
+                "BayesSearchCV needs Optuna: pip install 'foldwise[optuna]'"
+            ) from error
+        from foldwise._search.spaces import Space
+
+        if sampler is None:
+            with warnings.catch_warnings(
+                action="ignore", category=optuna.exceptions.ExperimentalWarning
+            ):
+                # The liar keeps a batch's candidates apart, by counting the open ones as poor.
+                sampler = optuna.samplers.TPESampler(
+                    seed=seed, multivariate=True, group=True, constant_liar=True
+                )
+        with _optuna_quiet():
+            self._study = optuna.create_study(direction="maximize", sampler=copy.deepcopy(sampler))
+            self.results = optuna.create_study(direction="maximize", sampler=self._study.sampler)
+        self._optuna, self._random = optuna, optuna.samplers.RandomSampler(seed + 1)
+        by_value = isinstance(sampler, optuna.samplers.GridSampler)
+        self._space = Space(distributions, np.random.RandomState(seed), by_value)
+        self._seen: set[Hashable] = set()
+        self._open: list[tuple[Any, dict[str, Any]]] = []
+        self._exhausted = False
+        # A sampler that has tried everything stops its study, which only ``optimize`` allows.
+        self._study.stop = lambda: setattr(self, "_exhausted", True)
+
+    def ask(self, count: int) -> list[Mapping[str, Any]]:
+        """Return new candidates; fewer than `count` once the space seems to be used up."""
+        batch: list[Mapping[str, Any]] = []
+        while (
+            len(batch) < count and not self._exhausted and (params := self._ask_one()) is not None
+        ):
+            batch.append(params)
+        return batch
+
+    def tell(self, means: Any) -> None:
+        """Report the last batch's scores. One that failed counts as the worst."""
+        for (trial, params), mean in zip(self._open, means, strict=True):
+            value = -np.inf if np.isnan(mean) else float(mean)
+            self._study.tell(trial, value)
+            ranges = self._space.ranges(trial)
+            finished = self._optuna.create_trial(params=params, distributions=ranges, value=value)
+            self.results.add_trial(finished)
+        self._open = []
+
+    def _ask_one(self) -> dict[str, Any] | None:
+        sampler = self._study.sampler
+        try:
+            for _ in range(_REDRAWS):
+                trial = self._study.ask()
+                params = self._space.suggest(trial)
+                if (key := freeze(params)) not in self._seen:
+                    self._seen.add(key)
+                    self._open.append((trial, params))
+                    return params
+                self._study.sampler = self._random  # The sampler would only repeat itself.
+                self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
+        finally:
+            self._study.sampler = sampler
+        return None
+
+
+@SharedContext
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    """Hold back the line that Optuna logs for each study; its verbosity is global."""
+    import optuna
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

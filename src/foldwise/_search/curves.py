@@ -1,0 +1,177 @@
+"""Scores against one parameter, and against the number of training rows."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import model_selection
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.utils import check_random_state
+
+from foldwise._compat import translate_train_sizes
+from foldwise._engine.request import Cell, Measure, Options, Split
+from foldwise._engine.splitters import choose_splitter
+from foldwise._search.arguments import pose
+from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise._search.outcomes import report_failures
+from foldwise._utils.process_state import print_if_open
+from foldwise.sharing.spec import clones_differ
+
+_incremental_curve = model_selection.learning_curve
+_DEFAULT_SIZES = np.linspace(0.1, 1.0, 5)
+
+
+@replaces(model_selection.validation_curve)
+def validation_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    param_name: str,
+    param_range: Any,
+    groups: Any = None,
+    cv: Any = None,
+    scoring: Any = None,
+    n_jobs: int | None = None,
+    pre_dispatch: int | str = "all",
+    verbose: int = 0,
+    error_score: float | str = np.nan,
+    params: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    exact: bool = True,
+    checkpoint: CheckpointPath = None,
+    fit_timeout: float | None = None,
+    max_time: float | None = None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Score an estimator on its training and its test rows, for each value of one parameter.
+
+    The parameters not listed here are those of `sklearn.model_selection.validation_curve`.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Returns
+    -------
+    train_scores, test_scores : ndarray
+        By value and split.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> train, test = validation_curve(SVC(), X, y, param_name="C", param_range=[0.1, 10])
+    >>> test.mean(axis=1).round(2)
+    array([0.92, 0.98])
+    """
+    scorer = check_scoring(estimator, scoring=scoring)
+    problem = pose("validation_curve", estimator, (X, y, groups), cv, scorer, params)
+    candidates = [{param_name: value} for value in param_range]
+    options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
+    with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
+        rows = problem.solve(run, problem.splits(run), problem.count_splits(), candidates)
+    report_failures(
+        [cell for row in rows for cell in row], candidates, error_score, may_raise=False
+    )
+    return _table(rows, "train"), _table(rows, "test")
+
+
+@replaces(model_selection.learning_curve)
+def learning_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    train_sizes: Any = _DEFAULT_SIZES,
+    cv: Any = None,
+    scoring: Any = None,
+    exploit_incremental_learning: bool = False,
+    n_jobs: int | None = None,
+    pre_dispatch: int | str = "all",
+    verbose: int = 0,
+    shuffle: bool = False,
+    random_state: Any = None,
+    error_score: float | str = np.nan,
+    return_times: bool = False,
+    params: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    exact: bool = True,
+    checkpoint: CheckpointPath = None,
+    fit_timeout: float | None = None,
+    max_time: float | None = None,
+) -> tuple[NDArray[Any], ...]:
+    """Score an estimator on its training and its test rows, for growing numbers of the former.
+
+    The parameters not listed here are those of `sklearn.model_selection.learning_curve`.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Returns
+    -------
+    sizes : ndarray
+        The numbers of training rows.
+    train_scores, test_scores : ndarray
+        By size and split.
+    fit_times, score_times : ndarray
+        Likewise, if `return_times`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sizes, train, test = learning_curve(SVC(), X, y, train_sizes=[60, 120])
+    >>> test.mean(axis=1).round(2)
+    array([0.67, 0.97])
+    """
+    options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
+    if exploit_incremental_learning:
+        # Each size continues the last one's model, so there are no separate cells to plan.
+        options.refuse_limits("exploit_incremental_learning=True")
+        return _incremental_curve(  # type: ignore[no-any-return]
+            estimator, X, y, groups=groups, train_sizes=train_sizes, scoring=scoring,
+            cv=choose_splitter(cv, y, is_classifier(estimator), groups),
+            exploit_incremental_learning=True,
+            n_jobs=n_jobs, pre_dispatch=pre_dispatch, verbose=verbose, shuffle=shuffle,
+            random_state=random_state, error_score=error_score, return_times=return_times,
+            params=params,
+        )  # fmt: skip
+    scorer = check_scoring(estimator, scoring=scoring)
+    problem = pose("learning_curve", estimator, (X, y, groups), cv, scorer, params)
+    with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
+        folds = list(problem.splits(run))
+        sizes = translate_train_sizes(train_sizes, len(folds[0].train))
+        if verbose:
+            print_if_open(f"[learning_curve] Training set sizes: {sizes}", sys.stdout)
+        if shuffle:
+            folds = list(_shuffled(folds, run.memory.random_state("splits", random_state)))
+        # The first fold from small to large, to fail early; then the longest first.
+        order = [(size, 0) for size in range(len(sizes))]
+        order += [(size, fold) for size in range(len(sizes))[::-1] for fold in range(1, len(folds))]
+        if clones_differ(estimator):
+            order.sort(key=lambda place: place[::-1])
+        splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
+        (cells,) = problem.solve(run, splits, len(splits))
+    report_failures(cells, [{}], error_score)
+    placed = dict(zip(order, cells, strict=True))
+    rows = [[placed[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]
+    fields = ("train", "test", "fit_time", "score_time") if return_times else ("train", "test")
+    return sizes, *(_table(rows, field) for field in fields)
+
+
+def _shuffled(folds: list[Split], random_state: Any) -> Iterator[Split]:
+    generator = check_random_state(random_state)
+    for fold in folds:
+        yield Split(generator.permutation(fold.train), fold.test)
+
+
+def _table(rows: list[list[Cell]], field: str) -> NDArray[np.float64]:
+    # Column-major as in scikit-learn: the rounding of a mean over the splits depends on it.
+    return np.array([[getattr(cell, field) for cell in row] for row in rows], order="F")

@@ -1,0 +1,117 @@
+"""Searches of one round: every point of a grid, or a random sample."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import model_selection
+
+from foldwise._search.base import EngineSearch
+from foldwise._search.keywords import CONSTRAINTS, CheckpointPath, documented
+from foldwise._search.rounds import check_size
+
+
+@documented
+class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[misc]
+    """Try every combination of parameter values by cross-validation, and keep the best.
+
+    The parameters and attributes not listed here are those of
+    `sklearn.model_selection.GridSearchCV`.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Attributes
+    ----------
+    {search_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> search = GridSearchCV(SVC(), {"C": [0.1, 1, 10]})
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 10}
+    """
+
+    _parameter_constraints: ClassVar = {
+        **model_selection.GridSearchCV._parameter_constraints,
+        **CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        progress: bool = True,
+        exact: bool = True,
+        checkpoint: CheckpointPath = None,
+        fit_timeout: float | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def _check_strategy(self, X: Any, y: Any, split_params: Any) -> None:
+        check_size(model_selection.ParameterGrid(self.param_grid), 1)
+
+
+@documented
+class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # type: ignore[misc]
+    """Try random combinations of parameter values by cross-validation, and keep the best.
+
+    The parameters and attributes not listed here are those of
+    `sklearn.model_selection.RandomizedSearchCV`.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Attributes
+    ----------
+    {search_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> search = RandomizedSearchCV(SVC(), {"C": range(1, 100)}, n_iter=3, random_state=0)
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'C': 3}
+    """
+
+    _parameter_constraints: ClassVar = {
+        **model_selection.RandomizedSearchCV._parameter_constraints,
+        **CONSTRAINTS,
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        progress: bool = True,
+        exact: bool = True,
+        checkpoint: CheckpointPath = None,
+        fit_timeout: float | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._keep_arguments(locals())

@@ -1,0 +1,131 @@
+"""Whether a score is better than those that shuffled targets get."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import model_selection
+from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing, check_random_state
+
+from foldwise._compat import count_rows, shuffle_within_groups
+from foldwise._engine.request import Measure, Options, Split
+from foldwise._engine.run import Run
+from foldwise._search.arguments import Problem, pose
+from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise.sharing._trust import Trust, trust_of
+from foldwise.sharing.spec import clones_differ
+
+_plain_test = model_selection.permutation_test_score
+
+
+@replaces(model_selection.permutation_test_score)
+def permutation_test_score(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_permutations: int = 100,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: int = 0,
+    scoring: Any = None,
+    params: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    exact: bool = True,
+    checkpoint: CheckpointPath = None,
+    fit_timeout: float | None = None,
+    max_time: float | None = None,
+) -> tuple[float, NDArray[np.float64], float]:
+    """Compare a cross-validated score with those for shuffled targets.
+
+    The parameters not listed here are those of `sklearn.model_selection.permutation_test_score`.
+    As there, targets are shuffled within `groups`, which do not change the kind of split.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Returns
+    -------
+    score : float
+        The mean score for the true target.
+    permutation_scores : ndarray
+        The mean score for each shuffle that there was time for.
+    pvalue : float
+        The share of shuffles that did as well, the true order counted among them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> float(permutation_test_score(SVC(), X, y, n_permutations=19)[2])
+    0.05
+    """
+    options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
+    if clones_differ(estimator) or _remembers_fits(estimator):
+        # scikit-learn fits one object on fold after fold, so these cells are not separate.
+        options.refuse_limits("warm_start=True or a RandomState object")
+        one_object = True
+    else:
+        # Code that we do not know may remember its fits too. A checkpoint or limit needs clones.
+        one_object = not options.has_limits and _may_remember_fits(estimator)
+    if one_object:
+        return _plain_test(  # type: ignore[no-any-return]
+            estimator, X, y, groups=groups, cv=cv, n_permutations=n_permutations, n_jobs=n_jobs,
+            random_state=random_state, verbose=verbose, scoring=scoring, params=params,
+        )  # fmt: skip
+    scorer = check_scoring(estimator, scoring=scoring)
+    problem = pose(
+        "permutation_test_score", estimator, (X, y, groups), cv, scorer, params, by_group=False
+    )
+    counts: list[int] = []
+    with problem.run(Measure(scorer), options) as run:
+        generator = check_random_state(run.memory.random_state("splits", random_state))
+        splits = _splits(problem, run, groups, n_permutations, generator, counts)
+        n_splits = problem.count_splits() * (n_permutations + 1)
+        (cells,) = problem.solve(run, splits, n_splits)
+    rounds = [
+        cells[stop - count : stop] for count, stop in zip(counts, np.cumsum(counts), strict=True)
+    ]
+    finished = [not np.isnan([cell.fit_time for cell in each]).any() for each in rounds]
+    if not finished[0] or sum(finished) < 2:
+        raise TimeoutError(f"max_time={max_time} seconds ran out before one shuffle was scored.")
+    means = np.array([np.mean([cell.test for cell in each]) for each in rounds])[finished]
+    return means[0], means[1:], (np.sum(means[1:] >= means[0]) + 1.0) / len(means)
+
+
+def _splits(
+    problem: Problem, run: Run, groups: Any, n_permutations: int, generator: Any, counts: list[int]
+) -> Iterator[Split]:
+    """Yield the splits for the true target and then each shuffle's, noting how many each has."""
+    rows = np.arange(count_rows(problem.data.y))
+    for shuffle in range(n_permutations + 1):
+        order = shuffle_within_groups(rows, groups, generator) if shuffle else rows
+        shuffled = replace(
+            problem, data=replace(problem.data, y=_safe_indexing(problem.data.y, order))
+        )
+        splits = list(shuffled.splits(run))
+        counts.append(len(splits))
+        yield from (split._replace(y_order=order) for split in splits)
+
+
+def _may_remember_fits(estimator: Any) -> bool:
+    params = estimator.get_params()
+    # IterativeImputer keeps its generator from one fit to the next.
+    imputes = any(type(part).__name__ == "IterativeImputer" for part in params.values())
+    return imputes or trust_of(type(estimator), params) is Trust.USER_CODE
+
+
+def _remembers_fits(estimator: Any) -> bool:
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return any(
+        isinstance(value, np.random.RandomState | np.random.Generator)
+        or (name.endswith("warm_start") and value is True)
+        for name, value in params.items()
+    )

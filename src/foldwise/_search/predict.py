@@ -1,0 +1,110 @@
+"""Out-of-fold predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn import model_selection
+from sklearn.preprocessing import LabelEncoder
+
+from foldwise._compat import (
+    count_rows,
+    enforce_prediction_order,
+    get_namespace_and_device,
+    is_permutation,
+    move_to,
+)
+from foldwise._engine.request import Measure, Options
+from foldwise._search.arguments import pose
+from foldwise._search.keywords import CheckpointPath, replaces
+
+
+@replaces(model_selection.cross_val_predict)
+def cross_val_predict(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: Mapping[str, Any] | None = None,
+    pre_dispatch: int | str | None = "2*n_jobs",
+    method: str = "predict",
+    progress: bool = True,
+    exact: bool = True,
+    checkpoint: CheckpointPath = None,
+    fit_timeout: float | None = None,
+    max_time: float | None = None,
+) -> Any:
+    """Predict each row with the model that was fitted without it.
+
+    The parameters not listed here are those of `sklearn.model_selection.cross_val_predict`.
+
+    Parameters
+    ----------
+    {run_keywords}
+
+    Returns
+    -------
+    ndarray
+        What `method` returns, in the order of the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> cross_val_predict(SVC(), *load_iris(return_X_y=True))[48:52]
+    array([0, 0, 1, 1])
+    """
+    problem = pose("cross_val_predict", estimator, (X, y, groups), cv, None, params)
+    as_given, X, y = problem, problem.data.X, problem.data.y
+    by_class = method != "predict" and y is not None
+    namespace, is_array_api, device = get_namespace_and_device(X)
+    y = _encode(y) if by_class else y
+    y = move_to(y, xp=namespace, device=device) if is_array_api else y
+    problem = replace(problem, data=replace(problem.data, y=y))
+    options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
+    with problem.run(Measure(predictions=(method,)), options) as run:
+        kept = list(as_given.splits(run))
+        tested = np.concatenate([split.test for split in kept])
+        if not is_permutation(tested, count_rows(X)):
+            raise ValueError("cross_val_predict only works for partitions")
+        (cells,) = problem.solve(run, kept, len(kept))
+    found = [cell.predictions for cell in cells if cell.predictions is not None]
+    if len(found) < len(cells):
+        raise TimeoutError(f"max_time={max_time} seconds ran out before all rows were predicted.")
+    parts = [_align(each, method, y) if by_class else each[method] for each in found]
+    return _in_row_order(parts, np.argsort(tested), by_class)
+
+
+def _encode(y: Any) -> Any:
+    """Encode the classes, so that a fold's own tell which columns it has predicted."""
+    y = get_namespace_and_device(y)[0].asarray(y)
+    if y.ndim == 2:
+        return np.stack([LabelEncoder().fit_transform(column) for column in y.T], axis=1)
+    return LabelEncoder().fit_transform(y) if y.ndim == 1 else y
+
+
+def _align(found: Mapping[str, Any], method: str, y: Any) -> Any:
+    """Give a fold's predictions a column for every class, also those that it never saw."""
+    predictions, classes = found[method], found["classes"]
+    if isinstance(predictions, list):
+        return [
+            enforce_prediction_order(classes[at], each, int(y[:, at].max()) + 1, method)
+            for at, each in enumerate(predictions)
+        ]
+    n_classes = int(get_namespace_and_device(y)[0].max(y)) + 1 if y.ndim == 1 else y.shape[1]
+    return enforce_prediction_order(classes, predictions, n_classes, method)
+
+
+def _in_row_order(parts: Sequence[Any], order: Any, by_class: bool) -> Any:
+    if scipy.sparse.issparse(parts[0]):
+        return scipy.sparse.vstack(parts, format=parts[0].format)[order]
+    if by_class and isinstance(parts[0], list):
+        return [np.concatenate(output)[order] for output in zip(*parts, strict=True)]
+    namespace, _, device = get_namespace_and_device(parts[0])
+    return namespace.take(namespace.concat(parts), namespace.asarray(order, device=device), axis=0)

@@ -1,0 +1,174 @@
+"""Evaluates the rounds that a search's strategy proposes, and keeps the results so far."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import Any
+
+import sklearn
+
+from foldwise._engine.planning.explain import Plan
+from foldwise._engine.request import Cell, Split
+from foldwise._engine.run import Candidates, Run
+from foldwise._search.callbacks import CellHooks
+from foldwise._search.choice import demote_failures
+from foldwise._search.outcomes import as_outcomes, report_failures
+from foldwise._utils.process_state import print_if_open
+
+# Each cell takes about half a kilobyte until the search ends.
+MAX_CANDIDATES = 1_000_000
+MAX_CELLS = 20_000_000
+# Each release of scikit-learn gets its own wording, which callers may match.
+_RETURN = "returned" if sklearn.__version__.startswith("1.8.") else "return"
+
+
+class OutOfTime(Exception):
+    """Ends a strategy when ``max_time`` has passed."""
+
+
+class Rounds:
+    """The ``evaluate_candidates`` that a search's ``_run_search`` is handed.
+
+    Attributes
+    ----------
+    results : dict
+        ``cv_results_`` so far, of fully evaluated candidates only.
+    rows, splits : list
+        The cells and the splits of the last round that had any such candidate.
+    n_left_out : int
+        How many candidates were proposed but not fully evaluated.
+    """
+
+    def __init__(
+        self, search: Any, estimator: Any, run: Run, split_params: Mapping[str, Any]
+    ) -> None:
+        self.results: dict[str, Any] = {}
+        self.rows: list[list[Cell]] = []
+        self.splits: list[Split] = []
+        self.n_left_out = 0
+        self._search, self._estimator, self.run, self._split_params = (
+            search,
+            estimator,
+            run,
+            split_params,
+        )
+        self._candidates: list[Mapping[str, Any]] = []
+        self._outcomes: list[dict[str, Any]] = []
+        self._columns: defaultdict[str, list[Any]] = defaultdict(list)
+
+    @property
+    def plan(self) -> Plan | None:
+        """What was done, set against the table of the results: racing fills it in many rounds."""
+        plan, n_splits = self.run.plan, self._search.n_splits_
+        return plan and replace(plan, n_candidates=len(self._candidates), n_splits=n_splits)
+
+    @property
+    def several_metrics(self) -> bool:
+        """Whether the scorer turned out to return several."""
+        return isinstance(self._outcomes[0]["test_scores"], dict)
+
+    def __call__(
+        self,
+        candidate_params: Iterable[Mapping[str, Any]],
+        cv: Any = None,
+        more_results: Mapping[str, Sequence[Any]] | None = None,
+        callback_ctx: Any = None,
+    ) -> Mapping[str, Any]:
+        """Evaluate one round, and return all the results so far."""
+        search, run = self._search, self.run
+        candidates, splits = self.pose(candidate_params, cv)
+        hooks = CellHooks.under(callback_ctx, search, len(candidates))
+        run.rows = []
+        try:
+            run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
+        except KeyboardInterrupt:
+            self.record(candidates, splits, run.rows, more_results, report=False)
+            raise
+        self.record(candidates, splits, run.rows, more_results)
+        if self.n_left_out:
+            raise OutOfTime
+        return (
+            self.results
+            if self.several_metrics
+            else demote_failures(self.results, self.rows, "score")
+        )
+
+    def pose(
+        self, candidate_params: Iterable[Mapping[str, Any]], cv: Any = None
+    ) -> tuple[list[Mapping[str, Any]], list[Split]]:
+        """Return a round's candidates and splits, checked."""
+        search = self._search
+        check_size(candidate_params, search.n_splits_)
+        candidates = list(candidate_params)
+        splits = self._split(cv or search._checked_cv_orig)
+        if search.verbose:
+            n_fits = len(candidates) * len(splits)
+            print_if_open(
+                f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, "
+                f"totalling {n_fits} fits",
+                sys.stdout,
+            )
+        if not candidates or not splits:
+            raise ValueError(
+                "No fits were performed. Was the CV iterator empty? Were there no candidates?"
+            )
+        return candidates, splits
+
+    def evaluate(self, candidates: Candidates, splits: Sequence[Split]) -> list[list[Cell | None]]:
+        """Return some cells, for a strategy that will `record` its own table."""
+        return self.run.evaluate(self._estimator, candidates, splits, len(splits), numbered=True)
+
+    def report(self, cells: Sequence[Cell], candidates: Candidates) -> None:
+        """Warn of the fits that failed, or raise if all did."""
+        report_failures(cells, candidates, self.run.measure.error_score)
+
+    def _split(self, cv: Any) -> list[Split]:
+        data, expected = self.run.data, self._search.n_splits_
+        pairs = self.run.memory.splitter(cv).split(data.X, data.y, **self._split_params)
+        splits = [Split(train, test) for train, test in pairs]
+        if len(splits) != expected and (splits or not expected):
+            raise ValueError(
+                f"cv.split and cv.get_n_splits {_RETURN} inconsistent results. "
+                f"Expected {expected} splits, got {len(splits)}"
+            )
+        return splits
+
+    def record(
+        self,
+        candidates: list[Mapping[str, Any]],
+        splits: list[Split],
+        table: Sequence[Sequence[Cell | None]],
+        columns: Mapping[str, Sequence[Any]] | None = None,
+        report: bool = True,
+    ) -> None:
+        """Add the table's complete rows to the results."""
+        present = ([cell for cell in row if cell is not None] for row in table)
+        rows = [row for row in present if len(row) == len(splits)]
+        self.n_left_out += len(candidates) - len(rows)
+        if not rows:
+            return
+        cells, kept = [cell for row in rows for cell in row], [row[0].candidate for row in rows]
+        if report:
+            self.report(cells, candidates)
+        self.rows, self.splits = rows, splits
+        self._candidates += [candidates[at] for at in kept]
+        self._outcomes += as_outcomes(cells, self.run.measure)
+        for name, values in (columns or {}).items():
+            self._columns[name] += [values[at] for at in kept]
+        self.results = self._search._format_results(
+            self._candidates, len(splits), self._outcomes, self._columns
+        )
+
+
+def check_size(candidates: Any, n_splits: int) -> None:
+    """Refuse, before listing it, a round that is too large to hold."""
+    if not isinstance(candidates, Sized):
+        return
+    count = candidates.__len__()  # len() itself overflows on a vast grid.
+    if count > MAX_CANDIDATES or count * n_splits > MAX_CELLS:
+        raise ValueError(
+            f"{count:,} candidates on {n_splits:,} folds are too many: the limit is "
+            f"{MAX_CANDIDATES:,} candidates and {MAX_CELLS:,} fits. A random search of a few "
+            "hundred usually does as well: use RandomizedSearchCV, with n_iter within the limit."
+        )

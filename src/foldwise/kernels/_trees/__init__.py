@@ -1,0 +1,28 @@
+"""Grows the very trees that scikit-learn grows, from columns that are ranked once per fold."""
+
+import numpy as np
+
+from foldwise._utils.threads import Crew
+from foldwise.kernels._trees.grower import NODE, Grower, Problem
+from foldwise.kernels._trees.ranking import rank_columns
+from foldwise.kernels._trees.thresholds import ordinal_columns
+from foldwise.kernels._trees.walk import add_leaf_values
+
+__all__ = [
+    "NODE",
+    "Grower",
+    "Problem",
+    "add_leaf_values",
+    "ordinal_columns",
+    "rank_columns",
+    "warm_up",
+]
+
+
+def warm_up() -> None:
+    """Compile the entry points, or load them; each has one signature."""
+    crew, X = Crew(), np.eye(2, dtype=np.float32)
+    grower = Grower(Problem(rank_columns(X, crew), np.arange(2.0), 2, 2))
+    grower.configure("gini", max_features=1, max_depth=1, min_split=2, min_leaf=1)
+    nodes, values, _ = grower.grow(0, None, 0.0, crew.check)
+    add_leaf_values(nodes, values, np.empty((0, 0), np.intp), X, np.zeros((1, 2, 1, 2)))

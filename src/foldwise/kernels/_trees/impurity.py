@@ -1,0 +1,71 @@
+"""Impurities in scikit-learn's order of operations: the last bit decides between equal splits."""
+
+import math
+
+from foldwise.kernels._jit import helper, inlined
+from foldwise.kernels._trees.layout import GINI, Pointer, State
+
+_LN_2 = math.log(2.0)
+
+
+@helper
+def class_impurities(
+    state: State, present: Pointer, totals: Pointer, left: Pointer, left_weight: float
+) -> tuple[float, float]:
+    """Return the impurity on each side of a split, from the weight of each class on its left."""
+    right_weight = state.weight - left_weight
+    on_left = on_right = 0.0
+    if state.criterion == GINI:
+        for slot in range(state.n_present):
+            share, rest = _sides(totals, left, present[slot])
+            on_left += share * share
+            on_right += rest * rest
+        return (
+            1.0 - on_left / (left_weight * left_weight),
+            1.0 - on_right / (right_weight * right_weight),
+        )
+    for slot in range(state.n_present):
+        share, rest = _sides(totals, left, present[slot])
+        on_left -= _p_log_p(share, left_weight)
+        on_right -= _p_log_p(rest, right_weight)
+    return on_left, on_right
+
+
+@inlined
+def class_merit(state: State, left_weight: float, on_left: float, on_right: float) -> float:
+    """Return the number by which a node's splits are compared; the first greatest wins."""
+    return float(-(state.weight - left_weight) * on_right - left_weight * on_left)
+
+
+@inlined
+def variance(squares: float, total: float, weight: float) -> float:
+    """Return the impurity of targets with these weighted sums."""
+    mean = total / weight
+    return squares / weight - mean * mean
+
+
+@inlined
+def decrease(state: State) -> float:
+    """Return the best split's decrease in impurity, as ``min_impurity_decrease`` measures it."""
+    right = (state.weight - state.left_weight) / state.weight * state.right_impurity
+    left = state.left_weight / state.weight * state.left_impurity
+    return float(state.weight / state.tree_weight * (state.impurity - right - left))
+
+
+@inlined
+def heavy_enough(state: State, left_weight: float) -> bool:
+    """Tell whether both sides of a split have the least weight that a leaf must have."""
+    return not (left_weight < state.min_weight or state.weight - left_weight < state.min_weight)
+
+
+@inlined
+def _sides(totals: Pointer, left: Pointer, label: int) -> tuple[float, float]:
+    return float(left[label]), float(totals[label] - left[label])
+
+
+@inlined
+def _p_log_p(amount: float, weight: float) -> float:
+    if amount <= 0.0 or amount == weight:
+        return 0.0
+    share = amount / weight
+    return share * (math.log(share) / _LN_2)

@@ -1,0 +1,85 @@
+"""Stable sorts of entries that never branch on the data."""
+
+from foldwise.kernels._jit import helper, inlined
+from foldwise.kernels._trees.intrinsics import LANES, advance, bit_length, count_below
+from foldwise.kernels._trees.layout import DIGIT_BITS, KEY_SHIFT, PAYLOAD, Pointer, Work
+
+# Up to this many rows, comparing all pairs in vector registers beats a radix sort.
+FEW = 96
+_INDEX_BITS = 7
+_LAST = 2**31 - 1
+
+
+@inlined
+def sort_by_rank(work: Work, members: Pointer, size: int, low: int, high: int) -> None:
+    """Fill ``work.entries``, given the members' ranks in ``work.keys``, which is overwritten."""
+    if size <= FEW:
+        sort_few(work.keys, members, work.entries, size)
+        return
+    n_bits = bit_length(high - low)
+    n_passes = count_passes(n_bits, size)
+    # The passes go back and forth, and the last must end in `entries`.
+    source, target = (work.spare, work.entries) if n_passes & 1 else (work.entries, work.spare)
+    key_by_rank(work.keys, members, source, size)
+    radix_sort(source, target, size, work.buckets, KEY_SHIFT, low, n_bits, n_passes)
+
+
+@inlined
+def key_by_rank(keys: Pointer, members: Pointer, entries: Pointer, size: int) -> None:
+    """Give each member its rank as key, without moving it."""
+    for at in range(size):
+        entries[at] = keys[at] << KEY_SHIFT | members[at] & PAYLOAD
+
+
+@helper
+def sort_few(keys: Pointer, members: Pointer, entries: Pointer, size: int) -> None:
+    """Send each member straight to its place, which is the number of keys below its own."""
+    for at in range(size):
+        keys[at] = keys[at] << _INDEX_BITS | at
+    for at in range(LANES):
+        keys[size + at] = _LAST
+    for at in range(size):
+        key = keys[at]
+        place = count_below(keys, key)
+        block = LANES
+        while block < size:
+            place += count_below(advance(keys, block), key)
+            block += LANES
+        entries[place] = key >> _INDEX_BITS << KEY_SHIFT | members[at] & PAYLOAD
+
+
+@inlined
+def count_passes(n_bits: int, size: int) -> int:
+    """Return the fewest radix passes whose buckets do not far outnumber the rows."""
+    widest = min(DIGIT_BITS, bit_length(size) + 1)
+    return int((n_bits + widest - 1) // widest)
+
+
+@helper
+def radix_sort(
+    source: Pointer,
+    target: Pointer,
+    size: int,
+    buckets: Pointer,
+    shift: int,
+    low: int,
+    n_bits: int,
+    n_passes: int,
+) -> None:
+    """Sort by ``(item >> shift) - low``. An odd number of passes ends in `target`."""
+    width = (n_bits + n_passes - 1) // n_passes
+    mask, base = (1 << width) - 1, low << shift
+    for _ in range(n_passes):
+        for digit in range(mask + 1):
+            buckets[digit] = 0
+        for at in range(size):
+            buckets[(source[at] - base) >> shift & mask] += 1
+        place = 0
+        for digit in range(mask + 1):
+            buckets[digit], place = place, place + buckets[digit]
+        for at in range(size):
+            item = source[at]
+            digit = (item - base) >> shift & mask
+            place = buckets[digit]
+            target[place], buckets[digit] = item, place + 1
+        source, target, shift = target, source, shift + width

@@ -1,0 +1,129 @@
+"""The short list of estimators that are known to behave.
+
+A trusted estimator leaves its input alone, is safe in threads, and draws random numbers only
+through ``random_state``. Any other gets its own copy of the rows and, with ``n_jobs`` above 1,
+a process to run in.
+"""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from foldwise._utils.provenance import is_importable
+from foldwise.sharing.spec import library_name
+
+# Not LinearSVC or SVC(probability=True): liblinear and libsvm each share one random generator.
+_TRUSTED = frozenset(
+    """
+    ColumnTransformer FeatureUnion Pipeline
+    MaxAbsScaler MinMaxScaler Normalizer RobustScaler StandardScaler PolynomialFeatures
+    OneHotEncoder OrdinalEncoder SimpleImputer DictVectorizer
+    CountVectorizer TfidfTransformer TfidfVectorizer
+    PCA SelectKBest SelectPercentile VarianceThreshold
+    ElasticNet Lasso LinearRegression LogisticRegression Ridge RidgeClassifier
+    BernoulliNB ComplementNB GaussianNB MultinomialNB DummyClassifier DummyRegressor
+    KNeighborsClassifier KNeighborsRegressor SVC SVR
+    DecisionTreeClassifier DecisionTreeRegressor ExtraTreesClassifier ExtraTreesRegressor
+    RandomForestClassifier RandomForestRegressor
+    AdaBoostClassifier AdaBoostRegressor BaggingClassifier BaggingRegressor
+    GradientBoostingClassifier GradientBoostingRegressor
+    HistGradientBoostingClassifier HistGradientBoostingRegressor
+    XGBClassifier XGBRegressor LGBMClassifier LGBMRegressor
+    """.split()  # noqa: SIM905
+)
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+_TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
+_PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
+_LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
+_OVERWRITES = ("copy", "copy_X")
+
+
+class Trust(IntEnum):
+    """How much is known of what an estimator does."""
+
+    USER_CODE = 0  # Anything may happen.
+    LIBRARY = 1  # It draws only through ``random_state``, but may keep state or write to its input.
+    TRUSTED = 2
+
+
+def trust_of(kind: type, params: Mapping[str, Any]) -> Trust:
+    """Return how far an estimator of this exact type, with these parameters, is trusted."""
+    if is_trusted(kind, params):
+        return Trust.TRUSTED
+    known = _is_library_code(kind) and all(map(_holds_library_code_only, params.values()))
+    return Trust.LIBRARY if known else Trust.USER_CODE
+
+
+def is_trusted(kind: type, params: Mapping[str, Any]) -> bool:
+    """Tell whether an estimator of this exact type, with these parameters, is trusted."""
+    library, name = library_name(kind)
+    if library not in _LIBRARIES or name not in _TRUSTED:
+        return False
+    return all(_is_harmless(key, value) for key, value in params.items())
+
+
+def shares_generator(estimator: Any) -> bool:
+    """Tell whether the estimator, or one in it, draws from liblinear's or libsvm's generator.
+
+    One that holds a search of ours leaves the question to that search's own fits.
+    """
+    params = estimator.get_params()
+    parts = estimator, *params.values()
+    if any(hasattr(type(part), "_temper") for part in parts):
+        return False
+    settings = {
+        (key.rpartition("__")[2], str(value)) for key, value in params.items() if np.isscalar(value)
+    }
+    risky = {("solver", "liblinear"), ("probability", "True")}
+    return bool({type(part).__name__ for part in parts} & _LIBLINEAR or settings & risky)
+
+
+def overwrites_input(params: Mapping[str, Any]) -> bool:
+    """Tell whether these parameters allow an estimator to change its input."""
+    return not (params.get("copy", True) and params.get("copy_X", True))
+
+
+def _is_harmless(key: str, value: Any) -> bool:
+    name = key.rpartition("__")[2]
+    if name in _OVERWRITES:
+        return isinstance(value, bool | np.bool_) and bool(value)
+    if name == "probability":
+        return isinstance(value, str) or value is False
+    if name == "solver":
+        return isinstance(value, str) and value != "liblinear"
+    return all(map(_is_trusted_code, _code_in(value)))
+
+
+def _is_trusted_code(code: Any) -> bool:
+    if hasattr(code, "get_params") and not isinstance(code, type):
+        return is_trusted(type(code), code.get_params(deep=False))
+    named = code if hasattr(code, "__qualname__") else type(code)
+    return named.__qualname__ in _TRUSTED_CALLABLES and _is_library_code(named)
+
+
+def _holds_library_code_only(value: Any) -> bool:
+    return all(
+        trust_of(type(code), code.get_params(deep=False)) > Trust.USER_CODE
+        if hasattr(code, "get_params") and not isinstance(code, type)
+        else _is_library_code(code if hasattr(code, "__qualname__") else type(code))
+        for code in _code_in(value)
+    )
+
+
+def _is_library_code(code: Any) -> bool:
+    return library_name(code)[0] in (*_LIBRARIES, "imblearn", "foldwise") and is_importable(code)
+
+
+def _code_in(value: Any) -> Iterator[Any]:
+    """Yield whatever in a parameter's value is not plain data."""
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _code_in(item)
+    elif not (
+        isinstance(value, (*_PLAIN_DATA, np.random.RandomState))
+        or (isinstance(value, type) and issubclass(value, _PLAIN_DATA))
+        or library_name(type(value)) == ("pandas", "Index")
+    ):
+        yield value

@@ -1,5 +1,0 @@
-"""Nearest neighbours: one query serves every ``n_neighbors`` and ``weights``."""
-
-from foldwise.sharing.neighbors.rule import NeighborsRule
-
-__all__ = ["NeighborsRule"]

@@ -1,8 +1,0 @@
-import pytest
-
-from foldwise.sharing.svm.rule import KERNELS
-
-
-@pytest.fixture(autouse=True, scope="package")
-def _kernels():
-    assert KERNELS.load(), KERNELS.why_not
