@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import foldwise
-from foldwise._engine.planning.plan import Tree
-from foldwise._engine.request import Data, Measure
+from foldwise._engine.planning.plan import ExecutionPlan
+from foldwise._engine.request import Data, RequestedOutputs
 from foldwise._engine.run import plan_round
 from foldwise.kernels import _loader as loader
 from foldwise.sharing.registry import BUILT_IN
@@ -133,7 +133,9 @@ def test_the_draws_reach_every_rule_and_pairs_of_rules():
     for seed in range(300):
         case = Case(seed)
         candidates = list(model_selection.ParameterGrid(case.grid))
-        tree: Tree = plan_round(case.estimator, candidates, Data(case.X, case.y), Measure(), True)
+        tree: ExecutionPlan = plan_round(
+            case.estimator, candidates, Data(case.X, case.y), RequestedOutputs(), True
+        )
         rules = {type(node.rule).__name__ for node in tree.nodes if node.rule}
         met |= rules
         combined += len(rules) > 1

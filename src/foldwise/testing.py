@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import _safe_indexing
 
-from foldwise._engine.execution.scoring import METHODS
-from foldwise.sharing.registry import Vetting
+from foldwise._engine import METHODS
+from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import Fitted, Rule, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -65,7 +65,7 @@ def check_rule(
     groups: dict[Any, list[Spec]] = {}
     for params in ParameterGrid(param_grid):
         spec = Spec(estimator, params)
-        Vetting().check(rule, spec)
+        ParameterValidator().check(rule, spec)
         groups.setdefault(rule.group(spec, terms), []).append(spec)
     expected: dict[Any, dict[str, Any]] = {}
     for specs in groups.values():

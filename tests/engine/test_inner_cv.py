@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 
 import foldwise
 from foldwise import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit, cross_val_score, nested_cv
-from foldwise._engine.splitters import choose_splitter
+from foldwise._splitters import choose_splitter
 
 RNG = np.random.default_rng(0)
 GROUPS = RNG.permutation(np.arange(120) % 20)

@@ -14,7 +14,7 @@ from foldwise import GridSearchCV, LeaveOneOut, ShuffleSplit, cross_val_score, c
 from foldwise._engine.scheduling import schedule
 from foldwise._rules.neighbors import NeighborsRule
 from foldwise._runners import thread_limits
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing import StepAside
 from tests.support.estimators import Logged, Threshold, notes, rows
 
@@ -80,12 +80,12 @@ def test_one_candidates_splits_are_read_as_they_are_needed(tmp_path):
 
 
 def test_a_crews_loops_nest_and_pass_on_errors():
-    with Crew(3) as crew:
-        table = crew.map(lambda a: crew.map(lambda b: a * b, range(20)), range(20))
+    with NestedThreadPool(3) as thread_pool:
+        table = thread_pool.map(lambda a: thread_pool.map(lambda b: a * b, range(20)), range(20))
         np.testing.assert_array_equal(table, np.outer(range(20), range(20)))
         with pytest.raises(ZeroDivisionError):
-            crew.map(lambda a: crew.map(lambda b: a / b, range(-3, 3)), range(4))
-        assert crew.map(abs, [-1]) == [1]
+            thread_pool.map(lambda a: thread_pool.map(lambda b: a / b, range(-3, 3)), range(4))
+        assert thread_pool.map(abs, [-1]) == [1]
 
 
 def test_fits_that_a_rule_declines_become_tasks_of_their_own(monkeypatch):

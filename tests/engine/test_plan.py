@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
 from foldwise import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV, register_rule
-from foldwise._engine.request import Data, Measure
+from foldwise._engine.request import Data, RequestedOutputs
 from foldwise._engine.run import plan_round
 from foldwise._rules.neighbors import NeighborsRule
 from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
@@ -25,7 +25,7 @@ def test_a_pipelines_candidates_form_a_tree_by_prefix():
     candidates = [
         {"b__logged-2__factor": factor, "c__cut": cut} for factor in (1, 2) for cut in (0, 1)
     ]
-    tree = plan_round(pipeline, candidates, Data(X, y), Measure(), exact=True)
+    tree = plan_round(pipeline, candidates, Data(X, y), RequestedOutputs(), exact=True)
     assert [("/".join(node.path), node.candidates) for node in tree.nodes] == [
         ("a", [0, 1, 2, 3]),
         ("b/logged-1", [0, 1, 2, 3]),
@@ -37,7 +37,7 @@ def test_a_pipelines_candidates_form_a_tree_by_prefix():
 def test_the_longest_work_comes_first():
     grids = [{"n_estimators": 10, "bootstrap": True}, {"n_estimators": 900, "bootstrap": False}]
     tree = plan_round(
-        RandomForestClassifier(random_state=0), grids, Data(X, y), Measure(), exact=True
+        RandomForestClassifier(random_state=0), grids, Data(X, y), RequestedOutputs(), exact=True
     )
     assert [node.candidates for node in tree.roots] == [[1], [0]]
 

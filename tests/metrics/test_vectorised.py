@@ -3,9 +3,9 @@ import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 
-from foldwise._engine.execution.folds import Rows
-from foldwise._engine.execution.scoring import Answers, Judge
-from foldwise._engine.request import Data, Measure
+from foldwise._engine.execution.folds import ScoredRows
+from foldwise._engine.execution.scoring import BatchScorer, ResponseCache
+from foldwise._engine.request import Data, RequestedOutputs
 from foldwise.sharing import Fitted
 from tests.support.compare import counting
 from tests.support.draws import pick
@@ -60,11 +60,16 @@ def draw(name, rng, n_rows):
 
 def both(name, y, canned, params):
     scorer = get_scorer(name)
-    judge = Judge(Measure(scorer, error_score=np.nan), Data(y, y, score_params=params))
-    with counting(Judge, method="_replay") as replays:
-        ours = judge.score_batch(Answers(canned, canned.kind(), y, []), Rows(y, y, params), False)
+    judge = BatchScorer(
+        RequestedOutputs(scorer, error_score=np.nan), Data(y, y, score_params=params)
+    )
+    with counting(BatchScorer, method="_replay") as replays:
+        ours = judge.score_batch(
+            ResponseCache(canned, canned.kind(), y, []), ScoredRows(y, y, params), False
+        )
     theirs = [
-        judge.score_estimator(canned.estimator(at), Rows(y, y, params)) for at in canned.members
+        judge.score_estimator(canned.estimator(at), ScoredRows(y, y, params))
+        for at in canned.members
     ]
     np.testing.assert_array_equal([each.score for each in ours], [each.score for each in theirs])
     return replays.total()

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import GridSearchCV, KFold, compare, nested_cv
 from foldwise._engine.request import Data, Options
-from foldwise._engine.scheduling.placement import Temper
+from foldwise._engine.scheduling.placement import ThreadSafety
 from foldwise._nested.metric import choose_metric
-from foldwise._nested.outer_fold import Entrant
+from foldwise._nested.outer_fold import OuterFoldEstimator
 from tests.support.compare import counting
 from tests.support.nested import BINARY, NUMBERED, Spy, tree_search
 
@@ -41,13 +41,21 @@ def test_results_do_not_depend_on_the_cores(rival):
 
 
 def test_a_family_runs_in_threads_just_when_its_search_would():
-    def temper(family):
-        return Entrant(family, choose_metric(None, {"": family}), Options())._temper(
-            Data(*BINARY), 5
-        )
+    def thread_safety(family):
+        return OuterFoldEstimator(
+            family, choose_metric(None, {"": family}), Options()
+        )._thread_safety(Data(*BINARY), 5)
 
-    assert temper(tree_search()) == tree_search()._temper(Data(*BINARY), 5) > Temper.UNKNOWN
-    assert temper(GridSearchCV(Spy(), {"a": [0]})) == temper(Spy()) == Temper.UNKNOWN
+    assert (
+        thread_safety(tree_search())
+        == tree_search()._thread_safety(Data(*BINARY), 5)
+        > ThreadSafety.UNKNOWN
+    )
+    assert (
+        thread_safety(GridSearchCV(Spy(), {"a": [0]}))
+        == thread_safety(Spy())
+        == ThreadSafety.UNKNOWN
+    )
 
 
 @pytest.mark.parametrize("random_state", [0, None])

@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise._nested.outer_fold import Entrant
+from foldwise._nested.outer_fold import OuterFoldEstimator
 from foldwise.study.bench import Bench
 from foldwise.study.families import BUILT_IN
 from foldwise.study.lineup import line_up
@@ -96,7 +96,9 @@ def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, mon
         quick(folder / "in.csv", "nothing", out=out, overwrite=True)
     assert (out / "results.json").read_bytes() == before
     with monkeypatch.context() as patch:
-        patch.setattr(Entrant, "fit", lambda *_, **__: pytest.fail("A fold was fitted again."))
+        patch.setattr(
+            OuterFoldEstimator, "fit", lambda *_, **__: pytest.fail("A fold was fitted again.")
+        )
         assert quick(folder / "in.csv", "churn", out=out).score == study.score
     quick(folder / "in.csv", "noise", out=out, overwrite=True)
     assert load_model(out).target == "noise"

@@ -6,7 +6,7 @@ from sklearn.model_selection import ParameterGrid
 
 from foldwise._rules.svm import SVMRule
 from foldwise._rules.svm.fitted import FittedSVMs
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 
@@ -25,8 +25,8 @@ def specs_for(template, grid):
     return [Spec(template, params) for params in ParameterGrid(grid)]
 
 
-def solve(template, grid, X, y, crew=None, **fit_params):
-    training = Training(X, y, fit_params, crew=crew or Crew(), memo=MEMO)
+def solve(template, grid, X, y, thread_pool=None, **fit_params):
+    training = Training(X, y, fit_params, thread_pool=thread_pool or NestedThreadPool(), memo=MEMO)
     return list(SVMRule().fit(specs_for(template, grid), training))
 
 
@@ -41,11 +41,11 @@ def assert_identical(ours, theirs, name=""):
         assert ours == theirs, name
 
 
-def check(template, grid, X, y, new=None, crew=None, **fit_params):
+def check(template, grid, X, y, new=None, thread_pool=None, **fit_params):
     """Assert that the kernels served every spec, and as scikit-learn does; return the batches."""
     new = X[::3] if new is None else new
     specs = specs_for(template, grid)
-    batches = solve(template, grid, X, y, crew, **fit_params)
+    batches = solve(template, grid, X, y, thread_pool, **fit_params)
     assert sorted(member for batch in batches for member in batch.members) == [*range(len(specs))]
     methods = ["predict", "decision_function"] if is_classifier(template) else ["predict"]
     for batch in batches:

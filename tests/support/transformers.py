@@ -7,7 +7,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import _safe_indexing
 
 from foldwise.sharing import Spec, Terms, Training
-from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.registry import ParameterValidator, rule_for
 
 # An address.
 _IGNORED = {"_stop_words_id"}
@@ -76,7 +76,7 @@ def assert_served(estimator, grid, X, y=None, **fit_params):
     training, groups, n_batches = Training(X, y, fit_params, terms=terms), {}, 0
     for params in ParameterGrid(grid):
         spec = Spec(estimator, params)
-        Vetting().check(rule, spec)
+        ParameterValidator().check(rule, spec)
         groups.setdefault(rule.group(spec, terms), []).append(spec)
     for specs in groups.values():
         batches = list(rule.fit(specs, training))

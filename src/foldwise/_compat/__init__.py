@@ -7,35 +7,27 @@ that no estimator's package is imported before it is used.
 from foldwise._compat import version  # noqa: F401  (first: it explains what would fail below)
 
 # isort: split
-from sklearn.base import _fit_context as fit_context
+from sklearn.base import _fit_context
 from sklearn.metrics._pairwise_distances_reduction import ArgKmin, ArgKminClassMode
-from sklearn.metrics._scorer import _MultimetricScorer as MultimetricScorer
-from sklearn.metrics._scorer import _PassthroughScorer as PassthroughScorer
-from sklearn.metrics._scorer import _Scorer as Scorer
+from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._search_successive_halving import (
     HalvingGridSearchCV,
     HalvingRandomSearchCV,
 )
-from sklearn.model_selection._split import _yields_constant_splits as yields_constant_splits
+from sklearn.model_selection._split import _yields_constant_splits
 from sklearn.model_selection._validation import (
-    _aggregate_score_dicts as aggregate_score_dicts,
-)
-from sklearn.model_selection._validation import (
-    _check_groups_routing_disabled as check_groups_routing_disabled,
-)
-from sklearn.model_selection._validation import _check_is_permutation as is_permutation
-from sklearn.model_selection._validation import (
-    _enforce_prediction_order as enforce_prediction_order,
-)
-from sklearn.model_selection._validation import _insert_error_scores as insert_error_scores
-from sklearn.model_selection._validation import _shuffle as shuffle_within_groups
-from sklearn.model_selection._validation import _translate_train_sizes as translate_train_sizes
-from sklearn.model_selection._validation import (
-    _warn_or_raise_about_fit_failures as report_fit_failures,
+    _aggregate_score_dicts,
+    _check_groups_routing_disabled,
+    _check_is_permutation,
+    _enforce_prediction_order,
+    _insert_error_scores,
+    _shuffle,
+    _translate_train_sizes,
+    _warn_or_raise_about_fit_failures,
 )
 from sklearn.utils._array_api import get_namespace_and_device, move_to
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as openmp_threads
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
@@ -43,9 +35,8 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
     validate_params,
 )
-from sklearn.utils.metaestimators import _safe_split as safe_split
-from sklearn.utils.validation import _check_method_params as cut_params
-from sklearn.utils.validation import _num_samples as count_rows
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _check_method_params, _num_samples
 
 __all__ = [
     "ArgKmin",
@@ -55,26 +46,26 @@ __all__ = [
     "HalvingRandomSearchCV",
     "HasMethods",
     "Interval",
-    "MultimetricScorer",
-    "PassthroughScorer",
-    "Scorer",
     "StrOptions",
-    "aggregate_score_dicts",
-    "check_groups_routing_disabled",
-    "count_rows",
-    "cut_params",
-    "enforce_prediction_order",
-    "fit_context",
+    "_MultimetricScorer",
+    "_PassthroughScorer",
+    "_Scorer",
+    "_aggregate_score_dicts",
+    "_check_groups_routing_disabled",
+    "_check_is_permutation",
+    "_check_method_params",
+    "_enforce_prediction_order",
+    "_fit_context",
+    "_insert_error_scores",
+    "_num_samples",
+    "_openmp_effective_n_threads",
+    "_safe_split",
+    "_shuffle",
+    "_translate_train_sizes",
+    "_warn_or_raise_about_fit_failures",
+    "_yields_constant_splits",
     "get_namespace_and_device",
-    "insert_error_scores",
-    "is_permutation",
     "move_to",
-    "openmp_threads",
-    "report_fit_failures",
-    "safe_split",
-    "shuffle_within_groups",
-    "translate_train_sizes",
     "validate_parameter_constraints",
     "validate_params",
-    "yields_constant_splits",
 ]

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from foldwise._engine.request import Options
-from foldwise._engine.seeding import Dice, derive_seed
+from foldwise._engine.seeding import FitSeed, derive_seed
 from foldwise._utils.diagnostics import Crash
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 
 _local = threading.local()
 
 
 @dataclass
-class Enclosing:
+class ParentFit:
     """The running fit: its seed, the threads at hand, and its run's options and width.
 
     `cores` above 1 means that the fit has a worker process and that many cores to itself.
@@ -22,8 +22,8 @@ class Enclosing:
     `crashes` here, for the outermost one to report.
     """
 
-    dice: Dice
-    crew: Crew
+    fit_seed: FitSeed
+    thread_pool: NestedThreadPool
     options: Options
     n_workers: int
     cores: int
@@ -36,18 +36,18 @@ class Enclosing:
     def next_seed(self) -> int:
         """Return the seed for one more run inside this fit."""
         self._runs += 1
-        return derive_seed(self.dice.seed, self._runs)
+        return derive_seed(self.fit_seed.seed, self._runs)
 
 
-def enclosing() -> Enclosing | None:
+def current_parent_fit() -> ParentFit | None:
     """Return the fit that this thread is inside, if any."""
     return getattr(_local, "fit", None)
 
 
 @contextmanager
-def inside(fit: Enclosing) -> Iterator[None]:
+def as_parent_fit(fit: ParentFit) -> Iterator[None]:
     """Mark this thread as being inside `fit`."""
-    outer, _local.fit = enclosing(), fit
+    outer, _local.fit = current_parent_fit(), fit
     try:
         yield
     finally:

@@ -15,8 +15,8 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._compat import count_rows, validate_parameter_constraints
-from foldwise._engine.splitters import (
+from foldwise._compat import _num_samples, validate_parameter_constraints
+from foldwise._splitters import (
     Rows,
     choose_splitter,
     group_codes,
@@ -104,7 +104,7 @@ class GroupedSplitter:
 
     def groups_of(self, X: Any, y: Any) -> Any:
         """Return the groups of these rows. If several sets look alike, keep all theirs whole."""
-        ranks, n_rows = _ranks(y), count_rows(X)
+        ranks, n_rows = _ranks(y), _num_samples(X)
         as_many = [each for each in self._known if len(each.groups) == n_rows]
         alike = [e for e in as_many if ranks is not None and np.array_equal(e.ranks, ranks)]  # type: ignore[arg-type]
         found = [each.groups for each in alike or (as_many if self._keeps_rows else [])]
@@ -130,7 +130,7 @@ def _find(estimator: Any, keeps_rows: bool) -> Iterator[tuple[Any, bool]]:
     """Yield each estimator whose cv to replace, and whether all above it keep rows in order."""
     if _has_cv(estimator) and _is_replaceable(estimator):
         yield estimator, keeps_rows
-        if hasattr(type(estimator), "_temper"):
+        if hasattr(type(estimator), "_thread_safety"):
             return  # A search of ours brings the groups further in by itself.
     library, name = library_name(type(estimator))
     keeps_rows &= library in ("sklearn", "foldwise") and not name.startswith(_RESAMPLING)
@@ -161,7 +161,7 @@ def _check_takes_splitter(holder: Any) -> None:
         ) from None
     space = getattr(holder, "param_grid", None) or getattr(holder, "param_distributions", [])
     keys = (key for grid in ([space] if hasattr(space, "keys") else space) for key in grid)
-    if not hasattr(type(holder), "_temper") and any(k.split("__")[-1] == "cv" for k in keys):
+    if not hasattr(type(holder), "_thread_safety") and any(k.split("__")[-1] == "cv" for k in keys):
         raise ValueError(
             f"groups were given, but they cannot reach a cv that is set by the grid of {name}. "
             "Import the search from foldwise."

@@ -7,14 +7,14 @@ from typing import Any
 
 from joblib.logger import short_format_time
 
-from foldwise._engine.request import Cell
+from foldwise._engine.request import FitResult
 from foldwise._utils.process_state import print_if_open
 
 _WIDTH = 80
 
 
 @dataclass
-class Log:
+class VerboseLog:
     """Prints cells as they arrive. `numbered` adds the split's and the candidate's number."""
 
     verbose: int
@@ -22,38 +22,40 @@ class Log:
     n_splits: int
     numbered: bool
 
-    def __call__(self, cells: Sequence[Cell]) -> None:
+    def __call__(self, fit_results: Sequence[FitResult]) -> None:
         """Print a line for each cell."""
-        for cell in cells:
-            params = self.candidates[cell.candidate]
+        for fit_result in fit_results:
+            params = self.candidates[fit_result.candidate]
             settings = ", ".join(f"{name}={params[name]}" for name in sorted(params))
-            label = f"[CV{self._position(cell)}]"
+            label = f"[CV{self._position(fit_result)}]"
             if self.verbose > 9:
                 print_if_open(f"{label} START {settings}".ljust(_WIDTH, "."), sys.stdout)
-            scores = _scores(cell) if self.verbose > 2 else ""
-            took = short_format_time(cell.fit_time + cell.score_time)
+            scores = _scores(fit_result) if self.verbose > 2 else ""
+            took = short_format_time(fit_result.fit_time + fit_result.score_time)
             result = f"{settings}{';' if settings else ''}{scores} total time={took}"
             print_if_open(f"{label} END ".ljust(_WIDTH - len(result), ".") + result, sys.stdout)
 
-    def _position(self, cell: Cell) -> str:
+    def _position(self, fit_result: FitResult) -> str:
         if not self.numbered or self.verbose <= 2:
             return ""
-        candidate = f"; {cell.candidate + 1}/{len(self.candidates)}" if self.verbose > 9 else ""
-        return f" {cell.split + 1}/{self.n_splits}{candidate}"
-
-
-def _scores(cell: Cell) -> str:
-    if isinstance(cell.test, dict):
-        return "".join(
-            f" {name}: {_pair(cell.train and cell.train[name], cell.test[name])}"
-            for name in sorted(cell.test)
+        candidate = (
+            f"; {fit_result.candidate + 1}/{len(self.candidates)}" if self.verbose > 9 else ""
         )
-    if cell.test is None:
+        return f" {fit_result.split + 1}/{self.n_splits}{candidate}"
+
+
+def _scores(fit_result: FitResult) -> str:
+    if isinstance(fit_result.test, dict):
+        return "".join(
+            f" {name}: {_pair(fit_result.train and fit_result.train[name], fit_result.test[name])}"
+            for name in sorted(fit_result.test)
+        )
+    if fit_result.test is None:
         return ""
     return (
-        f", score={cell.test:.3f}"
-        if cell.train is None
-        else f", score={_pair(cell.train, cell.test)}"
+        f", score={fit_result.test:.3f}"
+        if fit_result.train is None
+        else f", score={_pair(fit_result.train, fit_result.test)}"
     )
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise._engine.request import Caught, Cell
+from foldwise._engine.request import CapturedWarning, FitResult
 from foldwise._utils.process_state import SharedContext
 
 _local = threading.local()
@@ -56,7 +56,7 @@ def current_filters() -> list[Any]:
 @SharedContext
 @contextmanager
 def route_warnings(filters: Sequence[Any] | None = None) -> Iterator[None]:
-    """Send the warnings of a thread that is `catching` to it, and leave no trace afterwards.
+    """Send the warnings of a thread in `capture_warnings` to it, and leave no trace afterwards.
 
     Every public call runs inside this: scikit-learn's ``catch_warnings`` blocks, when they overlap
     in threads, restore each other's filters. A worker process passes the caller's `filters`.
@@ -82,7 +82,7 @@ def _show(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -
         return
     _forget_shown()
     if not str(message).startswith(_FILTER_RACE):
-        sink.append(Caught(category, str(message), filename, lineno))
+        sink.append(CapturedWarning(category, str(message), filename, lineno))
 
 
 def _forget_shown() -> None:
@@ -91,7 +91,7 @@ def _forget_shown() -> None:
 
 
 @contextmanager
-def catching() -> Iterator[list[Caught]]:
+def capture_warnings() -> Iterator[list[CapturedWarning]]:
     """Collect this thread's warnings, inside `route_warnings`. The user's filters apply."""
     outer = getattr(_local, "sink", None)
     _local.sink = []
@@ -108,28 +108,32 @@ def cause_of(message: str) -> str:
     return _NUMBER.sub("#", message)
 
 
-class Digest:
+class NoticeLog:
     """The failures and warnings of a run, by cause."""
 
     def __init__(self) -> None:
         self.failures: dict[str, Notice] = {}
         self.warnings: dict[tuple[type, str], Notice] = {}
-        self._origins: dict[tuple[type, str], Caught] = {}
+        self._origins: dict[tuple[type, str], CapturedWarning] = {}
 
-    def add(self, cells: Iterable[Cell], candidates: Sequence[Mapping[str, Any]]) -> None:
+    def add(
+        self, fit_results: Iterable[FitResult], candidates: Sequence[Mapping[str, Any]]
+    ) -> None:
         """Count what these cells met."""
         causes: dict[str, str] = {}
-        for cell in cells:
-            if error := cell.fit_error or cell.score_error:
-                notice = Notice(None, error, 0, candidates[cell.candidate])
+        for fit_result in fit_results:
+            if error := fit_result.fit_error or fit_result.score_error:
+                notice = Notice(None, error, 0, candidates[fit_result.candidate])
                 self.failures.setdefault(cause_of(error), notice).count += 1
             met = {}
-            for caught in cell.warnings:
+            for caught in fit_result.warnings:
                 if caught.message not in causes:
                     causes[caught.message] = cause_of(caught.message)
                 met[caught.category, causes[caught.message]] = caught
             for key, caught in met.items():
-                notice = Notice(caught.category, caught.message, 0, candidates[cell.candidate])
+                notice = Notice(
+                    caught.category, caught.message, 0, candidates[fit_result.candidate]
+                )
                 self.warnings.setdefault(key, notice).count += 1
                 self._origins.setdefault(key, caught)
 
@@ -143,7 +147,7 @@ class Digest:
             reissue(caught._replace(message=f"{caught.message}\n(In {fits}{example}.)"))
 
 
-def reissue(caught: Caught) -> None:
+def reissue(caught: CapturedWarning) -> None:
     """Issue a warning as from where it was caught."""
     warning = caught.category.__new__(caught.category)  # Its own __init__ may want more.
     warning.args = (caught.message,)

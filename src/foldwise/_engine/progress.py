@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from foldwise._engine.request import Cell
+from foldwise._engine.request import FitResult
 from foldwise._utils.process_state import OBSERVER_THREAD
 
 DELAY_SECONDS = 2.0
@@ -44,17 +44,20 @@ class Progress:
         self._earlier = self._leader() if same_splits else None
         self._sums = {}
 
-    def count(self, cells: Sequence[Cell]) -> None:
+    def count(self, fit_results: Sequence[FitResult]) -> None:
         """Count finished cells."""
-        self._done += len(cells)
-        for cell in cells:
-            score = cell.test
+        self._done += len(fit_results)
+        for fit_result in fit_results:
+            score = fit_result.test
             if isinstance(score, dict):
                 score = score.get(self._metric, next(iter(score.values()), None))
             if score is not None:
-                seen, total = self._sums.get(cell.candidate, (0, 0.0))
-                failed = cell.fit_error or cell.score_error
-                self._sums[cell.candidate] = seen + 1, total + (float("nan") if failed else score)
+                seen, total = self._sums.get(fit_result.candidate, (0, 0.0))
+                failed = fit_result.fit_error or fit_result.score_error
+                self._sums[fit_result.candidate] = (
+                    seen + 1,
+                    total + (float("nan") if failed else score),
+                )
 
     def close(self) -> None:
         """Draw the bar a last time, if it ever appeared."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
 
-from foldwise._compat import count_rows
+from foldwise._compat import _num_samples
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Data:
     def shape(self) -> tuple[int, int]:
         """Rows and columns; a list of texts or records counts as one column."""
         shape: tuple[int, ...] = getattr(self.X, "shape", ())
-        return count_rows(self.X), int(shape[1]) if len(shape) > 1 else 1
+        return _num_samples(self.X), int(shape[1]) if len(shape) > 1 else 1
 
 
 class Split(NamedTuple):
@@ -40,7 +40,7 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Measure:
+class RequestedOutputs:
     """What to read off each fitted model.
 
     Attributes
@@ -90,7 +90,7 @@ class Options:
             )
 
 
-class Caught(NamedTuple):
+class CapturedWarning(NamedTuple):
     """A warning, and where it was issued."""
 
     category: type[Warning]
@@ -100,7 +100,7 @@ class Caught(NamedTuple):
 
 
 @dataclass(slots=True)
-class Cell:
+class FitResult:
     """One candidate's result on one split.
 
     Attributes
@@ -126,6 +126,6 @@ class Cell:
     fit_error: str | None = None
     score_error: str | None = None
     unscored: tuple[str, ...] = ()
-    warnings: tuple[Caught, ...] = ()
+    warnings: tuple[CapturedWarning, ...] = ()
     predictions: dict[str, Any] | None = None
     estimator: Any = None

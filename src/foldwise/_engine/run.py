@@ -12,19 +12,19 @@ from sklearn import get_config
 from sklearn.base import clone
 
 from foldwise._engine import progress, seeding
-from foldwise._engine.checkpoint.base import Memory
-from foldwise._engine.context import enclosing
-from foldwise._engine.execution.round_spec import Hooks, Job
-from foldwise._engine.execution.scoring import Judge
-from foldwise._engine.log import Log
-from foldwise._engine.notices import Digest, cause_of, route_warnings
+from foldwise._engine.checkpoint.base import NoCheckpoint
+from foldwise._engine.context import current_parent_fit
+from foldwise._engine.execution.round_spec import Hooks, RoundSpec
+from foldwise._engine.execution.scoring import BatchScorer
+from foldwise._engine.log import VerboseLog
+from foldwise._engine.notices import NoticeLog, cause_of, route_warnings
 from foldwise._engine.planning.explain import Plan, report
-from foldwise._engine.planning.plan import Tree, grow_tree
-from foldwise._engine.request import Cell, Data, Measure, Options, Split
-from foldwise._engine.scheduling.deadline import waves
+from foldwise._engine.planning.plan import ExecutionPlan, build_plan
+from foldwise._engine.request import Data, FitResult, Options, RequestedOutputs, Split
+from foldwise._engine.scheduling.deadline import batches_within_deadline
 from foldwise._engine.scheduling.messages import Wanted
-from foldwise._engine.scheduling.placement import Placement, Temper, assess
-from foldwise._engine.scheduling.result_table import Ledger, Listener
+from foldwise._engine.scheduling.placement import Placement, ThreadSafety, assess_thread_safety
+from foldwise._engine.scheduling.result_table import Listener, ResultTable
 from foldwise._engine.scheduling.schedule import Schedule
 from foldwise._runners.threads import Overdue
 from foldwise._utils.diagnostics import Crash
@@ -38,10 +38,10 @@ def plan_round(
     estimator: Any,
     candidates: Candidates,
     data: Data,
-    measure: Measure,
+    requested: RequestedOutputs,
     exact: bool,
     hooked: bool = False,
-) -> Tree:
+) -> ExecutionPlan:
     """Plan one round without fitting anything."""
     template, unshared = clone(estimator), ""
     offered = [value for each in candidates for value in each.values() if hasattr(value, "fit")]
@@ -49,7 +49,9 @@ def plan_round(
         unshared = "callbacks expect to see every fit"
     elif get_config()["array_api_dispatch"]:
         unshared = "array API dispatch is on"
-    return grow_tree(template, candidates, data, Judge(measure, data).terms(exact), unshared)
+    return build_plan(
+        template, candidates, data, BatchScorer(requested, data).terms(exact), unshared
+    )
 
 
 class Run:
@@ -61,20 +63,22 @@ class Run:
     ----------
     rows : list of list of Cell or None
         The latest round's table by candidate and split, also after Ctrl-C.
-    digest : Digest
+    digest : NoticeLog
         Failures and warnings by cause. The warnings are issued when the run ends.
     """
 
-    def __init__(self, data: Data, measure: Measure, options: Options, metric: Any = None) -> None:
-        self._outer = enclosing()
+    def __init__(
+        self, data: Data, requested: RequestedOutputs, options: Options, metric: Any = None
+    ) -> None:
+        self._outer = current_parent_fit()
         if self._outer is not None:
             around = self._outer.options
             checkpoint = options.checkpoint or around.checkpoint
             options = replace(options, checkpoint=checkpoint, exact=options.exact and around.exact)
-        self.data, self.measure, self.options = data, measure, options
-        self.rows: list[list[Cell | None]] = []
-        self.digest = Digest()
-        self.memory = Memory()
+        self.data, self.requested, self.options = data, requested, options
+        self.rows: list[list[FitResult | None]] = []
+        self.digest = NoticeLog()
+        self.memory = NoCheckpoint()
         self.deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
         self._drew = False
@@ -88,9 +92,11 @@ class Run:
         with ExitStack() as stack:
             stack.enter_context(route_warnings())
             if self.options.checkpoint is not None:
-                from foldwise._engine.checkpoint.resume import remember
+                from foldwise._engine.checkpoint.resume import open_checkpoint
 
-                self.memory = stack.enter_context(remember(self.data, self.measure, self.options))
+                self.memory = stack.enter_context(
+                    open_checkpoint(self.data, self.requested, self.options)
+                )
             self.seed = self.memory.seed(
                 self._outer.next_seed() if self._outer else seeding.peek_seed()
             )
@@ -108,9 +114,9 @@ class Run:
         if kind is KeyboardInterrupt:
             stop_compilers()
         if self._drew and self._outer is not None:
-            self._outer.dice.thrown = True
+            self._outer.fit_seed.used = True
         elif self._drew:
-            seeding.move_on()
+            seeding.advance_global_rng()
 
     @property
     def plan(self) -> Plan | None:
@@ -137,36 +143,43 @@ class Run:
         n_splits: int,
         hooks: Hooks | None = None,
         numbered: bool = False,
-    ) -> list[list[Cell | None]]:
+    ) -> list[list[FitResult | None]]:
         """Return a cell for each candidate and split; None where ``max_time`` left it out.
 
         `splits` is read lazily, and `n_splits` need only be a guess. `numbered` is for the log.
         """
         tree = plan_round(
-            estimator, candidates, self.data, self.measure, self.options.exact, bool(hooks)
+            estimator, candidates, self.data, self.requested, self.options.exact, bool(hooks)
         )
         cutoff = self._outer.deadline if self._outer else None
         deadline = min(filter(None, (self.deadline, cutoff)), default=None)
-        job = Job(tree, self.measure, self.options, self.seed, n_splits, hooks, deadline)
-        temper = assess(job, self.data)
+        round_spec = RoundSpec(
+            tree, self.requested, self.options, self.seed, n_splits, hooks, deadline
+        )
+        thread_safety = assess_thread_safety(round_spec, self.data)
         self.memory.begin_round(tree)
-        ledger = Ledger(
-            job, job.bench(self.data).judge, self._listeners(candidates, splits, n_splits, numbered)
+        result_table = ResultTable(
+            round_spec,
+            round_spec.worker_cache(self.data).batch_scorer,
+            self._listeners(candidates, splits, n_splits, numbered),
         )
         passes: Iterable[Wanted] = [None]
         if self.deadline is not None and len(candidates) > 1:
-            splits, passes = list(splits), waves(tree, self.deadline)
+            splits, passes = list(splits), batches_within_deadline(tree, self.deadline)
         try:
             for wave in passes:
-                opened = self._open(job, splits, ledger, wave)
+                opened = self._open(round_spec, splits, result_table, wave)
                 self.placement.run(
-                    job, self.data, self.schedule(tree, opened, ledger, deadline), temper
+                    round_spec,
+                    self.data,
+                    self.schedule(tree, opened, result_table, deadline),
+                    thread_safety,
                 )
         finally:
             if self.out_of_time:
-                ledger.n_splits = max(ledger.n_splits, n_splits)
-            self._sum_up(tree, ledger)
-        self.absorb(ledger)
+                result_table.n_splits = max(result_table.n_splits, n_splits)
+            self._sum_up(tree, result_table)
+        self.absorb(result_table)
         if cutoff is not None and time.monotonic() >= cutoff:
             raise Overdue  # A search cut short must not pass for the enclosing run's whole cell.
         self.digest.issue_warnings()
@@ -174,20 +187,20 @@ class Run:
 
     def schedule(
         self,
-        tree: Tree,
+        tree: ExecutionPlan,
         splits: Iterator[tuple[int, Split, Wanted]],
-        ledger: Ledger,
+        result_table: ResultTable,
         deadline: float | None = None,
     ) -> Schedule:
         """Return a schedule that also ends when an enclosing run is abandoned."""
-        check = self._outer.crew.check if self._outer else None
-        return Schedule(tree, splits, ledger, deadline, check)
+        check = self._outer.thread_pool.raise_if_cancelled if self._outer else None
+        return Schedule(tree, splits, result_table, deadline, check)
 
-    def absorb(self, ledger: Ledger) -> None:
+    def absorb(self, result_table: ResultTable) -> None:
         """Note what a finished pass drew and left to plain fits, and report what crashed."""
-        self._drew |= ledger.drew
-        self._stepped_aside.update(dict.fromkeys(ledger.stepped_aside()))
-        for crash in ledger.crashes():
+        self._drew |= result_table.drew
+        self._stepped_aside.update(dict.fromkeys(result_table.stepped_aside()))
+        for crash in result_table.crashes():
             if (cause := cause_of(str(crash))) in self._crashes:
                 continue
             self._crashes[cause] = crash
@@ -201,7 +214,7 @@ class Run:
     ) -> list[Listener]:
         listeners: list[Listener] = [self.memory.store]
         if self.options.verbose > 1:
-            listeners.append(Log(self.options.verbose, candidates, n_splits, numbered))
+            listeners.append(VerboseLog(self.options.verbose, candidates, n_splits, numbered))
         if self._bar is not None:
             self._bar.begin_round(len(candidates) * n_splits, splits is self._last_splits)
             self._last_splits = splits
@@ -209,37 +222,44 @@ class Run:
         return listeners
 
     def _open(
-        self, job: Job, splits: Iterable[Split], ledger: Ledger, wave: Wanted
+        self,
+        round_spec: RoundSpec,
+        splits: Iterable[Split],
+        result_table: ResultTable,
+        wave: Wanted,
     ) -> Iterator[tuple[int, Split, Wanted]]:
         """Yield each split with the candidates that it lacks, once stored cells are entered."""
         for index, split in enumerate(splits):
-            if index >= ledger.n_splits:
-                ledger.n_splits = index + 1
-                recompute = partial(self._recompute, job, index, split)
-                if stored := self.memory.recall(index, split, recompute):
-                    ledger.n_stored += len(stored)
-                    ledger.receive(stored)
+            if index >= result_table.n_splits:
+                result_table.n_splits = index + 1
+                recompute = partial(self._recompute, round_spec, index, split)
+                if stored := self.memory.load_results(index, split, recompute):
+                    result_table.n_stored += len(stored)
+                    result_table.receive(stored)
             wanted = wave
-            if finished := ledger.finished(index):
+            if finished := result_table.finished(index):
                 wanted = (
-                    frozenset(range(len(job.tree.candidates)) if wave is None else wave) - finished
+                    frozenset(range(len(round_spec.tree.candidates)) if wave is None else wave)
+                    - finished
                 )
             yield index, split, wanted
 
-    def _recompute(self, job: Job, index: int, split: Split, candidate: int) -> Cell | None:
+    def _recompute(
+        self, round_spec: RoundSpec, index: int, split: Split, candidate: int
+    ) -> FitResult | None:
         """Compute one cell by itself, while the round's own runner waits for a task."""
-        job = replace(job, options=self.options)
-        ledger = Ledger(job, job.bench(self.data).judge, [])
-        ledger.n_splits = index + 1
+        round_spec = replace(round_spec, options=self.options)
+        result_table = ResultTable(round_spec, round_spec.worker_cache(self.data).batch_scorer, [])
+        result_table.n_splits = index + 1
         wanted = iter([(index, split, frozenset([candidate]))])
         with closing(Placement(self.options)) as placement:
-            schedule = self.schedule(job.tree, wanted, ledger, job.deadline)
-            placement.run(job, self.data, schedule, Temper.UNKNOWN)
-        return ledger.rows()[candidate][index]
+            schedule = self.schedule(round_spec.tree, wanted, result_table, round_spec.deadline)
+            placement.run(round_spec, self.data, schedule, ThreadSafety.UNKNOWN)
+        return result_table.rows()[candidate][index]
 
-    def _sum_up(self, tree: Tree, ledger: Ledger) -> None:
-        self.rows = ledger.rows()
-        plan = report(tree, ledger.n_splits, ledger.fits, ledger.n_stored)
+    def _sum_up(self, tree: ExecutionPlan, result_table: ResultTable) -> None:
+        self.rows = result_table.rows()
+        plan = report(tree, result_table.n_splits, result_table.fits, result_table.n_stored)
         self._plan = plan if self._plan is None else self._plan.then(plan)
         troubled = (
             c

@@ -23,11 +23,11 @@ _native_generator = threading.RLock()
 
 
 @dataclass(slots=True)
-class Dice:
+class FitSeed:
     """One fit's seed, and whether anything was drawn from it."""
 
     seed: int
-    thrown: bool = False
+    used: bool = False
 
 
 def derive_seed(*parts: object) -> int:
@@ -41,30 +41,30 @@ def peek_seed() -> int:
     return derive_seed(*(zlib.crc32(np.asarray(value).tobytes()) for value in state.values()))
 
 
-def move_on() -> None:
+def advance_global_rng() -> None:
     """Advance the global generator, so that the next run peeks at another seed."""
     np.random.random()
 
 
 @contextmanager
-def seeded(estimator: Any, dice: Dice, trust: Trust, alone: bool) -> Iterator[None]:
-    """Make a fit draw from `dice`, as far as that disturbs no other thread.
+def seeded(estimator: Any, fit_seed: FitSeed, trust: Trust, alone: bool) -> Iterator[None]:
+    """Make a fit draw from `fit_seed`, as far as that disturbs no other thread.
 
     Code that draws from NumPy's global generator gets a seeded one only if it runs `alone`.
     Otherwise it draws from the user's, as it does under scikit-learn.
     """
     with ExitStack() as stack:
         if trust > Trust.USER_CODE:
-            stack.enter_context(own_seed(estimator, dice, reuse=trust is Trust.TRUSTED))
+            stack.enter_context(own_seed(estimator, fit_seed, reuse=trust is Trust.TRUSTED))
         if trust < Trust.TRUSTED and alone:
-            stack.enter_context(global_seed(dice))
+            stack.enter_context(global_seed(fit_seed))
         elif trust < Trust.TRUSTED and shares_generator(estimator):
             stack.enter_context(_native_generator)
         yield
 
 
 @contextmanager
-def global_seed(dice: Dice) -> Iterator[None]:
+def global_seed(fit_seed: FitSeed) -> Iterator[None]:
     """Seed NumPy's global generator, and then put it back. No other thread may be running.
 
     Swapping the bit generator is ten times quicker than setting its state, but it drops the
@@ -75,7 +75,7 @@ def global_seed(dice: Dice) -> Iterator[None]:
     with _spare(np.random.MT19937) as ours:
         random.set_bit_generator(ours)
         try:
-            with _watching(random, dice, derive_seed(dice.seed, "global")):
+            with _watching(random, fit_seed, derive_seed(fit_seed.seed, "global")):
                 yield
         finally:
             random.set_bit_generator(callers)
@@ -84,7 +84,7 @@ def global_seed(dice: Dice) -> Iterator[None]:
 
 
 @contextmanager
-def own_seed(estimator: Any, dice: Dice, reuse: bool = True) -> Iterator[None]:
+def own_seed(estimator: Any, fit_seed: FitSeed, reuse: bool = True) -> Iterator[None]:
     """Lend a generator to each ``random_state=None`` of a library's estimator: safe in threads.
 
     Unless it may `reuse` one, it makes a new generator, which the estimator is free to keep.
@@ -99,13 +99,13 @@ def own_seed(estimator: Any, dice: Dice, reuse: bool = True) -> Iterator[None]:
         for holder in holders:
             holder.random_state = lent
         try:
-            with _watching(lent, dice, dice.seed):
+            with _watching(lent, fit_seed, fit_seed.seed):
                 yield
         finally:
             for holder in holders:
                 holder.random_state = None
             # A composite fits clones, which draw from copies of the generator.
-            dice.thrown |= holders != [estimator]
+            fit_seed.used |= holders != [estimator]
 
 
 @contextmanager
@@ -120,12 +120,12 @@ def _spare(kind: type) -> Iterator[Any]:
 
 
 @contextmanager
-def _watching(generator: Any, dice: Dice, seed: int) -> Iterator[None]:
-    """Seed a generator, and note on `dice` whether anything draws from it."""
+def _watching(generator: Any, fit_seed: FitSeed, seed: int) -> Iterator[None]:
+    """Seed a generator, and note on `fit_seed` whether anything draws from it."""
     generator.seed(seed)
     first = generator.random()
     generator.seed(seed)
     try:
         yield
     finally:
-        dice.thrown |= generator.random() != first
+        fit_seed.used |= generator.random() != first

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 _log: Any = partial(xlogy, 1.0) if sklearn.__version__.startswith("1.8.") else np.log
 
 
-class Truth:
+class ValidatedTarget:
     """The true values of some rows, checked once for all candidates."""
 
     def __init__(self, y: Any, weights: Any) -> None:
@@ -48,10 +48,10 @@ class Truth:
 
 
 # Takes the truth, the candidates' responses along the first axis, and the models' classes.
-Metric = Callable[[Truth, Array, Any], Array | float]
+BatchMetric = Callable[[ValidatedTarget, Array, Any], Array | float]
 
 
-def find_metric(function: Any, keywords: Mapping[str, Any], method: str) -> Metric | None:
+def find_metric(function: Any, keywords: Mapping[str, Any], method: str) -> BatchMetric | None:
     """Return the equal of scikit-learn's `function` on what `method` returns, if there is one."""
     if method != "predict":
         ranking = _OF_SCORES.get(function)
@@ -86,7 +86,7 @@ def _label_kind(values: Array) -> str | None:
     return "text" if is_text else None
 
 
-def _are_labels(truth: Truth, predicted: Array) -> bool:
+def _are_labels(truth: ValidatedTarget, predicted: Array) -> bool:
     return predicted.ndim == 2 and truth.kind is not None and _label_kind(predicted) == truth.kind
 
 
@@ -97,11 +97,11 @@ def _mean(values: Array, weights: Array | None) -> Array:
     return (values * weights).sum(axis=-1) / weights.sum()  # type: ignore[no-any-return]
 
 
-def _accuracy(truth: Truth, predicted: Array, classes: Any) -> Array | float:
+def _accuracy(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
     return _mean(predicted == truth.y, truth.weights) if _are_labels(truth, predicted) else np.nan
 
 
-def _count(truth: Truth, predicted: Array) -> tuple[Array, Array, Array] | None:
+def _count(truth: ValidatedTarget, predicted: Array) -> tuple[Array, Array, Array] | None:
     """Count hits and predictions by candidate and label, and true rows by label.
 
     A candidate that predicts a label which no row has gets NaN.
@@ -120,7 +120,7 @@ def _count(truth: Truth, predicted: Array) -> tuple[Array, Array, Array] | None:
     return hits, made, np.bincount(codes) * 1.0
 
 
-def _balanced_accuracy(truth: Truth, predicted: Array, classes: Any) -> Array | float:
+def _balanced_accuracy(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
     counts = _count(truth, predicted)
     if counts is None or len(counts[2]) < 2:
         return np.nan
@@ -128,7 +128,7 @@ def _balanced_accuracy(truth: Truth, predicted: Array, classes: Any) -> Array | 
 
 
 def _from_counts(
-    truth: Truth,
+    truth: ValidatedTarget,
     predicted: Array,
     classes: Any,
     ratio: Callable[[Array, Array, Array], Array],
@@ -149,8 +149,8 @@ def _from_counts(
     )
 
 
-def _on_errors(formula: Callable[[Array, Array, Array | None], Array]) -> Metric:
-    def metric(truth: Truth, predicted: Array, classes: Any) -> Array | float:
+def _on_errors(formula: Callable[[Array, Array, Array | None], Array]) -> BatchMetric:
+    def metric(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
         arrays = [a for a in (truth.y, predicted, truth.weights) if a is not None]
         if predicted.ndim != 2 or any(a.dtype.kind not in "iuf" or a.dtype == "f2" for a in arrays):
             return np.nan
@@ -169,7 +169,9 @@ def _r2(y: Array, errors: Array, weights: Array | None) -> Array:
     return 1 - (scale * errors**2).sum(axis=1) / spread  # type: ignore[no-any-return]
 
 
-def _positive_scores(truth: Truth, scores: Array, classes: Any, method: str) -> Array | None:
+def _positive_scores(
+    truth: ValidatedTarget, scores: Array, classes: Any, method: str
+) -> Array | None:
     """Return each candidate's scores for the second of exactly two classes."""
     if truth.kind is None or truth.weights is not None or not _has_classes(truth, classes, 2):
         return None
@@ -178,7 +180,7 @@ def _positive_scores(truth: Truth, scores: Array, classes: Any, method: str) -> 
     return scores if scores.ndim == 2 and scores.dtype.kind == "f" else None
 
 
-def _has_classes(truth: Truth, classes: Any, count: int) -> bool:
+def _has_classes(truth: ValidatedTarget, classes: Any, count: int) -> bool:
     labels = truth.encoded[0]
     return (
         len(labels) == count and isinstance(classes, np.ndarray) and np.array_equal(labels, classes)
@@ -210,7 +212,11 @@ def _precision_area(false: Array, true: Array) -> float:
 
 
 def _area(
-    truth: Truth, scores: Array, classes: Any, method: str, under: Callable[[Array, Array], float]
+    truth: ValidatedTarget,
+    scores: Array,
+    classes: Any,
+    method: str,
+    under: Callable[[Array, Array], float],
 ) -> Array | float:
     ranked = _positive_scores(truth, scores, classes, method)
     if ranked is None or not np.isfinite(ranked).all():
@@ -220,7 +226,7 @@ def _area(
     return np.array([under(*_curve(truth.encoded[1], row)) for row in ranked])
 
 
-def _log_loss(truth: Truth, proba: Array, classes: Any, method: str) -> Array | float:
+def _log_loss(truth: ValidatedTarget, proba: Array, classes: Any, method: str) -> Array | float:
     if method != "predict_proba" or proba.ndim != 3 or proba.dtype != np.float64:
         return np.nan
     if truth.kind is None or proba.shape[2] < 2 or not _has_classes(truth, classes, proba.shape[2]):
@@ -234,7 +240,7 @@ def _log_loss(truth: Truth, proba: Array, classes: Any, method: str) -> Array | 
     return _mean(-_log(chosen.clip(eps, 1 - eps)), truth.weights)
 
 
-def _brier(truth: Truth, proba: Array, classes: Any, method: str) -> Array | float:
+def _brier(truth: ValidatedTarget, proba: Array, classes: Any, method: str) -> Array | float:
     positive = _positive_scores(truth, proba, classes, method)
     if positive is None or method != "predict_proba" or classes.tolist() != [0, 1]:
         return np.nan
@@ -244,7 +250,7 @@ def _brier(truth: Truth, proba: Array, classes: Any, method: str) -> Array | flo
     return _mean(((1 - y) - (1 - positive)) ** 2 + (y - positive) ** 2, None) * 0.5
 
 
-_OF_PREDICTIONS: dict[Any, Metric] = {
+_OF_PREDICTIONS: dict[Any, BatchMetric] = {
     metrics.accuracy_score: _accuracy,
     metrics.balanced_accuracy_score: _balanced_accuracy,
     metrics.mean_absolute_error: _on_errors(lambda y, errors, w: _mean(np.abs(errors), w)),

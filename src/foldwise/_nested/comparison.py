@@ -11,13 +11,13 @@ import pandas as pd
 
 from foldwise import stats
 from foldwise._compat import Interval, StrOptions
-from foldwise._engine.request import Cell
-from foldwise._nested.evidence import Evidence, account_in
+from foldwise._engine import FitResult
+from foldwise._nested.evidence import ScoreSample, account_in
 from foldwise._nested.keywords import checked
 from foldwise._nested.nested import add_final, diagnose, sum_up
 from foldwise._nested.outer_fold import Failure
 from foldwise._nested.results import Comparison, NestedResult
-from foldwise._nested.run import Contest, Question
+from foldwise._nested.run import NestedArguments, NestedRun
 from foldwise._nested.verdict import BASELINE
 from foldwise._search.choice import last_words
 from foldwise._search.keywords import CheckpointPath
@@ -88,27 +88,32 @@ def compare(
     >>> "no clear difference" in result.verdict
     True
     """
-    contest = Contest(_rivals(families), Question.among(locals()))
-    baseline = contest.enlist(families[BASELINE]) if BASELINE in families else contest.dummy()
-    entered = {BASELINE: baseline, **contest.families} if baseline is not None else contest.families
-    evidence, results, failures = _hold(contest, entered)
+    nested_run = NestedRun(_rivals(families), NestedArguments.among(locals()))
+    baseline = nested_run.enlist(families[BASELINE]) if BASELINE in families else nested_run.dummy()
+    entered = (
+        {BASELINE: baseline, **nested_run.families} if baseline is not None else nested_run.families
+    )
+    evidence, results, failures = _hold(nested_run, entered)
     ranked = sorted(results, key=lambda name: (-results[name].score, name == BASELINE))
     rivals = [name for name in ranked if name != BASELINE]
     best = rivals[0]
     if rope is None:
-        rope = _ROPE * (1 if contest.metric.bounds[1] == 1 else abs(results[best].score))
+        rope = _ROPE * (1 if nested_run.metric.bounds[1] == 1 else abs(results[best].score))
     pairwise = _pairwise(evidence, rivals, rope)
     against = pairwise[pairwise["a"] == best].set_index("b")
     beaten = set(against.index[(against["p_value"] < _ALPHA) & (against["difference"] > 0)])
     bias = stats.selection_bias([evidence[name].sample for name in rivals], *evidence[best].sizes)
-    bias = min(bias, results[best].score - contest.metric.bounds[0])
-    diagnose(contest, list(results.values()))
-    _add_finals(contest, results, rivals[:1] if refit == "best" else rivals if refit else [])
+    bias = min(bias, results[best].score - nested_run.metric.bounds[0])
+    diagnose(nested_run, list(results.values()))
+    _add_finals(nested_run, results, rivals[:1] if refit == "best" else rivals if refit else [])
     return Comparison(
         best_name=best,
         score=results[best].score - bias,
         # The bias is itself a guess, which may be too large, so the upper end stays.
-        interval=(contest.examiner.interval(evidence[best], bias)[0], results[best].interval[1]),
+        interval=(
+            nested_run.outer_scorer.interval(evidence[best], bias)[0],
+            results[best].interval[1],
+        ),
         leaderboard=_leaderboard({name: results[name] for name in ranked}, beaten, failures),
         pairwise=pairwise,
         results={name: results[name] for name in ranked},
@@ -132,49 +137,51 @@ def _rivals(families: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _hold(
-    contest: Contest, entered: Mapping[str, Any]
-) -> tuple[dict[str, Evidence], dict[str, NestedResult], dict[str, str]]:
+    nested_run: NestedRun, entered: Mapping[str, Any]
+) -> tuple[dict[str, ScoreSample], dict[str, NestedResult], dict[str, str]]:
     """Run the families. Return their evidence and results, and why the others have none."""
-    table = contest.run(entered, strict=False)
+    table = nested_run.run(entered, strict=False)
     failures = {name: why for name, row in table.items() if (why := _failure(row))}
-    _require_a_rival(contest, failures)
-    finished = contest.keep_finished({k: row for k, row in table.items() if k not in failures})
+    _require_a_rival(nested_run, failures)
+    finished = nested_run.keep_finished({k: row for k, row in table.items() if k not in failures})
     evidence, results = {}, {}
     for name, family in entered.items():
         if name in finished:
             try:
-                evidence[name] = contest.examiner.examine(family, finished[name])
+                evidence[name] = nested_run.outer_scorer.examine(family, finished[name])
             except Exception as error:
                 failures[name] = f"failed: {type(error).__name__}: {error}"
             else:
-                results[name] = sum_up(contest, family, finished[name], evidence[name])
+                results[name] = sum_up(nested_run, family, finished[name], evidence[name])
         elif name not in failures:
-            failures[name] = f"not finished within max_time={contest.options.max_time} seconds"
+            failures[name] = f"not finished within max_time={nested_run.options.max_time} seconds"
     # Pseudo-values and fold scores cannot be paired.
     if len({each.pooled for each in evidence.values()}) > 1:
         for name in [name for name, each in evidence.items() if not each.pooled]:
             failures[name] = "failed: the scorer cannot read its pooled predictions"
             del evidence[name], results[name]
-    _require_a_rival(contest, failures)
+    _require_a_rival(nested_run, failures)
     return evidence, results, failures
 
 
-def _failure(row: Sequence[Cell | None]) -> str | None:
-    for cell in filter(None, row):
-        if error := cell.fit_error or cell.score_error:
+def _failure(row: Sequence[FitResult | None]) -> str | None:
+    for fit_result in filter(None, row):
+        if error := fit_result.fit_error or fit_result.score_error:
             return f"failed: {last_words(error)}"
-        if isinstance(account := account_in(cell), Failure):
+        if isinstance(account := account_in(fit_result), Failure):
             return f"failed: {account.reason}"
     return None
 
 
-def _require_a_rival(contest: Contest, failures: Mapping[str, str]) -> None:
-    if failures.keys() >= contest.families.keys():
-        reasons = "".join(f"\n  {name} {failures[name]}" for name in contest.families)
+def _require_a_rival(nested_run: NestedRun, failures: Mapping[str, str]) -> None:
+    if failures.keys() >= nested_run.families.keys():
+        reasons = "".join(f"\n  {name} {failures[name]}" for name in nested_run.families)
         raise ValueError(f"No family has a score:{reasons}")
 
 
-def _pairwise(evidence: Mapping[str, Evidence], rivals: Sequence[str], rope: float) -> pd.DataFrame:
+def _pairwise(
+    evidence: Mapping[str, ScoreSample], rivals: Sequence[str], rope: float
+) -> pd.DataFrame:
     pairs = list(combinations(rivals, 2))
     pairs += [(name, BASELINE) for name in rivals if BASELINE in evidence]
     rows = []
@@ -202,12 +209,12 @@ def _leaderboard(
 
 
 def _add_finals(
-    contest: Contest, results: Mapping[str, NestedResult], names: Sequence[str]
+    nested_run: NestedRun, results: Mapping[str, NestedResult], names: Sequence[str]
 ) -> None:
     """Fit these families on all the rows. Only the first, the winner, must succeed."""
     for name in names:
         try:
-            add_final(contest, name, results[name])
+            add_final(nested_run, name, results[name])
         except Exception as error:
             if name == names[0]:
                 raise

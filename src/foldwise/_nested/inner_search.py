@@ -13,12 +13,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise import _compat
-from foldwise._engine.inner_cv import cv_holders
-from foldwise._engine.request import Options
-from foldwise._engine.splitters import GroupTimeSeriesSplit, is_fold_count
-from foldwise._nested.outer_splits import Design, most_folds, require_grouped
+from foldwise._engine import Options, cv_holders
+from foldwise._nested.outer_splits import OuterSplits, most_folds, require_grouped
 from foldwise._search import grid, halving
 from foldwise._search.base import EngineSearch
+from foldwise._splitters import GroupTimeSeriesSplit, is_fold_count
 
 _OURS = {
     model_selection.GridSearchCV: grid.GridSearchCV,
@@ -44,7 +43,7 @@ def search_in(estimator: Any) -> Any:
     return last if isinstance(last, _compat.BaseSearchCV) else None
 
 
-def adopt(estimator: Any, scoring: Any) -> Any:
+def as_foldwise_search(estimator: Any, scoring: Any) -> Any:
     """Return a clone whose search is foldwise's, if it was scikit-learn's, and refits."""
     estimator = clone(estimator)
     search, prefix = last_step(estimator)
@@ -62,7 +61,7 @@ def adopt(estimator: Any, scoring: Any) -> Any:
     return estimator
 
 
-def with_inner_cv(estimator: Any, design: Design, y: Any, cv: Any = None) -> Any:
+def with_inner_cv(estimator: Any, outer_splits: OuterSplits, y: Any, cv: Any = None) -> Any:
     """Return a clone in which every ``cv`` splits as the outer folds do, or raise if one cannot.
 
     `cv`, if given, is for the search that the estimator ends in. Groups are brought in at each fit.
@@ -72,20 +71,22 @@ def with_inner_cv(estimator: Any, design: Design, y: Any, cv: Any = None) -> Any
     if search is not None and cv is not None:
         search.cv = cv
     elif search is not None and search.cv is None:
-        search.cv = min(5, *(most_folds(search, y, design.groups, s.train) for s in design.splits))
+        search.cv = min(
+            5, *(most_folds(search, y, outer_splits.groups, s.train) for s in outer_splits.splits)
+        )
     for holder in cv_holders(estimator):
         is_final = holder is search and cv is not None
         where = "the search's cv" if holder is search else f"the cv of {type(holder).__name__}"
         if is_fold_count(holder.cv):
-            if design.gap is not None:
-                _split_forward(holder, design)
+            if outer_splits.gap is not None:
+                _split_forward(holder, outer_splits)
         elif not isinstance(holder.cv, str):
-            _check_inner_cv(holder.cv, design, "final_cv" if is_final else where, is_final)
+            _check_inner_cv(holder.cv, outer_splits, "final_cv" if is_final else where, is_final)
     return estimator
 
 
-def _check_inner_cv(cv: Any, design: Design, where: str, sees_all_rows: bool) -> None:
-    if design.groups is not None:
+def _check_inner_cv(cv: Any, outer_splits: OuterSplits, where: str, sees_all_rows: bool) -> None:
+    if outer_splits.groups is not None:
         require_grouped(cv, where)
     fixed = isinstance(cv, model_selection.PredefinedSplit) or hasattr(cv, "__iter__")
     if fixed and not sees_all_rows:
@@ -94,7 +95,7 @@ def _check_inner_cv(cv: Any, design: Design, where: str, sees_all_rows: bool) ->
             "rows. Give it a number of folds or a splitter."
         )
     shuffles = getattr(cv, "shuffle", hasattr(cv, "random_state") or isinstance(cv, float))
-    if design.gap is not None and shuffles is True:
+    if outer_splits.gap is not None and shuffles is True:
         raise ValueError(
             f"The outer splits go forward in time, but {where} shuffles the rows, and so would "
             "tune on later rows to predict earlier ones. Give it a number of folds, or "
@@ -102,23 +103,23 @@ def _check_inner_cv(cv: Any, design: Design, where: str, sees_all_rows: bool) ->
         )
 
 
-def _split_forward(holder: Any, design: Design) -> None:
+def _split_forward(holder: Any, outer_splits: OuterSplits) -> None:
     name = type(holder).__name__
     if name == "TargetEncoder" and holder.shuffle is False:
         return
     frozen = isinstance(getattr(holder, "estimator", None), FrozenEstimator)
     if name.startswith(_PREDICT_EVERY_ROW) or getattr(holder, "ensemble", "") is False or frozen:
-        blocks = "KFold(5)" if design.groups is None else "GroupKFold(5)"
+        blocks = "KFold(5)" if outer_splits.groups is None else "GroupKFold(5)"
         remedy = "shuffle=False" if name == "TargetEncoder" else f"cv={blocks}"
         raise ValueError(
             f"The outer splits go forward in time, but {name} predicts every row from the others, "
             f"which no forward split can. To let it use later rows for that, set {remedy}."
         )
-    kind = model_selection.TimeSeriesSplit if design.groups is None else GroupTimeSeriesSplit
-    holder.cv = kind(holder.cv or 5, gap=design.gap)
+    kind = model_selection.TimeSeriesSplit if outer_splits.groups is None else GroupTimeSeriesSplit
+    holder.cv = kind(holder.cv or 5, gap=outer_splits.gap)
 
 
-def hand_down(estimator: Any, options: Options) -> None:
+def apply_run_options(estimator: Any, options: Options) -> None:
     """Give the estimator's search those of the run's keywords that the caller has set."""
     search, defaults = search_in(estimator), asdict(Options())
     if search is not None:

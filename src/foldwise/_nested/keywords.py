@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, cast
 
 from foldwise._compat import validate_params
-from foldwise._engine.notices import route_warnings
+from foldwise._engine import route_warnings
 from foldwise._search.keywords import CONSTRAINTS, Public, documented
 
 _CONSTRAINTS = {

@@ -8,8 +8,8 @@ from typing import Any
 
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
-from foldwise._compat import PassthroughScorer, Scorer
-from foldwise._engine.execution.scoring import default_metric, is_sklearn_function, methods_of
+from foldwise._compat import _PassthroughScorer, _Scorer
+from foldwise._engine import default_metric, is_sklearn_function, methods_of
 from foldwise._nested.inner_search import last_step, search_in
 from foldwise._utils.fingerprint import Fingerprinter, Unfingerprintable
 
@@ -64,13 +64,13 @@ class Metric:
     @property
     def methods(self) -> tuple[str, ...]:
         """The responses of which the scorer reads one; none if it may want the model itself."""
-        methods = methods_of(self.scorer) if type(self.scorer) is Scorer else ()
+        methods = methods_of(self.scorer) if type(self.scorer) is _Scorer else ()
         return methods if set(methods) <= set(RESPONSES) else ()
 
     def takes_weights(self) -> bool:
         """Tell whether the scorer accepts ``sample_weight``."""
         function = getattr(self.scorer, "_score_func", self.scorer)
-        if type(function) is PassthroughScorer:
+        if type(function) is _PassthroughScorer:
             return True  # Each model's own score method decides.
         accepted = inspect.signature(function).parameters.values()
         return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in accepted)
@@ -140,15 +140,15 @@ def _resolve(scoring: Any, estimator: Any) -> Metric:
 
 
 def _names_of(scorer: Any) -> Iterator[str]:
-    known = get_scorer_names() if type(scorer) is Scorer else ()
+    known = get_scorer_names() if type(scorer) is _Scorer else ()
     return (name for name in known if _identity(get_scorer(name)) == _identity(scorer))
 
 
 def _identity(scorer: Any) -> Any:
-    if type(scorer) is Scorer:
+    if type(scorer) is _Scorer:
         return scorer._score_func, scorer._sign, repr(scorer._kwargs), methods_of(scorer)
-    if isinstance(scorer, PassthroughScorer):
-        return PassthroughScorer
+    if isinstance(scorer, _PassthroughScorer):
+        return _PassthroughScorer
     # Cloning a search copies its scorer, so an object is known by what it holds.
     try:
         return Fingerprinter()(scorer)

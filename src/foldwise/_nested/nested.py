@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from foldwise._compat import HasMethods
-from foldwise._engine.request import Cell
-from foldwise._nested.evidence import Evidence, account_in
+from foldwise._engine import FitResult
+from foldwise._nested.evidence import ScoreSample, account_in
 from foldwise._nested.inner_search import search_in
 from foldwise._nested.keywords import checked
 from foldwise._nested.metric import own_metric
 from foldwise._nested.outer_fold import unpack_choice
 from foldwise._nested.results import NestedResult
-from foldwise._nested.run import Contest, Question
+from foldwise._nested.run import NestedArguments, NestedRun
 from foldwise._search.keywords import CheckpointPath
 
 # Shares of the way from a constant prediction's score to a perfect one.
@@ -72,49 +72,53 @@ def nested_cv(
     (0.97, {'C': 10})
     """
     name = type(search).__name__
-    contest = Contest({name: search}, Question.among(locals()))
-    cells = contest.keep_finished(contest.run(contest.families, strict=True))[name]
-    family = contest.families[name]
-    result = sum_up(contest, family, cells, contest.examiner.examine(family, cells))
-    diagnose(contest, [result])
+    nested_run = NestedRun({name: search}, NestedArguments.among(locals()))
+    fit_results = nested_run.keep_finished(nested_run.run(nested_run.families, strict=True))[name]
+    family = nested_run.families[name]
+    result = sum_up(
+        nested_run, family, fit_results, nested_run.outer_scorer.examine(family, fit_results)
+    )
+    diagnose(nested_run, [result])
     if refit:
-        add_final(contest, name, result)
+        add_final(nested_run, name, result)
     return result
 
 
 def sum_up(
-    contest: Contest, family: Any, cells: Sequence[Cell], evidence: Evidence
+    nested_run: NestedRun, family: Any, fit_results: Sequence[FitResult], evidence: ScoreSample
 ) -> NestedResult:
     """Return a family's result, as yet without a final model."""
-    design, y = contest.examiner.design, contest.data.y
-    accounts = [account_in(cell) for cell in cells]
-    rows, first = np.unique(design.tested, return_index=True)
+    outer_splits, y = nested_run.outer_scorer.outer_splits, nested_run.data.y
+    accounts = [account_in(fit_result) for fit_result in fit_results]
+    rows, first = np.unique(outer_splits.tested, return_index=True)
     responses = evidence.responses.take(first).by_method
     return NestedResult(
         score=evidence.score,
-        interval=contest.examiner.interval(evidence),
-        metric=contest.metric.name,
+        interval=nested_run.outer_scorer.interval(evidence),
+        metric=nested_run.metric.name,
         outer_scores=evidence.fold_scores,
         train_scores=np.array([account["train"] for account in accounts]),
         pooled=evidence.pooled,
         chosen_params=[unpack_choice(account["params"], family) for account in accounts],
-        splits=[(split.train, split.test) for split in design.splits],
+        splits=[(split.train, split.test) for split in outer_splits.splits],
         rows=rows,
         y_true=None if y is None else np.asarray(_safe_indexing(y, rows)),
         predictions=responses.get("predict"),
         probabilities=responses.get("predict_proba"),
         decisions=responses.get("decision_function"),
         classes=evidence.responses.classes,
-        seconds=sum(cell.fit_time + cell.score_time for cell in cells),
+        seconds=sum(fit_result.fit_time + fit_result.score_time for fit_result in fit_results),
     )
 
 
-def diagnose(contest: Contest, results: Sequence[NestedResult]) -> None:
+def diagnose(nested_run: NestedRun, results: Sequence[NestedResult]) -> None:
     """Read each result's training score against chance, perfection and its honest score."""
-    data, chance = contest.data, math.nan
+    data, chance = nested_run.data, math.nan
     with suppress(Exception):  # A scorer may want more of a model than a dummy has.
-        chance = contest.metric.scorer(contest.dummy(True), data.X, data.y, **data.score_params)
-    room = contest.metric.bounds[1] - chance
+        chance = nested_run.metric.scorer(
+            nested_run.dummy(True), data.X, data.y, **data.score_params
+        )
+    room = nested_run.metric.bounds[1] - chance
     for result in results:
         if not (0 < room < math.inf and math.isfinite(result.train_score)):
             continue
@@ -126,10 +130,10 @@ def diagnose(contest: Contest, results: Sequence[NestedResult]) -> None:
             result.diagnosis = "balanced"
 
 
-def add_final(contest: Contest, name: str, result: NestedResult) -> None:
+def add_final(nested_run: NestedRun, name: str, result: NestedResult) -> None:
     """Tune and fit the family on all the rows, and note how far its own score flatters."""
-    model = contest.fit_final(name)
+    model = nested_run.fit_final(name)
     result.search = search = search_in(model)
     result.best_estimator = model.best_estimator_ if search is model else model
-    if hasattr(search, "best_score_") and contest.metric.same_as(own_metric(model)):
+    if hasattr(search, "best_score_") and nested_run.metric.same_as(own_metric(model)):
         result.optimism = float(search.best_score_) - result.score

@@ -12,16 +12,24 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from foldwise._compat import count_rows
-from foldwise._engine.execution.fitting import fit_whole
-from foldwise._engine.execution.folds import cut_fold
-from foldwise._engine.execution.round_spec import Job
-from foldwise._engine.inner_cv import groups_inside
-from foldwise._engine.notices import catching
-from foldwise._engine.refit import refit_by_rule, refit_plainly
-from foldwise._engine.request import Data, Measure, Options, Split
-from foldwise._engine.run import Run, plan_round
-from foldwise._engine.scheduling.placement import Temper, assess
+from foldwise._compat import _num_samples
+from foldwise._engine import (
+    Data,
+    Options,
+    RequestedOutputs,
+    RoundSpec,
+    Run,
+    Split,
+    ThreadSafety,
+    assess_thread_safety,
+    capture_warnings,
+    cut_fold,
+    fit_whole,
+    groups_inside,
+    plan_round,
+    refit_by_rule,
+    refit_plainly,
+)
 from foldwise._nested.inner_search import route, search_in
 from foldwise._nested.metric import RESPONSES, Metric
 from foldwise._search.base import EngineSearch
@@ -36,7 +44,7 @@ class Failure(NamedTuple):
     reason: str
 
 
-class Entrant(BaseEstimator):  # type: ignore[misc]
+class OuterFoldEstimator(BaseEstimator):  # type: ignore[misc]
     """Fits a family; `account` then says all that a nested run keeps, in a storable form.
 
     Fit parameters that start with `SCORE_PREFIX` are for the score on the training rows.
@@ -63,7 +71,7 @@ class Entrant(BaseEstimator):  # type: ignore[misc]
         self.model_ = fit_family(self.family, Data(X, y, params), self.options)
         scoring = {name.removeprefix(SCORE_PREFIX): value for name, value in scoring.items()}
         # Nearest neighbours take far longer to predict their training rows than to be fitted.
-        if self.metric.function and (n_rows := count_rows(X)) > _MOST_TRAINING_ROWS:
+        if self.metric.function and (n_rows := _num_samples(X)) > _MOST_TRAINING_ROWS:
             rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
             sample = cut_fold(Data(X, y, {}, scoring), Split(rows[:1], rows), None, False).test
             assert sample is not None
@@ -91,18 +99,18 @@ class Entrant(BaseEstimator):  # type: ignore[misc]
         classes = getattr(model, "classes_", None)
         return {**found, "classes": classes if isinstance(classes, np.ndarray) else None}
 
-    def _temper(self, data: Data, n_repeats: int) -> Temper:
+    def _thread_safety(self, data: Data, n_repeats: int) -> ThreadSafety:
         """Tell the engine where this may run."""
         family = self.family
         if self.options.fit_timeout is not None or not self.metric.function:
-            return Temper.UNKNOWN
+            return ThreadSafety.UNKNOWN
         if isinstance(family, EngineSearch):
-            return family._temper(data, n_repeats)
+            return family._thread_safety(data, n_repeats)
         if _is_dummy(family):
-            return Temper.THREADED  # Too quick to keep the others out of threads.
-        rows, measure = Data(data.X, data.y), Measure(estimators=True)
-        tree = plan_round(family, [{}], rows, measure, self.options.exact)
-        return assess(Job(tree, measure, self.options, 0, n_repeats), rows)
+            return ThreadSafety.THREADED  # Too quick to keep the others out of threads.
+        rows, requested = Data(data.X, data.y), RequestedOutputs(estimators=True)
+        tree = plan_round(family, [{}], rows, requested, self.options.exact)
+        return assess_thread_safety(RoundSpec(tree, requested, self.options, 0, n_repeats), rows)
 
 
 @dataclass(frozen=True)
@@ -112,12 +120,12 @@ class ModelScorer:
     metric: Metric
     lenient: bool = False
 
-    def __call__(self, entrant: Any, X: Any, y: Any = None, **params: Any) -> float:
+    def __call__(self, outer_estimator: Any, X: Any, y: Any = None, **params: Any) -> float:
         """Return the score."""
-        model = entrant.model_
+        model = outer_estimator.model_
         model = model.best_estimator_ if search_in(model) is model else model
         try:
-            with catching() if self.lenient else nullcontext():
+            with capture_warnings() if self.lenient else nullcontext():
                 return float(self.metric.scorer(model, X, *(() if y is None else (y,)), **params))
         except Exception:
             if not self.lenient:
@@ -136,11 +144,11 @@ def fit_family(family: Any, data: Data, options: Options) -> Any:
         with groups_inside(model, data.y, data.groups):
             fit_whole(model, data.X, data.y, data.fit_params)
         return model
-    with Run(data, Measure(estimators=True), options) as run:
+    with Run(data, RequestedOutputs(estimators=True), options) as run:
         if options.fit_timeout is not None:
-            ((cell,),) = run.evaluate(model, [{}], [Split(None, None)], 1)
-            assert cell is not None
-            return cell.estimator
+            ((fit_result,),) = run.evaluate(model, [{}], [Split(None, None)], 1)
+            assert fit_result is not None
+            return fit_result.estimator
         if (fitted := refit_by_rule(run, model, {})) is not None:
             return fitted
         refit_plainly(run, model)

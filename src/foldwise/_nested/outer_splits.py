@@ -13,8 +13,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
-from foldwise._engine.request import Split
-from foldwise._engine.splitters import choose_splitter, ignores_groups, is_fold_count
+from foldwise._engine import Split
+from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
 
 FEW_ROWS, MANY_ROWS = 1_000, 100_000
 _FEW_GROUPS = 20
@@ -22,7 +22,7 @@ _REPEATS = 3
 
 
 @dataclass
-class Design:
+class OuterSplits:
     """The outer splits of `n_rows` rows, which `groups` may label with numbers from zero."""
 
     splits: Sequence[Split]
@@ -46,9 +46,9 @@ class Design:
         gap = min(int(split.test.min() - split.train.max()) - 1 for split in self.splits)
         return gap if gap >= 0 else None
 
-    def only(self, folds: Sequence[int]) -> "Design":
+    def only(self, folds: Sequence[int]) -> "OuterSplits":
         """Return the design of some of the splits."""
-        return Design([self.splits[fold] for fold in folds], self.n_rows, self.groups)
+        return OuterSplits([self.splits[fold] for fold in folds], self.n_rows, self.groups)
 
     def passes(self) -> list[range]:
         """Return the splits in runs that test no row twice, such as the repeats of a k-fold."""
@@ -86,13 +86,13 @@ def draw_splits(
         yield Split(*(everything[np.asarray(part) if len(part) else slice(0)] for part in pair))
 
 
-def check_design(design: Design) -> None:
+def check_design(outer_splits: OuterSplits) -> None:
     """Raise if a split is empty, or tests on rows or groups that it trained on."""
-    if not design.splits:
+    if not outer_splits.splits:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
-    labels = np.arange(design.n_rows) if design.groups is None else design.groups
-    unit = "rows" if design.groups is None else "groups"
-    for fold, split in enumerate(design.splits):
+    labels = np.arange(outer_splits.n_rows) if outer_splits.groups is None else outer_splits.groups
+    unit = "rows" if outer_splits.groups is None else "groups"
+    for fold, split in enumerate(outer_splits.splits):
         if not len(split.train) or not len(split.test):
             raise ValueError(f"Split {fold} has no training rows or no test rows. Use fewer folds.")
         if np.isin(labels[split.test], labels[split.train]).any():

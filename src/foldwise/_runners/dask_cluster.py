@@ -19,7 +19,7 @@ from distributed import KilledWorker
 
 from foldwise._runners.joblib_backend import Collector
 from foldwise._runners.processes.runner import ProcessRunner
-from foldwise._runners.protocol import Loss, Shared, Supervisor, Task, Work
+from foldwise._runners.protocol import Shared, Task, TaskFailure, TaskFunction, TaskSource
 
 _POLL_SECONDS = 0.05
 _RESTART_SECONDS = 120
@@ -50,7 +50,7 @@ class _Pickled:
 
 
 @dataclass
-class _ClusterPort(Collector):
+class _ClusterChannel(Collector):
     def share(self, value: Any) -> Shared | None:
         try:
             return _Pickled(cloudpickle.dumps(value))
@@ -74,13 +74,13 @@ def _run_task(
     isolated: bool,
     timeout: float | None,
 ) -> bytes:
-    task, port, loss = Task(order.value, given), _ClusterPort(alone=alone), None
+    task, channel, loss = Task(order.value, given), _ClusterChannel(alone=alone), None
     if isolated:
         runner = ProcessRunner(1, timeout, shares=False)
-        loss = runner.run_one(work.value, data.value, task, port.emit)
+        loss = runner.run_one(work.value, data.value, task, channel.emit)
     else:
-        work.value(data.value, task, port)
-    return bytes(cloudpickle.dumps((port.events, loss)))
+        work.value(data.value, task, channel)
+    return bytes(cloudpickle.dumps((channel.events, loss)))
 
 
 class DaskRunner:
@@ -98,20 +98,20 @@ class DaskRunner:
         self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._count_threads()
 
-    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
         self._scattered = {key: kept for key, kept in self._scattered.items() if key == id(data)}
         running = self._running = {}
         self._finished = queue.SimpleQueue()
         try:
-            while not supervisor.out_of_time():
-                while len(running) < _TASKS_PER_THREAD * self.size and (task := supervisor.take()):
+            while not source.out_of_time():
+                while len(running) < _TASKS_PER_THREAD * self.size and (task := source.take()):
                     self._submit(work, data, task)
                 if not running:
                     return
                 with suppress(queue.Empty):
                     done = running.pop(self._finished.get(timeout=_POLL_SECONDS).key)
-                    self._collect(done, work, data, supervisor)
+                    self._collect(done, work, data, source)
         finally:
             if running:
                 self._client.cancel([each.future for each in running.values()])
@@ -126,7 +126,7 @@ class DaskRunner:
         local = all(address.startswith("inproc") for address in self._threads)
         self._alone = not local and set(self._threads.values()) == {1}
 
-    def _submit(self, work: Work, data: Any, task: Task, n_losses: int = 0) -> None:
+    def _submit(self, work: TaskFunction, data: Any, task: Task, n_losses: int = 0) -> None:
         inputs = self._scatter(work), self._scatter(data), _Box(task.order), self._input(task)
         # Left to itself, the scheduler would queue every task where the data first landed.
         load = Counter(each.worker for each in self._running.values())
@@ -163,7 +163,7 @@ class DaskRunner:
             given.future = self._client.scatter(_Pickled(given.content), hash=False)
         return given.future
 
-    def _collect(self, done: _Submitted, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def _collect(self, done: _Submitted, work: TaskFunction, data: Any, source: TaskSource) -> None:
         try:
             events, loss = pickle.loads(done.future.result())
         except (KilledWorker, CancelledError):  # The second, if its input went with a worker.
@@ -173,7 +173,10 @@ class DaskRunner:
             if done.n_losses < _MOST_LOSSES:
                 self._submit(work, data, done.task, done.n_losses + 1)
                 return
-            events, loss = [], Loss(None, RuntimeError("The cluster's worker died."), certain=True)
+            events, loss = (
+                [],
+                TaskFailure(None, RuntimeError("The cluster's worker died."), certain=True),
+            )
         for event in events:
-            supervisor.receive(event)
-        supervisor.settle(done.task, loss)
+            source.receive(event)
+        source.settle(done.task, loss)

@@ -6,8 +6,8 @@ from typing import Any
 
 import joblib
 
-from foldwise._runners.protocol import Shared, Supervisor, Task, Work
-from foldwise._utils.threads import Crew
+from foldwise._runners.protocol import Shared, Task, TaskFunction, TaskSource
+from foldwise._utils.threads import NestedThreadPool
 
 # Results come back a batch at a time, so this sets how often progress moves and cells are stored.
 _TASKS_PER_WORKER = 4
@@ -18,11 +18,11 @@ class Collector:
     """A `Port` whose events go back with the task's result."""
 
     events: list[Any] = field(default_factory=list)
-    crew: Crew = field(default_factory=Crew)
+    thread_pool: NestedThreadPool = field(default_factory=NestedThreadPool)
     alone: bool = True
     isolates: bool = False
 
-    def begin(self, suspects: Any, spent: float) -> None:
+    def begin(self, suspects: Any, elapsed: float) -> None:
         """Do nothing: no one is listening until the task ends."""
 
     def emit(self, event: Any) -> None:
@@ -34,10 +34,10 @@ class Collector:
         return None
 
 
-def _collect(work: Work, data: Any, task: Task) -> list[Any]:
-    port = Collector()
-    work(data, task, port)
-    return port.events
+def _collect(work: TaskFunction, data: Any, task: Task) -> list[Any]:
+    channel = Collector()
+    work(data, task, channel)
+    return channel.events
 
 
 class JoblibRunner:
@@ -46,18 +46,18 @@ class JoblibRunner:
     def __init__(self, size: int) -> None:
         self.size = size
 
-    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
         with joblib.Parallel(n_jobs=self.size) as parallel:
-            while not supervisor.out_of_time():
-                tasks = list(islice(iter(supervisor.take, None), _TASKS_PER_WORKER * self.size))
+            while not source.out_of_time():
+                tasks = list(islice(iter(source.take, None), _TASKS_PER_WORKER * self.size))
                 if not tasks:
                     return
                 results = parallel(joblib.delayed(_collect)(work, data, task) for task in tasks)
                 for task, events in zip(tasks, results, strict=True):
                     for event in events:
-                        supervisor.receive(event)
-                    supervisor.settle(task)
+                        source.receive(event)
+                    source.settle(task)
 
     def close(self) -> None:
         """Do nothing: joblib owns the workers."""

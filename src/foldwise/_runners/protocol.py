@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 
 
 class Shared(Protocol):
@@ -42,26 +42,26 @@ class Task:
     isolated: bool = False
 
 
-class Port(Protocol):
+class TaskChannel(Protocol):
     """A running task's line back to its runner.
 
     Attributes
     ----------
-    crew : Crew
+    thread_pool : NestedThreadPool
         The threads that the task may spread its loops over.
     isolates : bool
         Whether the task runs in the user's process, whence an `isolated` one would be moved.
     """
 
-    crew: Crew
+    thread_pool: NestedThreadPool
     isolates: bool
 
     @property
     def alone(self) -> bool:
         """Whether no other thread of this process runs a task or the user's code meanwhile."""
 
-    def begin(self, suspects: Any, spent: float) -> None:
-        """Announce a fit, `spent` seconds old. A crash or a timeout is blamed on `suspects`."""
+    def begin(self, suspects: Any, elapsed: float) -> None:
+        """Announce a fit, `elapsed` seconds old. A crash or a timeout is blamed on `suspects`."""
 
     def emit(self, event: Any) -> None:
         """Send `event` to the supervisor."""
@@ -70,21 +70,21 @@ class Port(Protocol):
         """Make `value` readable by other tasks, or return None if it cannot travel."""
 
 
-class Work(Protocol):
+class TaskFunction(Protocol):
     """What runs a task. It reaches each worker once per round, and the data once per run."""
 
-    def __call__(self, data: Any, task: Task, port: Port) -> None:
+    def __call__(self, data: Any, task: Task, channel: TaskChannel) -> None:
         """Run `task`. An exception ends the whole run."""
 
 
 @dataclass(frozen=True)
-class Loss:
+class TaskFailure:
     """Why a task did not come to its end.
 
     Attributes
     ----------
     suspects : object
-        As last given to `Port.begin`; None if the task had begun no fit.
+        As last given to `TaskChannel.begin`; None if the task had begun no fit.
     error : Exception
         What to tell the user.
     certain : bool
@@ -96,7 +96,7 @@ class Loss:
     certain: bool
 
 
-class Supervisor(Protocol):
+class TaskSource(Protocol):
     """Hands out tasks and takes in what becomes of them. Called by one thread at a time."""
 
     def take(self) -> Task | None:
@@ -105,7 +105,7 @@ class Supervisor(Protocol):
     def receive(self, event: Any) -> None:
         """Take in what a task emitted."""
 
-    def settle(self, task: Task, loss: Loss | None = None) -> None:
+    def settle(self, task: Task, loss: TaskFailure | None = None) -> None:
         """Note that a task ended, or was lost."""
 
     def out_of_time(self) -> bool:
@@ -117,7 +117,7 @@ class Runner(Protocol):
 
     size: int
 
-    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
 
     def close(self) -> None:

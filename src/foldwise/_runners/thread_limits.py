@@ -10,7 +10,7 @@ from typing import Any
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from foldwise._compat import openmp_threads
+from foldwise._compat import _openmp_effective_n_threads
 from foldwise._utils.process_state import SharedContext
 
 _VARIABLES = (
@@ -59,7 +59,7 @@ def worker_variables(n_workers: int) -> dict[str, str]:
 def current_variables() -> dict[str, str]:
     """Return the variables under which a new process has this thread's limits."""
     limits = {_variable(pool): str(pool.num_threads) for pool in _thread_pools()}
-    return {**limits, "OMP_NUM_THREADS": str(openmp_threads())}
+    return {**limits, "OMP_NUM_THREADS": str(_openmp_effective_n_threads())}
 
 
 def set_thread_limits(variables: Mapping[str, str]) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import sklearn
 
 from foldwise._runners.processes.runner import ProcessRunner
-from foldwise._runners.protocol import Held, Loss, Shared, Supervisor, Task, Work
+from foldwise._runners.protocol import Held, Shared, Task, TaskFailure, TaskFunction, TaskSource
 from foldwise._runners.thread_limits import current_variables, set_thread_limits, thread_limits
 from foldwise._utils.process_state import is_only_thread
-from foldwise._utils.threads import Cancelled, Crew
+from foldwise._utils.threads import Cancelled, NestedThreadPool
 
 
 class ThreadRunner:
@@ -23,7 +23,7 @@ class ThreadRunner:
         The number of threads; 1 is the caller's alone.
     limits : mapping, optional
         Variables such as ``OMP_NUM_THREADS``, for BLAS and OpenMP to follow meanwhile.
-    crew : Crew, optional
+    thread_pool : NestedThreadPool, optional
         An enclosing run's threads, to use in place of new ones.
     alone : bool
         Whether an enclosing fit is known to have the process to itself.
@@ -36,14 +36,19 @@ class ThreadRunner:
         size: int = 1,
         *,
         limits: Mapping[str, str] | None = None,
-        crew: Crew | None = None,
+        thread_pool: NestedThreadPool | None = None,
         alone: bool = False,
         until: Callable[[], bool] = lambda: False,
     ) -> None:
         self.size = size
-        self._limits, self._crew, self._alone, self._until = limits, crew, alone, until
+        self._limits, self._thread_pool, self._alone, self._until = (
+            limits,
+            thread_pool,
+            alone,
+            until,
+        )
 
-    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
         config = sklearn.get_config()
 
@@ -53,17 +58,19 @@ class ThreadRunner:
                 set_thread_limits(self._limits)
 
         def interrupt() -> None:
-            if supervisor.out_of_time():
+            if source.out_of_time():
                 raise Overdue
 
         try:
             with ExitStack() as stack:
                 if self._limits:
                     stack.enter_context(thread_limits(self._limits))
-                crew = self._crew or stack.enter_context(Crew(self.size, enter_thread, interrupt))
-                _Shift(work, data, supervisor, crew, self._alone, self._until).drain()
+                thread_pool = self._thread_pool or stack.enter_context(
+                    NestedThreadPool(self.size, enter_thread, interrupt)
+                )
+                _ThreadRound(work, data, source, thread_pool, self._alone, self._until).drain()
         except Overdue:
-            if not supervisor.out_of_time():
+            if not source.out_of_time():
                 raise  # The deadline is an enclosing run's.
 
     def close(self) -> None:
@@ -74,39 +81,39 @@ class Overdue(Cancelled):
     """Ends a round whose deadline has passed."""
 
 
-class _Shift:
+class _ThreadRound:
     """One round's work, and the `Port` of all its tasks."""
 
     isolates = True
 
     def __init__(
         self,
-        work: Work,
+        work: TaskFunction,
         data: Any,
-        supervisor: Supervisor,
-        crew: Crew,
+        source: TaskSource,
+        thread_pool: NestedThreadPool,
         alone: bool,
         until: Callable[[], bool],
     ) -> None:
-        self.crew = crew
-        self._work, self._data, self._supervisor = work, data, supervisor
+        self.thread_pool = thread_pool
+        self._work, self._data, self._source = work, data, source
         self._alone, self._until = alone, until
         self._lock = threading.RLock()
         self._starved = False
 
     @property
     def alone(self) -> bool:
-        return self.crew.size == 1 and (self._alone or is_only_thread())
+        return self.thread_pool.size == 1 and (self._alone or is_only_thread())
 
     def drain(self) -> None:
-        self.crew.map(self._run, self._tasks())
+        self.thread_pool.map(self._run, self._tasks())
 
-    def begin(self, suspects: Any, spent: float) -> None:
-        self.crew.check()
+    def begin(self, suspects: Any, elapsed: float) -> None:
+        self.thread_pool.raise_if_cancelled()
 
     def emit(self, event: Any) -> None:
         with self._lock:
-            self._supervisor.receive(event)
+            self._source.receive(event)
 
     def share(self, value: Any) -> Shared:
         return Held(value)
@@ -114,7 +121,7 @@ class _Shift:
     def _tasks(self) -> Iterator[Task]:
         while True:
             with self._lock:
-                task = None if self._until() else self._supervisor.take()
+                task = None if self._until() else self._source.take()
                 self._starved = task is None
             if task is None:
                 return
@@ -123,17 +130,19 @@ class _Shift:
     def _run(self, task: Task) -> None:
         loss = self._carry_out(task)
         with self._lock:
-            self._supervisor.settle(task, loss)
+            self._source.settle(task, loss)
             reopen = self._starved
         if reopen:
             # The loop that this task came from has closed, but the task may have made others.
             self.drain()
 
-    def _carry_out(self, task: Task) -> Loss | None:
+    def _carry_out(self, task: Task) -> TaskFailure | None:
         if task.isolated:
             # If no worker can take it, as when the data cannot be pickled, it runs here after all.
             with suppress(Exception):
                 runner = ProcessRunner(1, variables=current_variables(), shares=False)
-                return runner.run_one(self._work, self._data, task, self.emit, self.crew.check)
+                return runner.run_one(
+                    self._work, self._data, task, self.emit, self.thread_pool.raise_if_cancelled
+                )
         self._work(self._data, task, self)
         return None

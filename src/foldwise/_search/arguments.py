@@ -13,16 +13,15 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from foldwise._compat import check_groups_routing_disabled
-from foldwise._engine.request import Cell, Data, Measure, Options, Split
-from foldwise._engine.run import Run, warn_left_out
-from foldwise._engine.splitters import choose_splitter
+from foldwise._compat import _check_groups_routing_disabled
+from foldwise._engine import Data, FitResult, Options, RequestedOutputs, Run, Split, warn_left_out
+from foldwise._splitters import choose_splitter
 from foldwise._utils.process_state import print_if_open
 from foldwise.sharing.spec import clones_differ
 
 
 @dataclass
-class Problem:
+class ValidatedArguments:
     """An estimator, its data, and how the rows are split."""
 
     name: str
@@ -51,42 +50,47 @@ class Problem:
         splits: Iterable[Split],
         n_splits: int,
         candidates: Sequence[Mapping[str, Any]] = ({},),
-    ) -> list[list[Cell]]:
+    ) -> list[list[FitResult]]:
         """Return the cells by candidate and split; those that ran out of time score NaN."""
         start = time.monotonic()
         if clones_differ(self.estimator):
             rows = self._solve_by_clones(run, splits, candidates)
         else:
             rows = run.evaluate(self.estimator, candidates, splits, n_splits)
-        cells = [cell for row in rows for cell in row]
-        warn_left_out(cells.count(None), len(cells), "fits", run.options.max_time)
+        fit_results = [fit_result for row in rows for fit_result in row]
+        warn_left_out(fit_results.count(None), len(fit_results), "fits", run.options.max_time)
         if run.options.verbose:
             print_if_open(
                 f"[{self.name}] {time.monotonic() - start:.1f} s for {run.plan}", sys.stderr
             )
-        done = next((cell for cell in cells if cell is not None), None)
+        done = next((fit_result for fit_result in fit_results if fit_result is not None), None)
         return [
-            [cell or _left_out(candidate, split, done) for split, cell in enumerate(row)]
+            [
+                fit_result or _left_out(candidate, split, done)
+                for split, fit_result in enumerate(row)
+            ]
             for candidate, row in enumerate(rows)
         ]
 
     def _solve_by_clones(
         self, run: Run, splits: Iterable[Split], candidates: Sequence[Mapping[str, Any]]
-    ) -> list[list[Cell | None]]:
+    ) -> list[list[FitResult | None]]:
         """Give each cell a clone of its own, in scikit-learn's order."""
-        rows: list[list[Cell | None]] = [[] for _ in candidates]
+        rows: list[list[FitResult | None]] = [[] for _ in candidates]
         for index, split in enumerate(splits):
             for candidate, params in enumerate(candidates):
-                ((cell,),) = run.evaluate(clone(self.estimator), [params], [split], 1)
-                rows[candidate].append(cell and replace(cell, candidate=candidate, split=index))
+                ((fit_result,),) = run.evaluate(clone(self.estimator), [params], [split], 1)
+                rows[candidate].append(
+                    fit_result and replace(fit_result, candidate=candidate, split=index)
+                )
         return rows
 
-    def run(self, measure: Measure, options: Options) -> Run:
+    def run(self, requested: RequestedOutputs, options: Options) -> Run:
         """Return a run on this data."""
-        return Run(self.data, measure, options)
+        return Run(self.data, requested, options)
 
 
-def pose(
+def validate_arguments(
     name: str,
     estimator: Any,
     rows: tuple[Any, Any, Any],
@@ -94,12 +98,12 @@ def pose(
     scorer: Any,
     params: Mapping[str, Any] | None,
     by_group: bool = True,
-) -> Problem:
+) -> ValidatedArguments:
     """Check and route the arguments of the function `name`; `rows` is ``(X, y, groups)``.
 
     Unless `by_group`, the groups go to the splitter and have no other effect.
     """
-    check_groups_routing_disabled(rows[2])
+    _check_groups_routing_disabled(rows[2])
     X, y, groups = indexable(*rows)
     params = params or {}
     routing = get_config()["enable_metadata_routing"]
@@ -108,10 +112,10 @@ def pose(
     splitter = choose_splitter(cv, y, is_classifier(estimator), followed)
     if not routing:
         data = Data(X, y, params, groups=followed)
-        return Problem(name, estimator, data, splitter, {"groups": groups})
+        return ValidatedArguments(name, estimator, data, splitter, {"groups": groups})
     routed = _route(name, estimator, splitter, scorer, params)
     data = Data(X, y, routed.estimator.fit, routed.scorer.score if scorer else {}, followed)
-    return Problem(name, estimator, data, splitter, routed.splitter.split)
+    return ValidatedArguments(name, estimator, data, splitter, routed.splitter.split)
 
 
 def _route(name: str, estimator: Any, splitter: Any, scorer: Any, params: Mapping[str, Any]) -> Any:
@@ -134,7 +138,7 @@ def _route(name: str, estimator: Any, splitter: Any, scorer: Any, params: Mappin
         raise
 
 
-def _left_out(candidate: int, split: int, like: Cell | None) -> Cell:
+def _left_out(candidate: int, split: int, like: FitResult | None) -> FitResult:
     nan = float("nan")
     score = dict.fromkeys(like.test, nan) if like and isinstance(like.test, dict) else nan
-    return Cell(candidate, split, score, score, nan, nan)
+    return FitResult(candidate, split, score, score, nan, nan)

@@ -20,26 +20,35 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise._compat import (
     BaseSearchCV,
-    MultimetricScorer,
-    cut_params,
-    fit_context,
-    yields_constant_splits,
+    _check_method_params,
+    _fit_context,
+    _MultimetricScorer,
+    _yields_constant_splits,
 )
-from foldwise._engine.execution.round_spec import Job
-from foldwise._engine.inner_cv import GroupedSplitter
-from foldwise._engine.notices import route_warnings
-from foldwise._engine.planning.explain import Plan, explain
-from foldwise._engine.refit import refit_by_rule, refit_plainly
-from foldwise._engine.request import Data, Measure, Options
-from foldwise._engine.run import Run, plan_round, warn_left_out
-from foldwise._engine.scheduling.placement import Temper, assess
-from foldwise._engine.splitters import choose_splitter, ignores_groups, is_fold_count
+from foldwise._engine import (
+    Data,
+    GroupedSplitter,
+    Options,
+    Plan,
+    RequestedOutputs,
+    RoundSpec,
+    Run,
+    ThreadSafety,
+    assess_thread_safety,
+    explain,
+    plan_round,
+    refit_by_rule,
+    refit_plainly,
+    route_warnings,
+    warn_left_out,
+)
 from foldwise._search.callbacks import Unobserved, observed, root_task
 from foldwise._search.choice import demote_failures, require_finite
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.refit_rules import OneStandardError
 from foldwise._search.rounds import OutOfTime, Rounds, check_size
 from foldwise._search.summary import Summary
+from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
 from foldwise.sharing.spec import clones_differ, configure
 
 _RESULTS = (
@@ -55,7 +64,7 @@ _RESULTS = (
 class _Request(NamedTuple):
     estimator: Any
     data: Data
-    measure: Measure
+    requested: RequestedOutputs
     split_params: Mapping[str, Any]
 
 
@@ -84,7 +93,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @route_warnings()
-    @fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
+    @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, choose the best, and refit it on all the rows.
 
@@ -102,18 +111,18 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         self
             The fitted search.
         """
-        estimator, data, measure, split_params = self._pose(X, y, params)
+        estimator, data, requested, split_params = self._pose(X, y, params)
         for name in _RESULTS:
             self.__dict__.pop(name, None)
         self.scorer_ = (
-            measure.scorer._scorers
-            if isinstance(measure.scorer, MultimetricScorer)
-            else measure.scorer
+            requested.scorer._scorers
+            if isinstance(requested.scorer, _MultimetricScorer)
+            else requested.scorer
         )
         task = root_task(self)
         with (
             observed(task, self, data.X, data.y, params),
-            Run(data, measure, self._options(), self.refit) as run,
+            Run(data, requested, self._options(), self.refit) as run,
         ):
             rounds = Rounds(self, estimator, run, split_params)
             try:
@@ -161,11 +170,11 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         probe.random_state = copy.deepcopy(check_random_state(getattr(self, "random_state", None)))
         if clones_differ(self.estimator):
             probe.estimator = copy.deepcopy(self.estimator)
-        estimator, data, measure, _ = probe._pose(X, y, params)
+        estimator, data, requested, _ = probe._pose(X, y, params)
         candidates = probe._first_round()
         hooked = hasattr(self, "_skl_callbacks")
         return explain(
-            plan_round(estimator, candidates, data, measure, self.exact, hooked), probe.n_splits_
+            plan_round(estimator, candidates, data, requested, self.exact, hooked), probe.n_splits_
         )
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
@@ -211,7 +220,7 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         """Check and route the arguments of `fit`, and settle the splitter."""
         scorer, _ = self._get_scorers()
         X, y = indexable(X, y)
-        routed = self._get_routed_params_for_fit(cut_params(X, params))
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         fit_params, split_params = routed.estimator.fit, dict(routed.splitter.split)
         cv, groups = self.cv, split_params.get("groups")
         if isinstance(cv, GroupedSplitter):  # An enclosing run has groups.
@@ -225,9 +234,9 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
             fit_params = {key: fit_params[name] for name in fit_params if (key := keywords[name])}
         groups = None if groups is None else np.asarray(groups)
         data = Data(X, y, fit_params, routed.scorer.score, groups)
-        measure = Measure(scorer, self.return_train_score, error_score=self.error_score)
+        requested = RequestedOutputs(scorer, self.return_train_score, error_score=self.error_score)
         # One clone for all rounds and the refit: XGBoost draws its seed when it is cloned.
-        return _Request(clone(self.estimator), data, measure, split_params)
+        return _Request(clone(self.estimator), data, requested, split_params)
 
     def _check_strategy(self, X: Any, y: Any, split_params: Mapping[str, Any]) -> None:
         """Check the strategy's own parameters against the data."""
@@ -302,22 +311,24 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
 
-    def _temper(self, data: Data, n_repeats: int) -> Temper:
+    def _thread_safety(self, data: Data, n_repeats: int) -> ThreadSafety:
         """Tell the engine where this search may run as another run's estimator. Spoils it."""
         repeats = is_fold_count(self.cv) or (
-            hasattr(self.cv, "split") and yields_constant_splits(self.cv)
+            hasattr(self.cv, "split") and _yields_constant_splits(self.cv)
         )
         ours = type(self).__module__.startswith("foldwise.") and self._keeps_best_score()
         splitter_is_known = is_fold_count(self.cv) or type(self.cv).__module__.startswith(
             "sklearn."
         )
         if not (ours and repeats and splitter_is_known) or self.fit_timeout is not None:
-            return Temper.UNKNOWN
+            return ThreadSafety.UNKNOWN
         if getattr(self, "random_state", 0) is None:
             self.random_state = 0  # Any sample of the candidates will do.
         try:
-            estimator, inner, measure, _ = self._pose(data.X, data.y, {})
-            tree = plan_round(estimator, self._first_round(), inner, measure, self.exact)
+            estimator, inner, requested, _ = self._pose(data.X, data.y, {})
+            tree = plan_round(estimator, self._first_round(), inner, requested, self.exact)
         except Exception:
-            return Temper.UNKNOWN  # The fits will report it.
-        return assess(Job(tree, measure, self._options(), 0, self.n_splits_ * n_repeats), inner)
+            return ThreadSafety.UNKNOWN  # The fits will report it.
+        return assess_thread_safety(
+            RoundSpec(tree, requested, self._options(), 0, self.n_splits_ * n_repeats), inner
+        )

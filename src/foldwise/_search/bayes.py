@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from foldwise._compat import HasMethods, Interval
-from foldwise._engine.request import Cell
+from foldwise._engine import FitResult
 from foldwise._search.adaptive import steering_scores
 from foldwise._search.grid import RandomizedSearchCV
 from foldwise._search.keywords import CheckpointPath, documented
@@ -105,22 +105,24 @@ class BayesSearchCV(RandomizedSearchCV):
         self.study_ = proposer.results
         batch, splits = rounds.pose(proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size))))
         candidates: list[Mapping[str, Any]] = []
-        table: list[list[Cell | None]] = []
+        table: list[list[FitResult | None]] = []
         try:
             while batch:
                 rows = rounds.evaluate(batch, splits)
                 for at, row in enumerate(rows, start=len(candidates)):
-                    table.append([cell and replace(cell, candidate=at) for cell in row])
+                    table.append(
+                        [fit_result and replace(fit_result, candidate=at) for fit_result in row]
+                    )
                 candidates += batch
                 if rounds.run.out_of_time:
                     rounds.n_left_out += self.n_iter - len(candidates)
                     break
-                cells = [list(filter(None, row)) for row in rows]
-                proposer.tell(steering_scores(self.refit, cells).mean(axis=1))
+                fit_results = [list(filter(None, row)) for row in rows]
+                proposer.tell(steering_scores(self.refit, fit_results).mean(axis=1))
                 batch = proposer.ask(min(self.batch_size, self.n_iter - len(candidates)))
         finally:
             rounds.record(candidates, splits, table, report=False)
-        rounds.report([cell for row in rounds.rows for cell in row], candidates)
+        rounds.report([fit_result for row in rounds.rows for fit_result in row], candidates)
 
 
 class _Proposer:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from foldwise._engine.execution.folds import Fold
+from foldwise._engine import Fold
 
 
 class Unobserved:
@@ -41,7 +41,7 @@ def observed(task: Any, search: Any, X: Any, y: Any, params: Mapping[str, Any]) 
 
 
 @dataclass
-class CellHooks:
+class FitCallbacks:
     """Gives each cell of a round its own subtask."""
 
     search: Any

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from foldwise._engine.request import Cell, Split
+from foldwise._engine import FitResult, Split
 
-Rows = Sequence[Sequence[Cell]]
+Rows = Sequence[Sequence[FitResult]]
 
 _REMEDIES = {
     "less than two samples": "Use larger test folds, or a metric such as neg_mean_squared_error.",
@@ -33,7 +33,9 @@ def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapp
         return results
     flattered = np.array([_is_flattered(row, metric) for row in rows])
     if (flattered | np.isnan(latest)).all():  # Then at least one that was ever fitted must win.
-        flattered = np.array([all(_failed(cell, metric) for cell in row) for row in rows])
+        flattered = np.array(
+            [all(_failed(fit_result, metric) for fit_result in row) for row in rows]
+        )
     means = means.copy()
     means[len(means) - len(rows) :][flattered] = np.nan
     ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.int32)
@@ -46,13 +48,16 @@ def require_finite(means: NDArray[Any], rows: Rows, splits: Sequence[Split], met
         return
     bad = np.array(
         [
-            [_failed(cell, metric) or not np.isfinite(_score(cell, metric)) for cell in row]
+            [
+                _failed(fit_result, metric) or not np.isfinite(_score(fit_result, metric))
+                for fit_result in row
+            ]
             for row in rows
         ]
     )
     split = int(bad.sum(axis=0).argmax())
-    cell = rows[int(bad[:, split].argmax())][split]
-    cause = _cause(cell, len(splits[split].test))
+    fit_result = rows[int(bad[:, split].argmax())][split]
+    cause = _cause(fit_result, len(splits[split].test))
     remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in cause.lower())
     raise ValueError(
         f"No candidate has a finite mean test score, so none can be chosen. On fold {split} "
@@ -68,27 +73,29 @@ def last_words(traceback: str) -> str:
     return " ".join(lines[last_frame + 1 :]) or lines[-1]
 
 
-def _cause(cell: Cell, n_test_rows: int) -> str:
-    if error := cell.fit_error or cell.score_error:
+def _cause(fit_result: FitResult, n_test_rows: int) -> str:
+    if error := fit_result.fit_error or fit_result.score_error:
         return last_words(error)
     if n_test_rows < 2:
         return "the metric is not defined on less than two samples"
-    undefined = [each.message for each in cell.warnings if "Undefined" in each.category.__name__]
+    undefined = [
+        each.message for each in fit_result.warnings if "Undefined" in each.category.__name__
+    ]
     return (
         undefined[0] if undefined else "the metric is NaN or infinite, as when a fold lacks a class"
     )
 
 
-def _failed(cell: Cell, metric: str) -> bool:
-    return bool(cell.fit_error) or metric in cell.unscored
+def _failed(fit_result: FitResult, metric: str) -> bool:
+    return bool(fit_result.fit_error) or metric in fit_result.unscored
 
 
-def _score(cell: Cell, metric: str) -> Any:
-    return cell.test[metric] if isinstance(cell.test, dict) else cell.test
+def _score(fit_result: FitResult, metric: str) -> Any:
+    return fit_result.test[metric] if isinstance(fit_result.test, dict) else fit_result.test
 
 
-def _is_flattered(row: Sequence[Cell], metric: str) -> bool:
+def _is_flattered(row: Sequence[FitResult], metric: str) -> bool:
     """Tell whether the error score lifts this candidate's mean, or is all that it has."""
-    real = [_score(cell, metric) for cell in row if not _failed(cell, metric)]
-    stand_ins = [_score(cell, metric) for cell in row if _failed(cell, metric)]
+    real = [_score(fit_result, metric) for fit_result in row if not _failed(fit_result, metric)]
+    stand_ins = [_score(fit_result, metric) for fit_result in row if _failed(fit_result, metric)]
     return bool(stand_ins) and (not real or np.mean(stand_ins) > np.mean(real))

@@ -11,12 +11,12 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import check_random_state
 
-from foldwise._compat import translate_train_sizes
-from foldwise._engine.request import Cell, Measure, Options, Split
-from foldwise._engine.splitters import choose_splitter
-from foldwise._search.arguments import pose
+from foldwise._compat import _translate_train_sizes
+from foldwise._engine import FitResult, Options, RequestedOutputs, Split
+from foldwise._search.arguments import validate_arguments
 from foldwise._search.keywords import CheckpointPath, replaces
 from foldwise._search.outcomes import report_failures
+from foldwise._splitters import choose_splitter
 from foldwise._utils.process_state import print_if_open
 from foldwise.sharing.spec import clones_differ
 
@@ -69,13 +69,15 @@ def validation_curve(
     array([0.92, 0.98])
     """
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = pose("validation_curve", estimator, (X, y, groups), cv, scorer, params)
+    problem = validate_arguments("validation_curve", estimator, (X, y, groups), cv, scorer, params)
     candidates = [{param_name: value} for value in param_range]
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
+    with problem.run(
+        RequestedOutputs(scorer, train_scores=True, error_score=error_score), options
+    ) as run:
         rows = problem.solve(run, problem.splits(run), problem.count_splits(), candidates)
     report_failures(
-        [cell for row in rows for cell in row], candidates, error_score, may_raise=False
+        [fit_result for row in rows for fit_result in row], candidates, error_score, may_raise=False
     )
     return _table(rows, "train"), _table(rows, "test")
 
@@ -144,10 +146,12 @@ def learning_curve(
             params=params,
         )  # fmt: skip
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = pose("learning_curve", estimator, (X, y, groups), cv, scorer, params)
-    with problem.run(Measure(scorer, train_scores=True, error_score=error_score), options) as run:
+    problem = validate_arguments("learning_curve", estimator, (X, y, groups), cv, scorer, params)
+    with problem.run(
+        RequestedOutputs(scorer, train_scores=True, error_score=error_score), options
+    ) as run:
         folds = list(problem.splits(run))
-        sizes = translate_train_sizes(train_sizes, len(folds[0].train))
+        sizes = _translate_train_sizes(train_sizes, len(folds[0].train))
         if verbose:
             print_if_open(f"[learning_curve] Training set sizes: {sizes}", sys.stdout)
         if shuffle:
@@ -158,9 +162,9 @@ def learning_curve(
         if clones_differ(estimator):
             order.sort(key=lambda place: place[::-1])
         splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
-        (cells,) = problem.solve(run, splits, len(splits))
-    report_failures(cells, [{}], error_score)
-    placed = dict(zip(order, cells, strict=True))
+        (fit_results,) = problem.solve(run, splits, len(splits))
+    report_failures(fit_results, [{}], error_score)
+    placed = dict(zip(order, fit_results, strict=True))
     rows = [[placed[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]
     fields = ("train", "test", "fit_time", "score_time") if return_times else ("train", "test")
     return sizes, *(_table(rows, field) for field in fields)
@@ -172,6 +176,6 @@ def _shuffled(folds: list[Split], random_state: Any) -> Iterator[Split]:
         yield Split(generator.permutation(fold.train), fold.test)
 
 
-def _table(rows: list[list[Cell]], field: str) -> NDArray[np.float64]:
+def _table(rows: list[list[FitResult]], field: str) -> NDArray[np.float64]:
     # Column-major as in scikit-learn: the rounding of a mean over the splits depends on it.
-    return np.array([[getattr(cell, field) for cell in row] for row in rows], order="F")
+    return np.array([[getattr(fit_result, field) for fit_result in row] for row in rows], order="F")

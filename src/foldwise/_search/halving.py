@@ -15,7 +15,7 @@ class _Halving(EngineSearch):
     def _check_strategy(self, X: Any, y: Any, split_params: Any) -> None:
         if hasattr(self, "param_grid"):
             check_size(ParameterGrid(self.param_grid), 1)
-        self._n_samples_orig = _compat.count_rows(X)
+        self._n_samples_orig = _compat._num_samples(X)
         self._check_input_parameters(X=X, y=y, split_params=split_params)
 
     def _keeps_best_score(self) -> bool:

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, TypeVar, cast
 
 from foldwise._compat import Interval, validate_params
-from foldwise._engine.notices import route_warnings
+from foldwise._engine import route_warnings
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 CheckpointPath = str | PathLike[str] | None

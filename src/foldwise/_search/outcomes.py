@@ -6,33 +6,34 @@ from typing import Any
 
 from sklearn.exceptions import FitFailedWarning
 
-from foldwise._compat import insert_error_scores, report_fit_failures
-from foldwise._engine.notices import cause_of
-from foldwise._engine.request import Cell, Measure
+from foldwise._compat import _insert_error_scores, _warn_or_raise_about_fit_failures
+from foldwise._engine import FitResult, RequestedOutputs, cause_of
 
 
-def as_outcomes(cells: Sequence[Cell], measure: Measure) -> list[dict[str, Any]]:
+def as_outcomes(
+    fit_results: Sequence[FitResult], requested: RequestedOutputs
+) -> list[dict[str, Any]]:
     """Return a dictionary for each cell."""
     outcomes = [
         {
-            "fit_error": cell.fit_error,
-            "test_scores": cell.test,
-            "fit_time": cell.fit_time,
-            "score_time": cell.score_time,
+            "fit_error": fit_result.fit_error,
+            "test_scores": fit_result.test,
+            "fit_time": fit_result.fit_time,
+            "score_time": fit_result.score_time,
         }
-        for cell in cells
+        for fit_result in fit_results
     ]
-    if measure.train_scores:
-        for outcome, cell in zip(outcomes, cells, strict=True):
-            outcome["train_scores"] = cell.train
+    if requested.train_scores:
+        for outcome, fit_result in zip(outcomes, fit_results, strict=True):
+            outcome["train_scores"] = fit_result.train
     # Only a fit that succeeded shows which metrics a callable scorer returns.
-    if any(cell.fit_error for cell in cells):
-        insert_error_scores(outcomes, measure.error_score)
+    if any(fit_result.fit_error for fit_result in fit_results):
+        _insert_error_scores(outcomes, requested.error_score)
     return outcomes
 
 
 def report_failures(
-    cells: Sequence[Cell],
+    fit_results: Sequence[FitResult],
     candidates: Sequence[Mapping[str, Any]],
     error_score: Any,
     may_raise: bool = True,
@@ -40,16 +41,18 @@ def report_failures(
     """Warn about failed fits once, by cause and with an example of each; raise if all failed."""
     examples: dict[str, str] = {}
 
-    def summary(cell: Cell) -> str | None:
-        if cell.fit_error is None:
+    def summary(fit_result: FitResult) -> str | None:
+        if fit_result.fit_error is None:
             return None
-        params = dict(candidates[cell.candidate])
+        params = dict(candidates[fit_result.candidate])
         example = f"For example with {params}.\n" if params else ""
-        return examples.setdefault(cause_of(cell.fit_error), cell.fit_error + example)
+        return examples.setdefault(cause_of(fit_result.fit_error), fit_result.fit_error + example)
 
-    if any(cell.fit_error for cell in cells):
+    if any(fit_result.fit_error for fit_result in fit_results):
         try:
-            report_fit_failures([{"fit_error": summary(cell)} for cell in cells], error_score)
+            _warn_or_raise_about_fit_failures(
+                [{"fit_error": summary(fit_result)} for fit_result in fit_results], error_score
+            )
         except ValueError as all_failed:
             if may_raise:
                 raise

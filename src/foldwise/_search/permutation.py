@@ -10,10 +10,9 @@ from sklearn import model_selection
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, check_random_state
 
-from foldwise._compat import count_rows, shuffle_within_groups
-from foldwise._engine.request import Measure, Options, Split
-from foldwise._engine.run import Run
-from foldwise._search.arguments import Problem, pose
+from foldwise._compat import _num_samples, _shuffle
+from foldwise._engine import Options, RequestedOutputs, Run, Split
+from foldwise._search.arguments import ValidatedArguments, validate_arguments
 from foldwise._search.keywords import CheckpointPath, replaces
 from foldwise.sharing._trust import Trust, trust_of
 from foldwise.sharing.spec import clones_differ
@@ -81,32 +80,40 @@ def permutation_test_score(
             random_state=random_state, verbose=verbose, scoring=scoring, params=params,
         )  # fmt: skip
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = pose(
+    problem = validate_arguments(
         "permutation_test_score", estimator, (X, y, groups), cv, scorer, params, by_group=False
     )
     counts: list[int] = []
-    with problem.run(Measure(scorer), options) as run:
+    with problem.run(RequestedOutputs(scorer), options) as run:
         generator = check_random_state(run.memory.random_state("splits", random_state))
         splits = _splits(problem, run, groups, n_permutations, generator, counts)
         n_splits = problem.count_splits() * (n_permutations + 1)
-        (cells,) = problem.solve(run, splits, n_splits)
+        (fit_results,) = problem.solve(run, splits, n_splits)
     rounds = [
-        cells[stop - count : stop] for count, stop in zip(counts, np.cumsum(counts), strict=True)
+        fit_results[stop - count : stop]
+        for count, stop in zip(counts, np.cumsum(counts), strict=True)
     ]
-    finished = [not np.isnan([cell.fit_time for cell in each]).any() for each in rounds]
+    finished = [not np.isnan([fit_result.fit_time for fit_result in each]).any() for each in rounds]
     if not finished[0] or sum(finished) < 2:
         raise TimeoutError(f"max_time={max_time} seconds ran out before one shuffle was scored.")
-    means = np.array([np.mean([cell.test for cell in each]) for each in rounds])[finished]
+    means = np.array([np.mean([fit_result.test for fit_result in each]) for each in rounds])[
+        finished
+    ]
     return means[0], means[1:], (np.sum(means[1:] >= means[0]) + 1.0) / len(means)
 
 
 def _splits(
-    problem: Problem, run: Run, groups: Any, n_permutations: int, generator: Any, counts: list[int]
+    problem: ValidatedArguments,
+    run: Run,
+    groups: Any,
+    n_permutations: int,
+    generator: Any,
+    counts: list[int],
 ) -> Iterator[Split]:
     """Yield the splits for the true target and then each shuffle's, noting how many each has."""
-    rows = np.arange(count_rows(problem.data.y))
+    rows = np.arange(_num_samples(problem.data.y))
     for shuffle in range(n_permutations + 1):
-        order = shuffle_within_groups(rows, groups, generator) if shuffle else rows
+        order = _shuffle(rows, groups, generator) if shuffle else rows
         shuffled = replace(
             problem, data=replace(problem.data, y=_safe_indexing(problem.data.y, order))
         )

@@ -10,14 +10,14 @@ from sklearn import model_selection
 from sklearn.preprocessing import LabelEncoder
 
 from foldwise._compat import (
-    count_rows,
-    enforce_prediction_order,
+    _check_is_permutation,
+    _enforce_prediction_order,
+    _num_samples,
     get_namespace_and_device,
-    is_permutation,
     move_to,
 )
-from foldwise._engine.request import Measure, Options
-from foldwise._search.arguments import pose
+from foldwise._engine import Options, RequestedOutputs
+from foldwise._search.arguments import validate_arguments
 from foldwise._search.keywords import CheckpointPath, replaces
 
 
@@ -60,7 +60,7 @@ def cross_val_predict(
     >>> cross_val_predict(SVC(), *load_iris(return_X_y=True))[48:52]
     array([0, 0, 1, 1])
     """
-    problem = pose("cross_val_predict", estimator, (X, y, groups), cv, None, params)
+    problem = validate_arguments("cross_val_predict", estimator, (X, y, groups), cv, None, params)
     as_given, X, y = problem, problem.data.X, problem.data.y
     by_class = method != "predict" and y is not None
     namespace, is_array_api, device = get_namespace_and_device(X)
@@ -68,14 +68,16 @@ def cross_val_predict(
     y = move_to(y, xp=namespace, device=device) if is_array_api else y
     problem = replace(problem, data=replace(problem.data, y=y))
     options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(Measure(predictions=(method,)), options) as run:
+    with problem.run(RequestedOutputs(predictions=(method,)), options) as run:
         kept = list(as_given.splits(run))
         tested = np.concatenate([split.test for split in kept])
-        if not is_permutation(tested, count_rows(X)):
+        if not _check_is_permutation(tested, _num_samples(X)):
             raise ValueError("cross_val_predict only works for partitions")
-        (cells,) = problem.solve(run, kept, len(kept))
-    found = [cell.predictions for cell in cells if cell.predictions is not None]
-    if len(found) < len(cells):
+        (fit_results,) = problem.solve(run, kept, len(kept))
+    found = [
+        fit_result.predictions for fit_result in fit_results if fit_result.predictions is not None
+    ]
+    if len(found) < len(fit_results):
         raise TimeoutError(f"max_time={max_time} seconds ran out before all rows were predicted.")
     parts = [_align(each, method, y) if by_class else each[method] for each in found]
     return _in_row_order(parts, np.argsort(tested), by_class)
@@ -94,11 +96,11 @@ def _align(found: Mapping[str, Any], method: str, y: Any) -> Any:
     predictions, classes = found[method], found["classes"]
     if isinstance(predictions, list):
         return [
-            enforce_prediction_order(classes[at], each, int(y[:, at].max()) + 1, method)
+            _enforce_prediction_order(classes[at], each, int(y[:, at].max()) + 1, method)
             for at, each in enumerate(predictions)
         ]
     n_classes = int(get_namespace_and_device(y)[0].max(y)) + 1 if y.ndim == 1 else y.shape[1]
-    return enforce_prediction_order(classes, predictions, n_classes, method)
+    return _enforce_prediction_order(classes, predictions, n_classes, method)
 
 
 def _in_row_order(parts: Sequence[Any], order: Any, by_class: bool) -> Any:

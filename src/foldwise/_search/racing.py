@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
 from foldwise._compat import Interval
-from foldwise._engine.request import Cell
+from foldwise._engine import FitResult
 from foldwise._search.adaptive import steering_scores
 from foldwise._search.grid import GridSearchCV
 from foldwise._search.keywords import CheckpointPath, documented
@@ -111,7 +111,7 @@ class _Race:
         self, search: RacingSearchCV, rounds: Rounds, candidates: Any, splits: Any
     ) -> None:
         self.candidates, self.splits, self.n_cells = candidates, splits, 0
-        self.table: list[list[Cell]] = [[] for _ in candidates]
+        self.table: list[list[FitResult]] = [[] for _ in candidates]
         self._search, self._rounds = search, rounds
         # Far-apart folds first: in sorted or timed rows, neighbours are much alike.
         self._order = np.argsort(np.arange(len(splits)) * _GOLDEN % 1).argsort().tolist()
@@ -142,28 +142,30 @@ class _Race:
         rows = self._rounds.evaluate(
             [self.candidates[at] for at in lacking], [self.splits[fold] for fold in folds]
         )
-        self.n_cells += sum(cell is not None for row in rows for cell in row)
+        self.n_cells += sum(fit_result is not None for row in rows for fit_result in row)
         finished = all(map(all, rows))
         # Out of time, the survivors are judged on the folds that all of them have had.
         for at, row in zip(lacking, rows, strict=True):
             if finished or (all(row) and not had):
-                cells = zip(filter(None, row), folds, strict=True)
-                self.table[at][had:] = [replace(c, candidate=at, split=fold) for c, fold in cells]
+                fit_results = zip(filter(None, row), folds, strict=True)
+                self.table[at][had:] = [
+                    replace(c, candidate=at, split=fold) for c, fold in fit_results
+                ]
         return finished and not self._rounds.run.out_of_time
 
     def _sound(self, among: Iterable[int]) -> list[int]:
         return [at for at in among if np.isfinite(self._scores([self.table[at]])).all()]
 
-    def _scores(self, rows: Sequence[Sequence[Cell]]) -> NDArray[np.float64]:
+    def _scores(self, rows: Sequence[Sequence[FitResult]]) -> NDArray[np.float64]:
         return steering_scores(self._search.refit, rows)
 
 
 def _record(
-    rounds: Rounds, refit: Any, candidates: Any, splits: Any, table: Sequence[list[Cell]]
+    rounds: Rounds, refit: Any, candidates: Any, splits: Any, table: Sequence[list[FitResult]]
 ) -> None:
     """Enter a ragged table as results."""
     # The results are laid out for a full table, whose filling is then blanked.
-    by_fold = [{cell.split: cell for cell in row} for row in table]
+    by_fold = [{fit_result.split: fit_result for fit_result in row} for row in table]
     folds = range(len(splits))
     filled = [
         [had.get(fold, row[-1] if row else None) for fold in folds]
@@ -173,14 +175,14 @@ def _record(
     rows = [row for row in table if row]
     if not rows:
         return
-    rounds.report([cell for row in rows for cell in row], candidates)
+    rounds.report([fit_result for row in rows for fit_result in row], candidates)
     missed = np.array([[fold not in had for fold in folds] for had in by_fold if had])
     results, n_folds = rounds.results, (~missed).sum(axis=1)
     for name in [key[5:] for key in results if key.startswith(("mean_test_", "mean_train_"))]:
         scores = np.column_stack([results[f"split{fold}_{name}"] for fold in folds])
         _blank(results, name, np.ma.array(scores, mask=missed), n_folds)
     for name in ("fit_time", "score_time"):
-        times = [[getattr(cell, name) for cell in row] for row in rows]
+        times = [[getattr(fit_result, name) for fit_result in row] for row in rows]
         results[f"mean_{name}"] = np.array([np.mean(each) for each in times])
         results[f"std_{name}"] = np.array([np.std(each) for each in times])
     results["n_folds"] = n_folds

@@ -8,10 +8,8 @@ from typing import Any
 
 import sklearn
 
-from foldwise._engine.planning.explain import Plan
-from foldwise._engine.request import Cell, Split
-from foldwise._engine.run import Candidates, Run
-from foldwise._search.callbacks import CellHooks
+from foldwise._engine import Candidates, FitResult, Plan, Run, Split
+from foldwise._search.callbacks import FitCallbacks
 from foldwise._search.choice import demote_failures
 from foldwise._search.outcomes import as_outcomes, report_failures
 from foldwise._utils.process_state import print_if_open
@@ -44,7 +42,7 @@ class Rounds:
         self, search: Any, estimator: Any, run: Run, split_params: Mapping[str, Any]
     ) -> None:
         self.results: dict[str, Any] = {}
-        self.rows: list[list[Cell]] = []
+        self.rows: list[list[FitResult]] = []
         self.splits: list[Split] = []
         self.n_left_out = 0
         self._search, self._estimator, self.run, self._split_params = (
@@ -78,7 +76,7 @@ class Rounds:
         """Evaluate one round, and return all the results so far."""
         search, run = self._search, self.run
         candidates, splits = self.pose(candidate_params, cv)
-        hooks = CellHooks.under(callback_ctx, search, len(candidates))
+        hooks = FitCallbacks.under(callback_ctx, search, len(candidates))
         run.rows = []
         try:
             run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
@@ -115,13 +113,15 @@ class Rounds:
             )
         return candidates, splits
 
-    def evaluate(self, candidates: Candidates, splits: Sequence[Split]) -> list[list[Cell | None]]:
+    def evaluate(
+        self, candidates: Candidates, splits: Sequence[Split]
+    ) -> list[list[FitResult | None]]:
         """Return some cells, for a strategy that will `record` its own table."""
         return self.run.evaluate(self._estimator, candidates, splits, len(splits), numbered=True)
 
-    def report(self, cells: Sequence[Cell], candidates: Candidates) -> None:
+    def report(self, fit_results: Sequence[FitResult], candidates: Candidates) -> None:
         """Warn of the fits that failed, or raise if all did."""
-        report_failures(cells, candidates, self.run.measure.error_score)
+        report_failures(fit_results, candidates, self.run.requested.error_score)
 
     def _split(self, cv: Any) -> list[Split]:
         data, expected = self.run.data, self._search.n_splits_
@@ -138,22 +138,25 @@ class Rounds:
         self,
         candidates: list[Mapping[str, Any]],
         splits: list[Split],
-        table: Sequence[Sequence[Cell | None]],
+        table: Sequence[Sequence[FitResult | None]],
         columns: Mapping[str, Sequence[Any]] | None = None,
         report: bool = True,
     ) -> None:
         """Add the table's complete rows to the results."""
-        present = ([cell for cell in row if cell is not None] for row in table)
+        present = ([fit_result for fit_result in row if fit_result is not None] for row in table)
         rows = [row for row in present if len(row) == len(splits)]
         self.n_left_out += len(candidates) - len(rows)
         if not rows:
             return
-        cells, kept = [cell for row in rows for cell in row], [row[0].candidate for row in rows]
+        fit_results, kept = (
+            [fit_result for row in rows for fit_result in row],
+            [row[0].candidate for row in rows],
+        )
         if report:
-            self.report(cells, candidates)
+            self.report(fit_results, candidates)
         self.rows, self.splits = rows, splits
         self._candidates += [candidates[at] for at in kept]
-        self._outcomes += as_outcomes(cells, self.run.measure)
+        self._outcomes += as_outcomes(fit_results, self.run.requested)
         for name, values in (columns or {}).items():
             self._columns[name] += [values[at] for at in kept]
         self.results = self._search._format_results(

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.metrics import check_scoring
 
-from foldwise._compat import aggregate_score_dicts
-from foldwise._engine.request import Cell, Measure, Options
-from foldwise._search.arguments import pose
+from foldwise._compat import _aggregate_score_dicts
+from foldwise._engine import FitResult, Options, RequestedOutputs
+from foldwise._search.arguments import validate_arguments
 from foldwise._search.keywords import CheckpointPath, replaces
 from foldwise._search.outcomes import as_outcomes, report_failures
 
@@ -60,31 +60,33 @@ def cross_validate(
     array([0.96, 0.98, 0.94])
     """
     scorer = check_scoring(estimator, scoring=scoring, raise_exc=error_score == "raise")
-    problem = pose("cross_validate", estimator, (X, y, groups), cv, scorer, params)
-    measure = Measure(scorer, return_train_score, (), return_estimator, error_score)
+    problem = validate_arguments("cross_validate", estimator, (X, y, groups), cv, scorer, params)
+    requested = RequestedOutputs(scorer, return_train_score, (), return_estimator, error_score)
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(measure, options) as run:
+    with problem.run(requested, options) as run:
         drawn = problem.splits(run)
         kept = list(drawn) if return_indices else None
-        (cells,) = problem.solve(run, kept or drawn, problem.count_splits())
-    if not cells:
+        (fit_results,) = problem.solve(run, kept or drawn, problem.count_splits())
+    if not fit_results:
         raise ValueError("cv gave no splits. Is it a generator that has been used already?")
-    report_failures(cells, [{}], error_score)
+    report_failures(fit_results, [{}], error_score)
     extras: dict[str, Any] = {}
     if return_estimator:
-        extras["estimator"] = [cell.estimator for cell in cells]
+        extras["estimator"] = [fit_result.estimator for fit_result in fit_results]
     if kept is not None:
         extras["indices"] = {
             part: tuple(getattr(split, part) for split in kept) for part in ("train", "test")
         }
-    return _tabulate(cells, measure, extras)
+    return _tabulate(fit_results, requested, extras)
 
 
-def _tabulate(cells: list[Cell], measure: Measure, extras: dict[str, Any]) -> dict[str, Any]:
-    columns = aggregate_score_dicts(as_outcomes(cells, measure))
+def _tabulate(
+    fit_results: list[FitResult], requested: RequestedOutputs, extras: dict[str, Any]
+) -> dict[str, Any]:
+    columns = _aggregate_score_dicts(as_outcomes(fit_results, requested))
     results = {"fit_time": columns["fit_time"], "score_time": columns["score_time"], **extras}
     by_part = {
-        part: aggregate_score_dicts(scores) if isinstance(scores[0], dict) else {"score": scores}
+        part: _aggregate_score_dicts(scores) if isinstance(scores[0], dict) else {"score": scores}
         for part in ("test", "train")
         if (scores := columns.get(f"{part}_scores")) is not None
     }

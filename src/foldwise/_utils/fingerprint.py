@@ -136,7 +136,9 @@ class Fingerprinter:
             return self._named(value)
         maker, arguments, state, *contents = [*reduced, None, None, None][:5]
         if type(state) is dict:
-            noise = _STATE_NOISE | (_SEARCH_NOISE if hasattr(type(value), "_temper") else set())
+            noise = _STATE_NOISE | (
+                _SEARCH_NOISE if hasattr(type(value), "_thread_safety") else set()
+            )
             if type(value).__module__.startswith("scipy.stats"):
                 noise |= {"_random_state"}  # A copy of the global one; searches pass their own.
             state = {name: item for name, item in state.items() if name not in noise}

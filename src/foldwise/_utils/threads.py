@@ -13,7 +13,7 @@ class Cancelled(BaseException):
     """The run is being abandoned. Not an `Exception`, so that no fit counts as failed."""
 
 
-class Crew:
+class NestedThreadPool:
     """At most `size` threads, the caller's included. Leaving its ``with`` block ends them.
 
     Calls to `map` nest. The caller always works through the items itself, and other threads
@@ -26,7 +26,7 @@ class Crew:
     initializer : callable, optional
         Run once in each added thread.
     interrupt : callable, optional
-        Called by `check`. It raises `Cancelled` to abandon the run, as when time is up.
+        Called by `raise_if_cancelled`. It raises `Cancelled` when time is up.
 
     Examples
     --------
@@ -57,7 +57,7 @@ class Crew:
         for thread in self._threads:
             thread.join()
 
-    def check(self) -> None:
+    def raise_if_cancelled(self) -> None:
         """Raise `Cancelled` if the run was abandoned. Long work calls this between its slices."""
         if self._cancelled:
             raise Cancelled
@@ -144,7 +144,7 @@ class Crew:
 
 
 class _Loop:
-    """The jobs of one `Crew.map` call."""
+    """The jobs of one `NestedThreadPool.map` call."""
 
     def __init__(self, jobs: Iterator[Callable[[], None]]) -> None:
         self.open = True

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from foldwise._compat import count_rows
-from foldwise._engine.splitters import choose_splitter
+from foldwise._compat import _num_samples
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.verdict import BASELINE, figure
+from foldwise._splitters import choose_splitter
 from foldwise.plots.style import (
     ACCENT,
     FAINT,
@@ -104,7 +104,7 @@ def plot_folds(cv: Any, X: Any = None, y: Any = None, groups: Any = None, *, ax:
         raise ValueError("Pass the rows that cv is to split, as X.")
     splitter = choose_splitter(cv, y, True, groups)
     splits = list(islice(splitter.split(X, y, groups), _MOST_SPLITS))
-    n_rows = 1 + max(np.max(part) for s in splits for part in s) if X is None else count_rows(X)
+    n_rows = 1 + max(np.max(part) for s in splits for part in s) if X is None else _num_samples(X)
     shown = np.linspace(0, n_rows - 1, min(n_rows, _MOST_COLUMNS)).round().astype(int)
     roles = []
     for train, test in splits:

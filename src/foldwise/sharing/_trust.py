@@ -71,7 +71,7 @@ def shares_generator(estimator: Any) -> bool:
     """
     params = estimator.get_params()
     parts = estimator, *params.values()
-    if any(hasattr(type(part), "_temper") for part in parts):
+    if any(hasattr(type(part), "_thread_safety") for part in parts):
         return False
     settings = {
         (key.rpartition("__")[2], str(value)) for key, value in params.items() if np.isscalar(value)

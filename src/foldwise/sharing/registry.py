@@ -86,7 +86,7 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
     return None
 
 
-class Vetting:
+class ParameterValidator:
     """Keeps from rules whatever they do not understand, remembering each value that passed.
 
     An invalid candidate thus gets a plain fit and fails alone, with scikit-learn's error.

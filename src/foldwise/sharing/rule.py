@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, varied
 
@@ -56,7 +56,7 @@ class Training:
         Stands in for ``random_state=None``. A rule never draws from NumPy's global generator.
     terms : Terms
         What the run asks for.
-    crew : Crew
+    thread_pool : NestedThreadPool
         Threads for loops that release the GIL, and the signal to stop.
     memo : dict
         Lasts for the whole round in this process, for work that all folds can share. Several
@@ -73,7 +73,7 @@ class Training:
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     terms: Terms = field(default_factory=Terms)
-    crew: Crew = field(default_factory=Crew)
+    thread_pool: NestedThreadPool = field(default_factory=NestedThreadPool)
     memo: dict[Hashable, Any] = field(default_factory=dict)
     origin: Origin | None = None
     memory: MemoryBudget = field(default_factory=MemoryBudget)
@@ -215,7 +215,7 @@ class Rule(ABC):
         return typical_seconds(spec, shape)
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
-        """Guess the longest that `fit` goes without calling ``training.crew.check()``.
+        """Guess the longest that `fit` goes without its thread pool's ``raise_if_cancelled``.
 
         Only a process can be stopped meanwhile, so a long wait moves the work to one.
         """

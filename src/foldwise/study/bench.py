@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise._engine.request import Data, Options
+from foldwise._engine import Data, Options
 from foldwise._nested.comparison import compare
-from foldwise._nested.inner_search import hand_down
+from foldwise._nested.inner_search import apply_run_options
 from foldwise._nested.outer_fold import fit_family
 from foldwise._nested.results import Comparison
 from foldwise._search.grid import GridSearchCV
@@ -75,5 +75,5 @@ class Bench:
         given = {"groups": problem.split.units, "sample_weight": problem.weights}
         params = {name: value for name, value in given.items() if value is not None}
         options = Options(self.n_jobs, exact=False, progress=False, checkpoint=self.checkpoint)
-        hand_down(estimator, options)
+        apply_run_options(estimator, options)
         return fit_family(estimator, Data(problem.X, problem.y, params), options)

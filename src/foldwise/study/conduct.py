@@ -12,7 +12,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from foldwise._engine.notices import route_warnings
+from foldwise._engine import route_warnings
 from foldwise._nested.results import Comparison
 from foldwise._utils.process_state import print_if_open
 from foldwise.study.bench import Bench

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise._engine.splitters import join_groups
+from foldwise._splitters import join_groups
 from foldwise.study.features import Input, model_input, plan_inputs
 from foldwise.study.problem import Problem
 from foldwise.study.settings import Finding, Settings

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import foldwise
 from foldwise.sharing import Spec, StepAside, Terms
-from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.registry import ParameterValidator, rule_for
 from tests.support.compare import assert_same_search, counting
 from tests.support.ensembles import GRID, table, weights
 from tests.support.transformers import assert_served
@@ -164,7 +164,7 @@ def test_a_search_bins_each_input_once(model, rounds, binner, method):
 )
 def test_they_step_aside(model):
     def consult(rule, spec):
-        Vetting().check(rule, spec)
+        ParameterValidator().check(rule, spec)
         rule.group(spec, Terms())
 
     with pytest.raises(StepAside):

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, SVR
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from tests.support.svm import check, noisy_classes
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
@@ -119,8 +119,8 @@ def test_many_classes_with_tied_distances():
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_threads_change_nothing(n_classes):
     X, y = noisy_classes(1300, n_classes=n_classes)
-    with Crew(3) as crew:
-        check(SVC(), {"C": [0.1, 1, 10], "gamma": [0.1, 1]}, scale(X), y, X[:900], crew)
+    with NestedThreadPool(3) as thread_pool:
+        check(SVC(), {"C": [0.1, 1, 10], "gamma": [0.1, 1]}, scale(X), y, X[:900], thread_pool)
 
 
 def test_the_iteration_limit_warns_as_scikit_learn_does():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC, SVR
 
-from foldwise._utils.threads import Cancelled, Crew
+from foldwise._utils.threads import Cancelled, NestedThreadPool
 from foldwise.kernels._svm import layout, passes, points, training
 from foldwise.kernels._svm.pointers import borrow
 from foldwise.sharing.memory import MemoryBudget
@@ -95,24 +95,24 @@ def test_batches_keep_to_their_budget(monkeypatch):
 
 def test_a_solve_pauses_and_resumes_anywhere(monkeypatch):
     monkeypatch.setattr(training, "FUEL", 1)
-    crew, checks = Crew(), []
-    monkeypatch.setattr(crew, "check", lambda: checks.append(1))
-    (batch,) = check(SVR(), {"C": [1, 30]}, *noisy_classes(), crew=crew)
+    thread_pool, checks = NestedThreadPool(), []
+    monkeypatch.setattr(thread_pool, "raise_if_cancelled", lambda: checks.append(1))
+    (batch,) = check(SVR(), {"C": [1, 30]}, *noisy_classes(), thread_pool=thread_pool)
     assert len(checks) >= batch.solution.outcomes["iterations"].sum()
 
 
 def test_an_endless_solve_can_be_cancelled(monkeypatch):
     monkeypatch.setattr(training, "FUEL", 10**6)
-    crew, checks = Crew(), []
+    thread_pool, checks = NestedThreadPool(), []
 
     def cancel_later():
         checks.append(1)
         if len(checks) == 5:
             raise Cancelled
 
-    monkeypatch.setattr(crew, "check", cancel_later)
+    monkeypatch.setattr(thread_pool, "raise_if_cancelled", cancel_later)
     with pytest.raises(Cancelled):
-        solve(SVC(kernel="linear", C=1e12), {}, *noisy_classes(), crew)
+        solve(SVC(kernel="linear", C=1e12), {}, *noisy_classes(), thread_pool)
 
 
 def test_both_passes_compile_to_vector_instructions():

@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from foldwise._utils.threads import Cancelled, Crew
+from foldwise._utils.threads import Cancelled, NestedThreadPool
 from tests.support.trees import assert_matches_plain_fits, make_data, serve
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
@@ -126,15 +126,19 @@ def test_growth_resumes_after_any_column(kind, grown, monkeypatch):
 
 def test_one_tree_can_be_stopped_part_way(grown, monkeypatch):
     monkeypatch.setattr("foldwise.kernels._trees.grower.VALUES_PER_SLICE", 100)
-    crew, checks = Crew(), iter(range(10))
+    thread_pool, checks = NestedThreadPool(), iter(range(10))
 
     def check():
         if next(checks, None) is None:
             raise Cancelled
 
-    crew.check = check
+    thread_pool.raise_if_cancelled = check
     with pytest.raises(Cancelled):
-        list(serve(DecisionTreeClassifier(random_state=0), {}, *make_data(0), crew=crew))
+        list(
+            serve(
+                DecisionTreeClassifier(random_state=0), {}, *make_data(0), thread_pool=thread_pool
+            )
+        )
 
 
 def test_no_input_needs_another_compilation(grown):

@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise._rules.trees import nursery
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Terms
 from tests.support.trees import (
     assert_matches_plain_fits,
@@ -169,9 +169,11 @@ def test_only_large_inexact_jobs_sum_in_any_order(grown, monkeypatch):
 def test_threads_change_nothing(kind, builder):
     template = kind(random_state=0)
     X_test = np.tile(make_data(1)[0], (45, 1))
-    with Crew(3) as crew:
+    with NestedThreadPool(3) as thread_pool:
         grid = {"n_estimators": [4, 11]}
-        assert_matches_plain_fits(template, grid, *data_for(template), X_test, crew=crew)
+        assert_matches_plain_fits(
+            template, grid, *data_for(template), X_test, thread_pool=thread_pool
+        )
 
 
 def test_a_forest_with_its_own_n_jobs(builder):

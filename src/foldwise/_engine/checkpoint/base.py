@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._engine.planning.plan import Tree
-from foldwise._engine.request import Cell, Split
+from foldwise._engine.planning.plan import ExecutionPlan
+from foldwise._engine.request import FitResult, Split
 
 # Fits a candidate afresh on the split in hand; None if time ran out.
-Recompute = Callable[[int], Cell | None]
+Recompute = Callable[[int], FitResult | None]
 
 
-class Memory:
+class NoCheckpoint:
     """The memory of a run without a checkpoint, and the interface of one with."""
 
     def seed(self, fresh: int) -> int:
@@ -31,15 +31,15 @@ class Memory:
             cv.random_state = generator
         return cv
 
-    def begin_round(self, tree: Tree) -> None:
+    def begin_round(self, tree: ExecutionPlan) -> None:
         """Turn to another round's candidates."""
 
-    def recall(self, index: int, split: Split, recompute: Recompute) -> list[Cell]:
+    def load_results(self, index: int, split: Split, recompute: Recompute) -> list[FitResult]:
         """Return the stored cells of a split that can be relied on."""
         return []
 
-    def store(self, cells: Sequence[Cell]) -> None:
-        """Keep the cells, of splits that have been through `recall`."""
+    def store(self, fit_results: Sequence[FitResult]) -> None:
+        """Keep the cells, of splits that have been through `load_results`."""
 
     def _generator(self, purpose: str) -> np.random.RandomState | None:
         """Return a generator in the state that NumPy's global one had; None to use that one."""

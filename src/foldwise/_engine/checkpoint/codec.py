@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._engine.request import Caught, Cell
+from foldwise._engine.request import CapturedWarning, FitResult
 
 _FIELDS = ("test", "train", "fit_time", "score_time", "predictions")
 
@@ -16,21 +16,24 @@ class Unstorable(Exception):
     """A value has no exact form in JSON; its cell is computed again next time."""
 
 
-def write_cell(cell: Cell, writer: str) -> bytes:
+def write_result(fit_result: FitResult, writer: str) -> bytes:
     """Return the record of a cell that did not fail, with the name of the run that computed it."""
-    record = {name: encode(getattr(cell, name)) for name in _FIELDS} | {"run": writer}
-    record["warnings"] = [[kind.__module__, kind.__name__, *rest] for kind, *rest in cell.warnings]
+    record = {name: encode(getattr(fit_result, name)) for name in _FIELDS} | {"run": writer}
+    record["warnings"] = [
+        [kind.__module__, kind.__name__, *rest] for kind, *rest in fit_result.warnings
+    ]
     return json.dumps(record).encode()
 
 
-def read_cell(text: bytes, candidate: int, split: int) -> tuple[Cell, str]:
+def read_result(text: bytes, candidate: int, split: int) -> tuple[FitResult, str]:
     """Return the cell of a record, at its place in today's table, and the run that wrote it."""
     record = json.loads(text)
-    cell = Cell(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
-    cell.warnings = tuple(
-        Caught(_category(module, name), *rest) for module, name, *rest in record["warnings"]
+    fit_result = FitResult(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
+    fit_result.warnings = tuple(
+        CapturedWarning(_category(module, name), *rest)
+        for module, name, *rest in record["warnings"]
     )
-    return cell, record["run"]
+    return fit_result, record["run"]
 
 
 def encode(value: Any) -> Any:

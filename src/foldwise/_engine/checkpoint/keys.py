@@ -139,9 +139,9 @@ class KeyMaker(Fingerprinter):
     def _function_parts(self, function: types.FunctionType) -> Iterator[bytes]:
         yield self([function.__code__, function.__defaults__, function.__kwdefaults__])
         yield self(vars(function))
-        for cell in function.__closure__ or ():
+        for fit_result in function.__closure__ or ():
             with suppress(ValueError):  # Not assigned yet.
-                yield self(cell.cell_contents)
+                yield self(fit_result.cell_contents)
         scope = function.__globals__
         home = str(scope.get("__name__"))
         if getattr(sys.modules.get(home), "__dict__", None) is scope:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._engine.checkpoint.base import Recompute
-from foldwise._engine.request import Cell
+from foldwise._engine.request import FitResult
 from foldwise._utils.diagnostics import logger
 
 # A coarse score can repeat by chance, so it must do so this often to count as repeatable.
@@ -15,13 +15,13 @@ _MOST_FITS = 5
 _TOLERANCE = 1e-9
 
 
-def still_holds(cells: Sequence[Cell], recompute: Recompute) -> bool:
+def still_holds(fit_results: Sequence[FitResult], recompute: Recompute) -> bool:
     """Tell whether to rely on these stored cells of one split, by fitting one of them again.
 
     They are dropped if fresh fits agree with each other and not with the stored one. An
     estimator that is not repeatable cannot be checked, and keeps its work.
     """
-    stored, first = _choose(cells), None
+    stored, first = _choose(fit_results), None
     for _ in range(_MOST_FITS):
         fresh = recompute(stored.candidate)
         if fresh is None:
@@ -39,19 +39,31 @@ def still_holds(cells: Sequence[Cell], recompute: Recompute) -> bool:
     return False
 
 
-def _choose(cells: Sequence[Cell]) -> Cell:
+def _choose(fit_results: Sequence[FitResult]) -> FitResult:
     """Return the quickest cell of the better half: a poor model may not notice its input."""
-    ranked = sorted(cells, key=_first_score, reverse=True)
-    return min(ranked[: (len(ranked) + 1) // 2], key=lambda cell: cell.fit_time + cell.score_time)
+    ranked = sorted(fit_results, key=_first_score, reverse=True)
+    return min(
+        ranked[: (len(ranked) + 1) // 2],
+        key=lambda fit_result: fit_result.fit_time + fit_result.score_time,
+    )
 
 
-def _first_score(cell: Cell) -> float:
-    score = next(iter(cell.test.values()), None) if isinstance(cell.test, dict) else cell.test
+def _first_score(fit_result: FitResult) -> float:
+    score = (
+        next(iter(fit_result.test.values()), None)
+        if isinstance(fit_result.test, dict)
+        else fit_result.test
+    )
     return -np.inf if score is None or np.isnan(score) else float(score)
 
 
-def _agree(one: Cell, other: Cell) -> bool:
-    return _equal(*([cell.test, cell.train, cell.predictions] for cell in (one, other)))
+def _agree(one: FitResult, other: FitResult) -> bool:
+    return _equal(
+        *(
+            [fit_result.test, fit_result.train, fit_result.predictions]
+            for fit_result in (one, other)
+        )
+    )
 
 
 def _equal(one: Any, other: Any) -> bool:

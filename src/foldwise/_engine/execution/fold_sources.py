@@ -9,23 +9,23 @@ from foldwise._engine.execution.folds import Fold, cut_fold
 from foldwise._engine.request import Data, Split
 
 
-class Supply(Protocol):
+class FoldSource(Protocol):
     """Where a node's rows come from."""
 
     def take(self, private: bool) -> tuple[Fold, bool]:
         """Return the fold, and whether it is the caller's alone, as it is if `private`."""
 
 
-def lend(supply: Supply, trusted: bool) -> tuple[Fold, bool]:
+def fold_for_estimator(source: FoldSource, trusted: bool) -> tuple[Fold, bool]:
     """Take a fold for an estimator: its own copy, unless it is trusted to leave the rows alone."""
-    fold, owned = supply.take(private=not trusted)
+    fold, owned = source.take(private=not trusted)
     # Even well-behaved estimators sort a sparse matrix's indices in place.
     if not owned and scipy.sparse.issparse(fold.X):
-        return supply.take(private=True)
+        return source.take(private=True)
     return fold, owned
 
 
-class Transformed:
+class StepOutputSource:
     """A step's output. If `owned`, the one stage that follows may have it without a copy."""
 
     def __init__(self, fold: Fold, owned: bool = False) -> None:
@@ -38,7 +38,7 @@ class Transformed:
         return self._fold, self._owned
 
 
-class Cutter:
+class FoldCache:
     """Cuts folds from the data, and keeps the small ones, where cutting rivals fitting.
 
     A large fold is cut anew for each taker: no slower than a copy, in half the memory.
@@ -52,7 +52,7 @@ class Cutter:
         self._bytes = 0
 
     def cut(self, index: int, split: Split, pairwise: Any, private: bool) -> tuple[Fold, bool]:
-        """Return a split's fold, as `Supply.take` does."""
+        """Return a split's fold, as `FoldSource.take` does."""
         if private or pairwise is not None:
             return cut_fold(self._data, split, pairwise, self._train_scores), True
         fold = self._kept.get(index)
@@ -68,13 +68,13 @@ class Cutter:
         return fold, False
 
 
-class Raw:
+class SplitSource:
     """A split's own rows, for a candidate like `estimator`."""
 
-    def __init__(self, cutter: Cutter, index: int, split: Split, estimator: Any) -> None:
-        self._cutter, self._index, self._split = cutter, index, split
+    def __init__(self, fold_cache: FoldCache, index: int, split: Split, estimator: Any) -> None:
+        self._fold_cache, self._index, self._split = fold_cache, index, split
         self._pairwise = estimator if get_tags(estimator).input_tags.pairwise else None
 
     def take(self, private: bool) -> tuple[Fold, bool]:
         """Return the fold."""
-        return self._cutter.cut(self._index, self._split, self._pairwise, private)
+        return self._fold_cache.cut(self._index, self._split, self._pairwise, private)

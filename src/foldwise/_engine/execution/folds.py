@@ -10,15 +10,15 @@ import scipy.sparse
 from sklearn import get_config
 from sklearn.utils import _safe_indexing
 
-from foldwise._compat import cut_params, get_namespace_and_device, safe_split
+from foldwise._compat import _check_method_params, _safe_split, get_namespace_and_device
 from foldwise._engine.planning.pipeline_steps import Path
-from foldwise._engine.request import Caught, Data, Split
+from foldwise._engine.request import CapturedWarning, Data, Split
 from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.spec import library_name
 
 
 @dataclass(slots=True)
-class Rows:
+class ScoredRows:
     """Some rows, with the scorer's keywords cut to match."""
 
     X: Any
@@ -27,22 +27,22 @@ class Rows:
     # What the metrics have worked out about `y`; later steps leave it valid.
     memo: dict[str, Any] = field(default_factory=dict)
 
-    def with_X(self, X: Any) -> "Rows":
+    def with_X(self, X: Any) -> "ScoredRows":
         """Return the same rows, described by other features."""
-        return Rows(X, self.y, self.score_params, self.memo)
+        return ScoredRows(X, self.y, self.score_params, self.memo)
 
-    def with_own_targets(self) -> "Rows":
+    def with_own_targets(self) -> "ScoredRows":
         """Return the same rows with copies of what a metric is given, and so may overwrite."""
-        return Rows(self.X, private_copy(self.y), _copy_arrays(self.score_params))
+        return ScoredRows(self.X, private_copy(self.y), _copy_arrays(self.score_params))
 
 
-class Spent(NamedTuple):
+class StepCosts(NamedTuple):
     """The seconds that steps took in all, each candidate's part in them, and their warnings."""
 
     elapsed: float = 0.0
     fit_time: float = 0.0
     score_time: float = 0.0
-    warnings: tuple[Caught, ...] = ()
+    warnings: tuple[CapturedWarning, ...] = ()
 
 
 @dataclass(slots=True)
@@ -53,12 +53,12 @@ class Fold:
     ----------
     X, y, fit_params : object
         What the next stage is fitted on.
-    test, train : Rows or None
+    test, train : ScoredRows or None
         What is scored. After a step, ``train.X`` need not be `X`: a target encoder's
         ``transform`` differs from its ``fit_transform``, and a sampler acts in ``fit`` alone.
     steps : tuple
         The fitted steps, if whole estimators are wanted.
-    spent : Spent
+    spent : StepCosts
         What the steps so far have cost.
     groups : ndarray or None
         Those of the rows of `X`; empty once a sampler has changed the rows.
@@ -67,10 +67,10 @@ class Fold:
     X: Any
     y: Any
     fit_params: Mapping[str, Any]
-    test: Rows | None = None
-    train: Rows | None = None
+    test: ScoredRows | None = None
+    train: ScoredRows | None = None
     steps: tuple[tuple[Path, Any], ...] = ()
-    spent: Spent = field(default_factory=Spent)
+    step_costs: StepCosts = field(default_factory=StepCosts)
     groups: Any = None
 
     @property
@@ -100,7 +100,7 @@ class Fold:
         for name in ("test", "train"):
             if rows := values[name]:
                 kept = X if rows.X is self.X else _keeping_layout(rows.X)
-                values[name] = Rows(kept, rows.y, rows.score_params)
+                values[name] = ScoredRows(kept, rows.y, rows.score_params)
         return Fold, tuple(values.values())
 
 
@@ -113,17 +113,17 @@ def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fol
 
     def cut(rows: Any, columns: Any) -> tuple[Any, Any]:
         if pairwise is not None:
-            return safe_split(pairwise, data.X, y, rows, columns)  # type: ignore[no-any-return]
+            return _safe_split(pairwise, data.X, y, rows, columns)  # type: ignore[no-any-return]
         return _take(data.X, rows), None if y is None else _take(y, rows)
 
     def params(given: Mapping[str, Any], rows: Any) -> Mapping[str, Any]:
-        return cut_params(data.X, given, rows) if given else {}
+        return _check_method_params(data.X, given, rows) if given else {}
 
     fold = Fold(*cut(train, None), params(data.fit_params, train))
     fold.groups = None if data.groups is None else data.groups[np.asarray(split.train)]
-    fold.test = Rows(*cut(test, train), params(data.score_params, test))
+    fold.test = ScoredRows(*cut(test, train), params(data.score_params, test))
     if train_scores:
-        fold.train = Rows(fold.X, fold.y, params(data.score_params, train))
+        fold.train = ScoredRows(fold.X, fold.y, params(data.score_params, train))
     return fold
 
 

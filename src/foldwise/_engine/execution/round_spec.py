@@ -7,12 +7,12 @@ from typing import Any
 
 from sklearn import config_context, get_config
 
-from foldwise._engine.execution.fold_sources import Cutter
+from foldwise._engine.execution.fold_sources import FoldCache
 from foldwise._engine.execution.folds import Fold
-from foldwise._engine.execution.scoring import Judge
+from foldwise._engine.execution.scoring import BatchScorer
 from foldwise._engine.notices import current_filters
-from foldwise._engine.planning.plan import Node, Tree
-from foldwise._engine.request import Data, Measure, Options
+from foldwise._engine.planning.plan import ExecutionPlan, Node
+from foldwise._engine.request import Data, Options, RequestedOutputs
 from foldwise.sharing.spec import configure, is_simple
 
 # Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
@@ -20,15 +20,15 @@ Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
 
 
 @dataclass
-class Job:
+class RoundSpec:
     """A round's tree, how its cells are measured, and the caller's settings.
 
     `cores_per_task` is above 1 where worker processes outnumber the tasks. `n_concurrent` counts
     the workers of an enclosing run too.
     """
 
-    tree: Tree
-    measure: Measure
+    tree: ExecutionPlan
+    requested: RequestedOutputs
     options: Options
     seed: int
     n_splits: int
@@ -44,24 +44,24 @@ class Job:
         # Another machine has another clock, and a worker that overruns is stopped from outside.
         return {each.name: getattr(self, each.name) for each in fields(self)} | {"deadline": None}
 
-    def bench(self, data: Data) -> "Bench":
+    def worker_cache(self, data: Data) -> "WorkerCache":
         """Return this process's own state for the round."""
-        if "_bench" not in vars(self):
-            vars(self).setdefault("_bench", Bench(self, data))
-        bench: Bench = vars(self)["_bench"]
-        return bench
+        if "_worker_cache" not in vars(self):
+            vars(self).setdefault("_worker_cache", WorkerCache(self, data))
+        worker_cache: WorkerCache = vars(self)["_worker_cache"]
+        return worker_cache
 
 
-class Bench:
+class WorkerCache:
     """What one process works out once per round."""
 
-    def __init__(self, job: Job, data: Data) -> None:
-        self.judge = Judge(job.measure, data)
-        self.cutter = Cutter(data, job.measure.train_scores)
+    def __init__(self, round_spec: RoundSpec, data: Data) -> None:
+        self.batch_scorer = BatchScorer(round_spec.requested, data)
+        self.fold_cache = FoldCache(data, round_spec.requested.train_scores)
         self.shape = data.shape
         self.memo: dict[Hashable, Any] = {}
         self.failures: dict[int, Exception] = {}
-        self._tree, self._n_splits = job.tree, job.n_splits
+        self._tree, self._n_splits = round_spec.tree, round_spec.n_splits
         self._valid: set[tuple[int, type]] = set()
         self._models: dict[int, Any] = {}
         self._wholes: dict[int, Any] = {}

@@ -13,10 +13,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 
-from foldwise._compat import MultimetricScorer, PassthroughScorer, Scorer
-from foldwise._engine.execution.folds import Rows, private_copy
-from foldwise._engine.request import Data, Measure
-from foldwise._metrics.vectorised import Metric, Truth, find_metric
+from foldwise._compat import _MultimetricScorer, _PassthroughScorer, _Scorer
+from foldwise._engine.execution.folds import ScoredRows, private_copy
+from foldwise._engine.request import Data, RequestedOutputs
+from foldwise._metrics.vectorised import BatchMetric, ValidatedTarget, find_metric
 from foldwise._utils.provenance import is_importable
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms
 from foldwise.sharing.spec import library_name
@@ -25,7 +25,7 @@ METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
 _REFUSED = object()
 
 
-class Outcome(NamedTuple):
+class ScoreResult(NamedTuple):
     """A score, or scores by metric; and why, and for which metrics, the error score stands in."""
 
     score: Any
@@ -37,7 +37,7 @@ class ShortcutError(Exception):
     """A rule could not make one of its estimators; the argument is what it raised."""
 
 
-class Answers:
+class ResponseCache:
     """A batch of models' responses on some rows, each computed once.
 
     `model` is an estimator of their kind, fitted or not: it shows which methods they have.
@@ -71,30 +71,30 @@ def estimator_of(fitted: Fitted, position: int) -> Any:
         raise ShortcutError(error) from error
 
 
-class Judge:
+class BatchScorer:
     """Applies a measure's scorer."""
 
-    def __init__(self, measure: Measure, data: Data) -> None:
-        self._scorer, self._error_score = measure.scorer, measure.error_score
-        self.several = isinstance(self._scorer, MultimetricScorer)
+    def __init__(self, requested: RequestedOutputs, data: Data) -> None:
+        self._scorer, self._error_score = requested.scorer, requested.error_score
+        self.several = isinstance(self._scorer, _MultimetricScorer)
         lone = {} if self._scorer is None else {"score": self._scorer}
         self._parts: dict[str, Any] = self._scorer._scorers if self.several else lone
         routed = bool(data.score_params) and get_config()["enable_metadata_routing"]
         kinds = {type(part) for part in self._parts.values()}
-        self._only_default = kinds == {PassthroughScorer}
+        self._only_default = kinds == {_PassthroughScorer}
         # Routed metadata may be meant for a pipeline's steps, through its own score method.
-        self.needs_whole = bool(kinds - ({Scorer} if routed else {Scorer, PassthroughScorer}))
+        self.needs_whole = bool(kinds - ({_Scorer} if routed else {_Scorer, _PassthroughScorer}))
         self._direct = not (self.needs_whole or routed) and set(data.score_params) <= {
             "sample_weight"
         }
         self._positives = {
-            part._get_pos_label() for part in self._parts.values() if type(part) is Scorer
+            part._get_pos_label() for part in self._parts.values() if type(part) is _Scorer
         } - {None}
         methods = {name for part in self._parts.values() for name in methods_of(part)}
-        self.predicts_again = len(self._parts) > 1 or len(measure.predictions) > 1
+        self.predicts_again = len(self._parts) > 1 or len(requested.predictions) > 1
         self._terms = (
-            self.needs_whole or measure.estimators,
-            frozenset({*methods, *measure.predictions}),
+            self.needs_whole or requested.estimators,
+            frozenset({*methods, *requested.predictions}),
         )
 
     def terms(self, exact: bool) -> Terms:
@@ -111,83 +111,92 @@ class Judge:
         """Return the score of a model that could not be fitted."""
         return dict.fromkeys(self._parts, self._error_score) if self.several else self._error_score
 
-    def score_batch(self, answers: Answers, rows: Rows, piped: bool) -> list[Outcome]:
+    def score_batch(
+        self, responses_cache: ResponseCache, rows: ScoredRows, piped: bool
+    ) -> list[ScoreResult]:
         """Score every member on rows that have passed the pipeline's steps, if `piped`."""
-        columns = self._vectorised(answers, rows) if self._direct else None
+        columns = self._vectorised(responses_cache, rows) if self._direct else None
         if columns is None:
             return [
-                self._replay(answers, at, rows, piped) for at in range(len(answers.fitted.members))
+                self._replay(responses_cache, at, rows, piped)
+                for at in range(len(responses_cache.fitted.members))
             ]
         outcomes = [
-            Outcome(dict(zip(self._parts, scores, strict=True)) if self.several else scores[0])
+            ScoreResult(dict(zip(self._parts, scores, strict=True)) if self.several else scores[0])
             for scores in columns.T.tolist()
         ]
         for at in np.flatnonzero(~np.isfinite(columns).all(axis=0)).tolist():
-            outcomes[at] = self._replay(answers, at, rows, piped)
+            outcomes[at] = self._replay(responses_cache, at, rows, piped)
         return outcomes
 
-    def score_estimator(self, estimator: Any, rows: Rows, piped: bool = False) -> Outcome:
+    def score_estimator(self, estimator: Any, rows: ScoredRows, piped: bool = False) -> ScoreResult:
         """Call the scorer on a real estimator, and deal with its failures."""
         try:
             scores = self._call(estimator, rows, piped)
         except Exception:
             if self.several or self._error_score == "raise":
                 raise
-            return Outcome(self._error_score, self._warn(traceback.format_exc()), ("score",))
+            return ScoreResult(self._error_score, self._warn(traceback.format_exc()), ("score",))
         error, unscored = None, []
         for name, score in scores.items() if self.several else ():
             if isinstance(score, str):  # The traceback of a metric that failed.
                 scores[name], error = self._error_score, self._warn(score)
                 unscored.append(name)
-        return Outcome(self._as_numbers(scores), error, tuple(unscored))
+        return ScoreResult(self._as_numbers(scores), error, tuple(unscored))
 
-    def _vectorised(self, answers: Answers, rows: Rows) -> Any:
+    def _vectorised(self, responses_cache: ResponseCache, rows: ScoredRows) -> Any:
         """Return the scores by metric and member, or None unless all metrics have a shortcut."""
-        shortcuts = [_shortcut(part, answers.model) for part in self._parts.values()]
+        shortcuts = [_shortcut(part, responses_cache.model) for part in self._parts.values()]
         if rows.y is None or None in shortcuts:
             return None
         if "truth" not in rows.memo:
-            rows.memo["truth"] = Truth(rows.y, rows.score_params.get("sample_weight"))
-        truth, classes = rows.memo["truth"], self._classes(answers)
+            rows.memo["truth"] = ValidatedTarget(rows.y, rows.score_params.get("sample_weight"))
+        truth, classes = rows.memo["truth"], self._classes(responses_cache)
         if not truth.usable or classes is _REFUSED:
             return None
-        columns = np.empty((len(shortcuts), len(answers.fitted.members)))
+        columns = np.empty((len(shortcuts), len(responses_cache.fitted.members)))
         for at, (metric, method, sign) in enumerate(filter(None, shortcuts)):
-            responses = _stacked(answers, method, len(truth.y))
+            responses = _stacked(responses_cache, method, len(truth.y))
             if responses is None:
                 return None
             try:
                 with np.errstate(all="ignore"):
                     columns[at] = sign * metric(truth, responses, classes)
             except Exception as error:
-                answers.errors.append(error)
+                responses_cache.errors.append(error)
                 return None
         return columns
 
-    def _classes(self, answers: Answers) -> Any:
+    def _classes(self, responses_cache: ResponseCache) -> Any:
         """Return the classes if a scorer looks at them; `_REFUSED` if it would find fault."""
-        if self._only_default or not is_classifier(answers.model):
+        if self._only_default or not is_classifier(responses_cache.model):
             return None
-        classes = getattr(answers.fitted, "classes", None)
+        classes = getattr(responses_cache.fitted, "classes", None)
         if not isinstance(classes, np.ndarray) or not self._positives <= set(classes.tolist()):
             return _REFUSED
         return classes
 
-    def _replay(self, answers: Answers, at: int, rows: Rows, piped: bool) -> Outcome:
+    def _replay(
+        self, responses_cache: ResponseCache, at: int, rows: ScoredRows, piped: bool
+    ) -> ScoreResult:
         """Let the scorer read one member's responses. Its metric may write to its arguments."""
-        if answers.is_plain:
+        if responses_cache.is_plain:
             # Its predict may overwrite the rows, so what it has answered is not asked again.
-            model = _StandIn(answers, at) if answers.given else answers.fitted.estimator(at)
+            model = (
+                _StandIn(responses_cache, at)
+                if responses_cache.given
+                else responses_cache.fitted.estimator(at)
+            )
             return self.score_estimator(model, rows.with_own_targets(), piped)
         with suppress(Exception):
-            scores = self._call(_StandIn(answers, at), rows.with_own_targets(), piped)
-            return Outcome(self._as_numbers(scores))
-        member = estimator_of(answers.fitted, at)
+            scores = self._call(_StandIn(responses_cache, at), rows.with_own_targets(), piped)
+            return ScoreResult(self._as_numbers(scores))
+        member = estimator_of(responses_cache.fitted, at)
         return self.score_estimator(member, rows.with_own_targets(), piped)
 
-    def _call(self, estimator: Any, rows: Rows, piped: bool) -> Any:
+    def _call(self, estimator: Any, rows: ScoredRows, piped: bool) -> Any:
         # A pipeline hands y to its last step even if it is None.
-        bare = rows.y is None and not (piped and type(self._scorer) is PassthroughScorer)
+        bare = rows.y is None and not (piped and type(self._scorer) is _PassthroughScorer)
         return self._scorer(estimator, rows.X, *(() if bare else (rows.y,)), **rows.score_params)
 
     def _as_numbers(self, scores: Any) -> Any:
@@ -208,37 +217,37 @@ class Judge:
 class _StandIn:
     """Plays one member of a batch before a scorer that wants nothing but its responses."""
 
-    def __init__(self, answers: Answers, at: int) -> None:
-        self._answers, self._at = answers, at
+    def __init__(self, responses_cache: ResponseCache, at: int) -> None:
+        self._responses_cache, self._at = responses_cache, at
 
     def __sklearn_tags__(self) -> Any:
-        return get_tags(self._answers.model)
+        return get_tags(self._responses_cache.model)
 
     @property
     def classes_(self) -> Any:
-        return self._answers.fitted.classes
+        return self._responses_cache.fitted.classes
 
     def score(self, X: Any, *y: Any, **params: Any) -> Any:
-        metric = default_metric(self._answers.model)
+        metric = default_metric(self._responses_cache.model)
         if metric is None:
-            return self._answers.fitted.estimator(self._at).score(X, *y, **params)
+            return self._responses_cache.fitted.estimator(self._at).score(X, *y, **params)
         return metric(*y, self.predict(X), **params)
 
     def __getattr__(self, method: str) -> Callable[[Any], Any]:
-        if method not in METHODS or not hasattr(self._answers.model, method):
+        if method not in METHODS or not hasattr(self._responses_cache.model, method):
             raise AttributeError(method)
 
         def respond(X: Any) -> Any:
-            return private_copy(self._answers.get(method)[self._at])
+            return private_copy(self._responses_cache.get(method)[self._at])
 
         respond.__name__ = method
         return respond
 
 
-def _stacked(answers: Answers, method: str, n_rows: int) -> Any:
+def _stacked(responses_cache: ResponseCache, method: str, n_rows: int) -> Any:
     """Return the members' responses as one array, unless that fails or changes a precision."""
     try:
-        responses = answers.get(method)
+        responses = responses_cache.get(method)
         members = responses if isinstance(responses, list) else ()
         dtypes = {getattr(each, "dtype", None) for each in members}
         stacked = np.ascontiguousarray(responses)
@@ -249,15 +258,15 @@ def _stacked(answers: Answers, method: str, n_rows: int) -> Any:
 
 def methods_of(scorer: Any) -> tuple[str, ...]:
     """Return the responses that a scorer may read, in the order in which it looks for them."""
-    method = scorer._response_method if type(scorer) is Scorer else "predict"
+    method = scorer._response_method if type(scorer) is _Scorer else "predict"
     return (method,) if isinstance(method, str) else tuple(method)
 
 
-def _shortcut(scorer: Any, model: Any) -> tuple[Metric, str, int] | None:
+def _shortcut(scorer: Any, model: Any) -> tuple[BatchMetric, str, int] | None:
     method = next((name for name in methods_of(scorer) if hasattr(model, name)), None)
     function, sign = default_metric(model), 1
     keywords: Mapping[str, Any] = {}
-    if type(scorer) is Scorer:
+    if type(scorer) is _Scorer:
         function, sign, keywords = scorer._score_func, scorer._sign, scorer._kwargs
     if method is None or not is_sklearn_function(function):
         return None

@@ -3,13 +3,13 @@
 import time
 from typing import Any
 
-from foldwise._engine.execution.folds import Fold, Rows, Spent
+from foldwise._engine.execution.folds import Fold, ScoredRows, StepCosts
 from foldwise._engine.planning.pipeline_steps import Path
-from foldwise._engine.request import Caught
+from foldwise._engine.request import CapturedWarning
 from foldwise.sharing.rule import Fitted
 
 
-class Outputs:
+class StepOutputs:
     """What a batch of steps at `path`, fitted on `fold`, pass on.
 
     Parameters
@@ -38,22 +38,22 @@ class Outputs:
             after.test, after.train = (before.test, before.train) if resampled else self._rows(at)
         if self._keeps_steps:
             after.steps += ((self._path, self._fitted.estimator(at)),)
-        after.spent = Spent(score_time=time.perf_counter() - start)
+        after.step_costs = StepCosts(score_time=time.perf_counter() - start)
         return after
 
     def charge(
-        self, after: Fold, elapsed: float, own: float, n_sharing: int, caught: list[Caught]
+        self, after: Fold, elapsed: float, own: float, n_sharing: int, caught: list[CapturedWarning]
     ) -> None:
         """Add a member's `own` part of the `elapsed` seconds, divided among its candidates."""
-        before = self._fold.spent
-        after.spent = Spent(
+        before = self._fold.step_costs
+        after.step_costs = StepCosts(
             before.elapsed + elapsed,
             before.fit_time + own / n_sharing,
-            before.score_time + after.spent.score_time / n_sharing,
+            before.score_time + after.step_costs.score_time / n_sharing,
             (*before.warnings, *caught),
         )
 
-    def _rows(self, at: int) -> list[Rows | None]:
+    def _rows(self, at: int) -> list[ScoredRows | None]:
         parts = self._fold.test, self._fold.train
         if not self._transformed:
             self._transformed = [

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._compat import count_rows
+from foldwise._compat import _num_samples
 from foldwise._engine.execution.fitting import fit_step, is_sampler
 from foldwise._engine.execution.folds import Fold
 from foldwise._engine.planning.pipeline_steps import Routes
@@ -68,7 +68,7 @@ class WatchedStep(FittedEstimator):
         self._outputs = [] if is_sampler(step) else [(self.made[0], state_digest(self.made[0]))]
         if exposure.own_scorer and not is_sampler(step):
             # The scorer gets a copy of the step, so the original is free to be tried out.
-            last = np.arange(count_rows(fold.X))[-_PROBE_ROWS:]
+            last = np.arange(_num_samples(fold.X))[-_PROBE_ROWS:]
             self._transform(_safe_indexing(fold.X, last))
 
     def respond(self, method: str, X: Any) -> Any:

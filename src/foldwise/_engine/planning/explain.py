@@ -7,8 +7,8 @@ from typing import Self
 
 from foldwise._engine.notices import cause_of
 from foldwise._engine.planning.pipeline_steps import is_pipeline
-from foldwise._engine.planning.plan import Node, Tree
-from foldwise._engine.scheduling.messages import Fits
+from foldwise._engine.planning.plan import ExecutionPlan, Node
+from foldwise._engine.scheduling.messages import FitsCounted
 from foldwise.sharing.registry import rule_for
 
 
@@ -86,14 +86,18 @@ class Plan:
         return "\n".join(lines)
 
 
-def explain(tree: Tree, n_splits: int) -> Plan:
+def explain(tree: ExecutionPlan, n_splits: int) -> Plan:
     """Sum up what a tree will do."""
-    fits = [Fits(n.index, 0, tuple(range(len(n.specs))), n.rule is not None) for n in tree.nodes]
+    fits = [
+        FitsCounted(n.index, 0, tuple(range(len(n.specs))), n.rule is not None) for n in tree.nodes
+    ]
     plan = report(tree, n_splits, fits)
     return replace(plan, n_fits=plan.n_fits * n_splits)
 
 
-def report(tree: Tree, n_splits: int, fits: Sequence[Fits], n_stored: int = 0) -> Plan:
+def report(
+    tree: ExecutionPlan, n_splits: int, fits: Sequence[FitsCounted], n_stored: int = 0
+) -> Plan:
     """Sum up the fits that were made of a tree, beside `n_stored` results from a checkpoint."""
     counts = _count_fits(tree, fits)
     n_fits = sum(n for (index, _), n in counts.items() if index is None or tree.nodes[index].final)
@@ -122,7 +126,9 @@ def report(tree: Tree, n_splits: int, fits: Sequence[Fits], n_stored: int = 0) -
     return Plan(len(tree.candidates), n_splits, n_fits, *lines)  # type: ignore[arg-type]
 
 
-def _count_fits(tree: Tree, fits: Sequence[Fits]) -> Counter[tuple[int | None, int]]:
+def _count_fits(
+    tree: ExecutionPlan, fits: Sequence[FitsCounted]
+) -> Counter[tuple[int | None, int]]:
     """Count the models that were trained, by node and split."""
     counts: Counter[tuple[int | None, int]] = Counter()
     served: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
@@ -146,14 +152,14 @@ def _merge_savings(first: Sequence[str], later: Sequence[str]) -> tuple[str, ...
     return (*first, *(line for line in later if cause_of(line) not in said))
 
 
-def _hints(tree: Tree) -> Iterator[str]:
+def _hints(tree: ExecutionPlan) -> Iterator[str]:
     for node in tree.nodes if tree.terms.exact else ():
         rule = None if node.crash else rule_for(type(node.specs[0].template))
         if rule is not None and (gain := rule.inexact_gain(node.specs[0])):
             yield f"with exact=False, {_name(node)}: {gain}"
 
 
-def _prefix_lines(tree: Tree, counts: Counter[tuple[int | None, int]]) -> list[str]:
+def _prefix_lines(tree: ExecutionPlan, counts: Counter[tuple[int | None, int]]) -> list[str]:
     most: Counter[int | None] = Counter()
     for (index, _), count in counts.items():
         most[index] = max(most[index], count)
@@ -171,7 +177,7 @@ def _prefix_lines(tree: Tree, counts: Counter[tuple[int | None, int]]) -> list[s
     ]
 
 
-def _repeat_lines(tree: Tree, fits: Sequence[Fits]) -> list[str]:
+def _repeat_lines(tree: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[str]:
     repeats, fitted = 0, {each.node for each in fits}
     inert: dict[str, None] = {}
     for node in tree.nodes:

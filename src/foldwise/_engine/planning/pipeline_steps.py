@@ -42,7 +42,7 @@ def assemble(estimator: Any, params: Mapping[str, Any], steps: Iterable[tuple[Pa
     return whole
 
 
-class Stager:
+class PipelineSplitter:
     """Finds the stages of each candidate of `estimator`, without cloning anything.
 
     Candidates that set the very same objects on a step get the very same `Stage`.

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from foldwise._engine.planning.pipeline_steps import Path, Routes, Stage, Stager
+from foldwise._engine.planning.pipeline_steps import Path, PipelineSplitter, Routes, Stage
 from foldwise._engine.request import Data
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.process_state import collector_paused
 from foldwise.sharing._trust import Trust
-from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.registry import ParameterValidator, rule_for
 from foldwise.sharing.rule import Rule, StepAside, Terms, typical_seconds
 from foldwise.sharing.spec import Spec, all_estimators_in
 
@@ -38,7 +38,7 @@ class Node:
     trust : Trust
         How far all the specs are known to behave.
     index : int
-        The node's place in `Tree.nodes`: depth first, longest first.
+        The node's place in `ExecutionPlan.nodes`: depth first, longest first.
     """
 
     path: Path
@@ -84,7 +84,7 @@ class Node:
 
 
 @dataclass
-class Tree:
+class ExecutionPlan:
     """The plan for `candidates`, each a set of parameters for `estimator`."""
 
     estimator: Any
@@ -99,15 +99,15 @@ class Tree:
 
 
 @collector_paused()
-def grow_tree(
+def build_plan(
     estimator: Any,
     candidates: Sequence[Mapping[str, Any]],
     data: Data,
     terms: Terms,
     unshared: str = "",
-) -> Tree:
+) -> ExecutionPlan:
     """Plan one round in linear time. If `unshared` gives a reason, every cell is a whole fit."""
-    planner = _Planner(Stager(estimator, data.fit_params), terms, data.shape)
+    planner = _Planner(PipelineSplitter(estimator, data.fit_params), terms, data.shape)
     for candidate, params in enumerate(candidates):
         if unshared:
             planner.add_whole(candidate, params, unshared)
@@ -118,7 +118,7 @@ def grow_tree(
     nodes = [node for root in roots for node in root.walk()]
     for index, node in enumerate(nodes):
         node.index = index
-    return Tree(estimator, candidates, terms, roots, nodes)
+    return ExecutionPlan(estimator, candidates, terms, roots, nodes)
 
 
 class _Verdict(NamedTuple):
@@ -133,17 +133,17 @@ class _Verdict(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, stager: Stager, terms: Terms, shape: tuple[int, int]) -> None:
+    def __init__(self, splitter: PipelineSplitter, terms: Terms, shape: tuple[int, int]) -> None:
         self.roots: list[Node] = []
-        self._stager, self._terms, self._shape = stager, terms, shape
-        self._vetting = Vetting()
+        self._splitter, self._terms, self._shape = splitter, terms, shape
+        self._validator = ParameterValidator()
         self._nodes: dict[Hashable, Node] = {}
         self._slots: dict[Hashable, tuple[Node, int]] = {}
         self._known_steps: dict[tuple[int, int], tuple[Node, int]] = {}
 
     def add(self, candidate: int, params: Mapping[str, Any]) -> None:
         try:
-            *steps, model = self._stager.stages(params)
+            *steps, model = self._splitter.stages(params)
         except StepAside as reason:
             self.add_whole(candidate, params, str(reason))
             return
@@ -173,7 +173,7 @@ class _Planner:
         return whole
 
     def _whole(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
-        spec = self._stager.whole(params).spec
+        spec = self._splitter.whole(params).spec
         guess = typical_seconds(spec, self._shape)
         return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
 
@@ -203,7 +203,7 @@ class _Planner:
             return _Verdict()
         inert: Sequence[str] = ()
         try:
-            self._vetting.check(rule, spec)
+            self._validator.check(rule, spec)
             # A custom scorer may read any parameter, even one that predictions ignore.
             inert = () if self._terms.needs_estimators else rule.inert(spec)
             group = id(type(spec.template)), rule.group(spec, self._terms)

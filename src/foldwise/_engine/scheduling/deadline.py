@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from foldwise._engine.planning.plan import Tree
+from foldwise._engine.planning.plan import ExecutionPlan
 
 
-def waves(tree: Tree, deadline: float) -> Iterator[frozenset[int]]:
+def batches_within_deadline(tree: ExecutionPlan, deadline: float) -> Iterator[frozenset[int]]:
     """Yield sets of candidates, the cheapest first, each expected to fill half the time left.
 
     Work is shared within a wave only. Given ample time, the second wave is the last.

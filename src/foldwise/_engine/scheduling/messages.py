@@ -11,7 +11,7 @@ from foldwise._utils.diagnostics import Crash
 Wanted = frozenset[int] | None
 
 
-class Plain(NamedTuple):
+class PlainFit(NamedTuple):
     """A plain fit of one of a node's specs or, from scratch, of one `whole` candidate of it."""
 
     slot: int
@@ -22,7 +22,7 @@ class Plain(NamedTuple):
         return served[self.slot] if self.whole is None else [self.whole]
 
 
-class Order(NamedTuple):
+class TaskSpec(NamedTuple):
     """Run these nodes of the tree, and what lies below them, on one split; or one `plain` fit."""
 
     number: int
@@ -30,10 +30,10 @@ class Order(NamedTuple):
     split: Split
     nodes: tuple[int, ...]
     wanted: Wanted
-    plain: Plain | None = None
+    plain: PlainFit | None = None
 
 
-class Suspects(NamedTuple):
+class RunningFit(NamedTuple):
     """Who is to blame if the running fit is lost.
 
     Either `candidates`, all of which need that very fit, or some of the specs of a rule's `node`.
@@ -43,7 +43,7 @@ class Suspects(NamedTuple):
     node: int | None = None
 
 
-class Forked(NamedTuple):
+class StepOutputReady(NamedTuple):
     """A step's output, which several nodes need: they become tasks of their own."""
 
     order: int
@@ -53,7 +53,7 @@ class Forked(NamedTuple):
     nbytes: int
 
 
-class Unshared(NamedTuple):
+class PlainFitsRequested(NamedTuple):
     """Work at a node that becomes tasks of its own, on `fold` or the split's own rows.
 
     Each of `fits` is a plain fit, or None for all of the node's work. See `Task` for `isolated`.
@@ -61,12 +61,12 @@ class Unshared(NamedTuple):
 
     order: int
     node: int
-    fits: Sequence[Plain | None]
+    fits: Sequence[PlainFit | None]
     fold: Shared | None
     isolated: bool = False
 
 
-class Fits(NamedTuple):
+class FitsCounted(NamedTuple):
     """Some of a node's specs were fitted on a split: by its rule, or plainly.
 
     `node` is None for a whole candidate that was fitted from scratch in place of its stages.
@@ -84,7 +84,7 @@ class SteppedAside(NamedTuple):
     reason: str
 
 
-class Raised(NamedTuple):
+class RuleCrashed(NamedTuple):
     """A shortcut raised an error on these candidates, which then took the plain path.
 
     If that fails for any of them too, the data or the parameters are at fault. If not, it crashed.
@@ -95,5 +95,5 @@ class Raised(NamedTuple):
     split: int
 
 
-class Drew:
+class UsedRandomness:
     """Some fit used random numbers that no seed of the user's fixes."""

@@ -8,9 +8,9 @@ from math import prod
 
 import joblib
 
-from foldwise._engine.context import enclosing
-from foldwise._engine.execution.executor import Walker
-from foldwise._engine.execution.round_spec import Job
+from foldwise._engine.context import current_parent_fit
+from foldwise._engine.execution.executor import TaskRunner
+from foldwise._engine.execution.round_spec import RoundSpec
 from foldwise._engine.planning.plan import Node
 from foldwise._engine.request import Data, Options
 from foldwise._engine.scheduling.schedule import Schedule
@@ -32,7 +32,7 @@ _ON_THIS_MACHINE = joblib.parallel.LokyBackend, joblib.parallel.MultiprocessingB
 _seconds_unaided = 0.0
 
 
-class Temper(IntEnum):
+class ThreadSafety(IntEnum):
     """Where some work may run; the lowest of its parts decides."""
 
     UNKNOWN = 0
@@ -40,24 +40,30 @@ class Temper(IntEnum):
     THREADED = 2
 
 
-def assess(job: Job, data: Data) -> Temper:
+def assess_thread_safety(round_spec: RoundSpec, data: Data) -> ThreadSafety:
     """Mark the nodes that are trusted, get the rules ready, and return the round's temper."""
-    bench = job.bench(data)
-    tempers = [_assess_node(node, job, data) for node in job.tree.nodes]
-    if bench.judge.runs_foreign_code or job.hooks:
-        return Temper.UNKNOWN
-    return min(tempers, default=Temper.THREADED)
+    worker_cache = round_spec.worker_cache(data)
+    levels = [_assess_node(node, round_spec, data) for node in round_spec.tree.nodes]
+    if worker_cache.batch_scorer.runs_foreign_code or round_spec.hooks:
+        return ThreadSafety.UNKNOWN
+    return min(levels, default=ThreadSafety.THREADED)
 
 
-def _assess_node(node: Node, job: Job, data: Data) -> Temper:
+def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
     node.trust = min(trust_of(type(spec.template), spec.params) for spec in node.specs)
-    if hasattr(node.specs[0].template, "_temper") and node.rule is None:
-        temper: Temper = node.specs[0].build()._temper(data, job.n_splits)
-        node.trust = Trust.TRUSTED if temper > Temper.UNKNOWN else node.trust
-        return temper
+    if hasattr(node.specs[0].template, "_thread_safety") and node.rule is None:
+        thread_safety: ThreadSafety = (
+            node.specs[0].build()._thread_safety(data, round_spec.n_splits)
+        )
+        node.trust = Trust.TRUSTED if thread_safety > ThreadSafety.UNKNOWN else node.trust
+        return thread_safety
     if not node.trusted:
-        return Temper.UNKNOWN
-    return Temper.THREADED if job.bench(data).prepare(node) or not node.final else Temper.TRUSTED
+        return ThreadSafety.UNKNOWN
+    return (
+        ThreadSafety.THREADED
+        if round_spec.worker_cache(data).prepare(node) or not node.final
+        else ThreadSafety.TRUSTED
+    )
 
 
 class Placement:
@@ -67,7 +73,7 @@ class Placement:
         self._timeout, self._timed = options.fit_timeout, options.max_time is not None
         self._backend, configured = joblib.parallel.get_active_backend()
         self.size = count_workers(configured if options.n_jobs is None else options.n_jobs)
-        self._outer = enclosing()
+        self._outer = current_parent_fit()
         self._remote: Runner | None = None
         if self._outer is not None and self._outer.cores > 1:
             self.size, self._backend = (
@@ -75,45 +81,53 @@ class Placement:
                 joblib.parallel.LokyBackend(nesting_level=0),
             )
 
-    def run(self, job: Job, data: Data, schedule: Schedule, temper: Temper) -> None:
+    def run(
+        self, round_spec: RoundSpec, data: Data, schedule: Schedule, thread_safety: ThreadSafety
+    ) -> None:
         """Run the schedule to its end."""
-        job.n_workers = self.size
-        job.n_concurrent = max(self.size, self._outer.n_concurrent if self._outer else 1)
-        local = self._local_runner(job, temper)
+        round_spec.n_workers = self.size
+        round_spec.n_concurrent = max(self.size, self._outer.n_concurrent if self._outer else 1)
+        local = self._local_runner(round_spec, thread_safety)
         if local is not None:
-            local.run(Walker(job), data, schedule)
+            local.run(TaskRunner(round_spec), data, schedule)
             return
         if self._remote is None:
             self._remote = self._remote_runner()
-        if temper > Temper.UNKNOWN and prod(data.shape) <= _SMALL_DATA:
-            self._begin_here(job, data, schedule)
+        if thread_safety > ThreadSafety.UNKNOWN and prod(data.shape) <= _SMALL_DATA:
+            self._begin_here(round_spec, data, schedule)
         schedule.batch_seconds = 0.02 if isinstance(self._remote, ProcessRunner) else 0.2
         if isinstance(self._remote, ProcessRunner):
-            n_tasks = job.n_splits * sum(node.final for node in job.tree.nodes)
-            job.cores_per_task = max(self.size // max(n_tasks, 1), 1)
+            n_tasks = round_spec.n_splits * sum(node.final for node in round_spec.tree.nodes)
+            round_spec.cores_per_task = max(self.size // max(n_tasks, 1), 1)
         elif not isinstance(self._backend, _ON_THIS_MACHINE):
             # A search inside a fit would open a file of that name on another machine.
-            job.options = replace(job.options, checkpoint=None)
-        self._remote.run(Walker(job), data, schedule)
+            round_spec.options = replace(round_spec.options, checkpoint=None)
+        self._remote.run(TaskRunner(round_spec), data, schedule)
 
-    def run_here(self, job: Job, data: Data, schedule: Schedule, trusted: bool) -> None:
+    def run_here(
+        self, round_spec: RoundSpec, data: Data, schedule: Schedule, trusted: bool
+    ) -> None:
         """Run one task in this process, with all the run's threads for the loops inside it."""
         outer = self._outer
         if outer is not None and outer.n_workers > 1:
-            runner = ThreadRunner(outer.crew.size, crew=outer.crew, alone=outer.alone)
+            runner = ThreadRunner(
+                outer.thread_pool.size, thread_pool=outer.thread_pool, alone=outer.alone
+            )
         else:
             # On a cluster, `size` counts other machines' cores.
             size = min(self.size, count_cores()) if trusted and self.size > 1 else 1
             runner = ThreadRunner(size, alone=bool(outer and outer.alone))
-        job.n_concurrent = runner.size
-        runner.run(Walker(job), data, schedule)
+        round_spec.n_concurrent = runner.size
+        runner.run(TaskRunner(round_spec), data, schedule)
 
     def close(self) -> None:
         """Let the workers go."""
         if self._remote is not None:
             self._remote.close()
 
-    def _local_runner(self, job: Job, temper: Temper) -> ThreadRunner | None:
+    def _local_runner(
+        self, round_spec: RoundSpec, thread_safety: ThreadSafety
+    ) -> ThreadRunner | None:
         """Return the runner for work that stays in this process."""
         if self._timeout is not None:
             return None  # Only a process can be stopped.
@@ -121,13 +135,19 @@ class Placement:
         serial = ThreadRunner(alone=bool(outer and outer.alone))
         if outer is not None and outer.n_workers > 1 and outer.cores == 1:
             # The enclosing run has the cores; this one fills those that it leaves idle.
-            joins = temper > Temper.UNKNOWN and not self._timed
-            return ThreadRunner(outer.crew.size, crew=outer.crew) if joins else serial
-        if self.size == 1 or (self._backend.nesting_level and temper is Temper.UNKNOWN):
+            joins = thread_safety > ThreadSafety.UNKNOWN and not self._timed
+            return (
+                ThreadRunner(outer.thread_pool.size, thread_pool=outer.thread_pool)
+                if joins
+                else serial
+            )
+        if self.size == 1 or (
+            self._backend.nesting_level and thread_safety is ThreadSafety.UNKNOWN
+        ):
             return serial  # The latter in one of joblib's workers, which offers threads alone.
         if getattr(self._backend, "uses_threads", False):
             return ThreadRunner(self.size)  # joblib sets no limits on its threads.
-        if temper is Temper.THREADED and self._is_default_backend():
+        if thread_safety is ThreadSafety.THREADED and self._is_default_backend():
             return ThreadRunner(self.size, limits=worker_variables(self.size))
         return None
 
@@ -145,7 +165,7 @@ class Placement:
             raise ValueError("fit_timeout needs Linux or macOS. Leave it out, or use max_time.")
         return JoblibRunner(self.size)
 
-    def _begin_here(self, job: Job, data: Data, schedule: Schedule) -> None:
+    def _begin_here(self, round_spec: RoundSpec, data: Data, schedule: Schedule) -> None:
         """Work in this process until workers are worth starting, and then until they are up."""
         global _seconds_unaided
         remote, start = self._remote, time.monotonic()
@@ -159,8 +179,8 @@ class Placement:
         if not (remote.started and remote.start()):
             # Finding the native libraries would be much of a run that is too small to use them.
             tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS
-            tiny = tiny and all(node.rule and node.final for node in job.tree.nodes)
+            tiny = tiny and all(node.rule and node.final for node in round_spec.tree.nodes)
             limits = None if tiny else worker_variables(self.size)
             runner = ThreadRunner(limits=limits, until=workers_are_up)
-            runner.run(Walker(job), data, schedule)
+            runner.run(TaskRunner(round_spec), data, schedule)
             _seconds_unaided += time.monotonic() - start

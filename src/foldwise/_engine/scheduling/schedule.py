@@ -7,11 +7,18 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from foldwise._engine.planning.plan import Node, Tree
+from foldwise._engine.planning.plan import ExecutionPlan, Node
 from foldwise._engine.request import Split
-from foldwise._engine.scheduling.messages import Forked, Order, Plain, Suspects, Unshared, Wanted
-from foldwise._engine.scheduling.result_table import Ledger
-from foldwise._runners.protocol import Loss, Shared, Task
+from foldwise._engine.scheduling.messages import (
+    PlainFit,
+    PlainFitsRequested,
+    RunningFit,
+    StepOutputReady,
+    TaskSpec,
+    Wanted,
+)
+from foldwise._engine.scheduling.result_table import ResultTable
+from foldwise._runners.protocol import Shared, Task, TaskFailure
 from foldwise.sharing.memory import count_bytes
 
 # Candidates finish early if all their splits are open together, but that holds memory.
@@ -35,7 +42,7 @@ class _Branch:
 @dataclass
 class _Running:
     branch: _Branch
-    order: Order
+    order: TaskSpec
     guess: float
     began: float = field(default_factory=time.monotonic)
     forked: set[int] = field(default_factory=set)
@@ -55,15 +62,20 @@ class Schedule:
 
     def __init__(
         self,
-        tree: Tree,
+        tree: ExecutionPlan,
         splits: Iterator[tuple[int, Split, Wanted]],
-        ledger: Ledger,
+        result_table: ResultTable,
         deadline: float | None = None,
         check: Callable[[], None] | None = None,
     ) -> None:
         self._check = check
         self.batch_seconds = 0.0
-        self._tree, self._splits, self._ledger, self._deadline = tree, splits, ledger, deadline
+        self._tree, self._splits, self._result_table, self._deadline = (
+            tree,
+            splits,
+            result_table,
+            deadline,
+        )
         self._branches: list[_Branch] = []
         self._running: dict[int, _Running] = {}
         self._issued: deque[Task] = deque()
@@ -93,14 +105,14 @@ class Schedule:
 
     def receive(self, event: Any) -> None:
         """Take in a task's event."""
-        if not isinstance(event, Forked | Unshared):
-            self._ledger.receive(event)
+        if not isinstance(event, StepOutputReady | PlainFitsRequested):
+            self._result_table.receive(event)
             return
         running, node = self._running[event.order], self._tree.nodes[event.node]
         order = running.order
         branch = _Branch(order.split_index, order.split, deque(), order.wanted, event.fold)
         self._branches.append(branch)
-        if isinstance(event, Forked):
+        if isinstance(event, StepOutputReady):
             running.forked.update(node.served[event.slot])
             branch.nodes, branch.nbytes = (
                 _needed(node.below[event.slot], order.wanted),
@@ -114,7 +126,7 @@ class Schedule:
             self._issued.append(self._issue(branch, [node], wanted, plain))
             self._issued[-1].isolated = event.isolated
 
-    def settle(self, task: Task, loss: Loss | None = None) -> None:
+    def settle(self, task: Task, loss: TaskFailure | None = None) -> None:
         """Note that a task ended; if it was lost, fail the culprit and run the rest again."""
         running = self._running.pop(task.order.number)
         branch = running.branch
@@ -153,34 +165,36 @@ class Schedule:
         return bundle
 
     def _issue(
-        self, branch: _Branch, nodes: list[Node], wanted: Wanted, plain: Plain | None = None
+        self, branch: _Branch, nodes: list[Node], wanted: Wanted, plain: PlainFit | None = None
     ) -> Task:
         if wanted is not None and plain is None:
             wanted = wanted.intersection(each for node in nodes for each in node.candidates)
         indices = tuple(node.index for node in nodes)
-        order = Order(next(self._numbers), branch.split_index, branch.split, indices, wanted, plain)
+        order = TaskSpec(
+            next(self._numbers), branch.split_index, branch.split, indices, wanted, plain
+        )
         self._running[order.number] = _Running(branch, order, sum(node.seconds for node in nodes))
         branch.running += 1
         return Task(order, branch.fold)
 
-    def _recover(self, running: _Running, loss: Loss) -> None:
+    def _recover(self, running: _Running, loss: TaskFailure) -> None:
         order = running.order
         nodes = [self._tree.nodes[index] for index in order.nodes]
         asked = order.wanted or {each for node in nodes for each in node.candidates}
-        pending = frozenset(asked - running.forked - self._ledger.finished(order.split_index))
+        pending = frozenset(asked - running.forked - self._result_table.finished(order.split_index))
         groups = self._suspect_groups(loss.suspects, pending)
         if len(groups) == 1:
             strike = order.split_index, min(groups[0])
             self._strikes[strike] += 1
             if (loss.certain and loss.suspects is not None) or self._strikes[strike] > 1:
-                self._ledger.fail(sorted(groups[0]), order.split_index, loss.error)
+                self._result_table.fail(sorted(groups[0]), order.split_index, loss.error)
                 pending -= groups.pop()
         for group in filter(None, [*groups, pending.difference(*groups)]):
             needed = list(_needed(nodes, group))
             self._issued.append(self._issue(running.branch, needed, group, order.plain))
 
     def _suspect_groups(
-        self, suspects: Suspects | None, pending: frozenset[int]
+        self, suspects: RunningFit | None, pending: frozenset[int]
     ) -> list[frozenset[int]]:
         """Return sets of candidates to be run apart, one of which caused the loss."""
         parts: Sequence[Sequence[int]]

@@ -24,7 +24,7 @@ class DrawnGrower(Grower):
         self, planting: "Planting", X: Any, y: Any, whole_total: float, any_order: bool
     ) -> None:
         n_classes = None if planting.n_classes is None else int(planting.n_classes[0])
-        problem = Problem(rank_columns(X, planting.crew), y, n_classes, whole_total)
+        problem = Problem(rank_columns(X, planting.thread_pool), y, n_classes, whole_total)
         recipe = planting.recipe
         super().__init__(problem)
         self.targets = problem.targets

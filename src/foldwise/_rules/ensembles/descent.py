@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._compat.boosting import refit_leaves, set_huber_delta
+from foldwise._compat.boosting import _update_terminal_regions, set_huber_delta
 from foldwise._rules.ensembles.soil import Planting, Soil, is_plain
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
@@ -26,7 +26,7 @@ class Descent:
         if self._soil is not None:
             self._grow(self._soil, stage, y, raw, *rest)
             return raw
-        self._training.crew.check()
+        self._training.thread_pool.raise_if_cancelled()
         raw = type(model)._fit_stage(model, stage, X, y, raw, *rest, **sparse)
         mould, weights = model.estimators_[stage, 0], rest[0]
         usual_weights = weights.dtype == np.float64 and weights.min() >= 0
@@ -49,7 +49,9 @@ class Descent:
             model.estimators_[stage, k] = member = soil.grow(weights, generator, generator)
             tree, rate = member.tree_, model.learning_rate
             if model.loss in ("absolute_error", "huber", "quantile"):
-                refit_leaves(loss, tree, soil.X, y, slope, raw, weights, in_bag, rate, k)
+                _update_terminal_regions(
+                    loss, tree, soil.X, y, slope, raw, weights, in_bag, rate, k
+                )
                 continue
             leaves, values = tree.apply(soil.X), tree.value[:, 0, 0]
             if model.loss != "squared_error":

@@ -43,7 +43,13 @@ class _HistEnsemble(Ensemble):
             def interruptible_loss(sample_weight: Any) -> Any:
                 loss = type(model)._get_loss(model, sample_weight)
                 for name in _ONCE_A_ROUND:
-                    setattr(loss, name, partial(_after, training.crew.check, getattr(loss, name)))
+                    setattr(
+                        loss,
+                        name,
+                        partial(
+                            _after, training.thread_pool.raise_if_cancelled, getattr(loss, name)
+                        ),
+                    )
                 return loss
 
             model._bin_data, model._get_loss = bin_once, interruptible_loss

@@ -7,7 +7,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
-from foldwise._compat import openmp_threads
+from foldwise._compat import _openmp_effective_n_threads
 from foldwise._rules.ensembles.rounds import BinnedRule, Ensemble, adopt
 from foldwise._rules.ensembles.shelf import borrowed
 from foldwise.sharing.rule import StepAside, Terms, Training
@@ -31,13 +31,15 @@ class _LightGBMEnsemble(Ensemble):
         # Left alone, it takes every core in each worker, and the threads spin on one another.
         n_jobs = spec.params["n_jobs"]
         takes_all = n_jobs is None or n_jobs == -1
-        self.model = model = spec.build(n_jobs=openmp_threads() if takes_all else n_jobs)
+        self.model = model = spec.build(
+            n_jobs=_openmp_effective_n_threads() if takes_all else n_jobs
+        )
         # A round that finds no split leaves no tree, yet later rounds may.
         self._kept_after: list[int] = []
         with borrowed(spec, training, _AFTER_BINNING) as box:
 
             def note(progress: Any) -> None:
-                training.crew.check()
+                training.thread_pool.raise_if_cancelled()
                 self._kept_after.append(progress.model.current_iteration())
                 box.setdefault("data", progress.model.train_set)
 

@@ -12,7 +12,7 @@ from foldwise._rules.ensembles.soil import SEED_BOUND, Planting, Soil, is_plain
 from foldwise._rules.trees import TreeRule
 from foldwise._rules.trees.recipe import Recipe, resolve
 from foldwise.sharing._trust import is_trusted
-from foldwise.sharing.registry import Vetting
+from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -35,7 +35,7 @@ class MembersRule(GrownRule):
         ):
             raise StepAside("its estimator may write into its input or draw random numbers")
         if type(member) in TREES:
-            Vetting().check(TreeRule(), _member(spec))
+            ParameterValidator().check(TreeRule(), _member(spec))
         return super().group(spec, terms)
 
     def inexact_gain(self, spec: Spec) -> str:
@@ -63,7 +63,7 @@ def fit_with_saplings(model: Any, spec: Spec, training: Training) -> None:
     bed = _Bed(spec, training)
 
     def make_member(append: bool = True, random_state: Any = None) -> Any:
-        training.crew.check()
+        training.thread_pool.raise_if_cancelled()
         if type(model.estimator_) not in TREES:
             return type(model)._make_estimator(model, append, random_state)
         sapling = _Sapling(bed, model.estimator_, bed.draw_seed(random_state))

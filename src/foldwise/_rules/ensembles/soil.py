@@ -51,7 +51,7 @@ class Planting:
     """
 
     def __init__(self, mould: Any, shape: tuple[int, int], spec: Spec, training: Training) -> None:
-        self.mould, self.crew = mould, training.crew
+        self.mould, self.thread_pool = mould, training.thread_pool
         self.recipe = resolve(Spec(mould), shape)
         self.n_classes = mould.tree_.n_classes if is_classifier(mould) else None
         seconds = spec.params["n_estimators"] * plain_seconds(self.recipe, shape[0])
@@ -110,7 +110,7 @@ class Soil:
         The `weights` are contiguous doubles, none negative.
         """
         planting = self._planting
-        planting.crew.check()
+        planting.thread_pool.raise_if_cancelled()
         mould, fraction = planting.mould, planting.recipe.min_weight_fraction
         min_weight = fraction * weights.sum() if fraction else 0.0
         if self._grower is None:
@@ -127,7 +127,9 @@ class Soil:
             )
         else:
             draw = generator.randint(0, SEED_BOUND)
-            arrays = self._grower.grow_drawn(draw, weights, min_weight, planting.crew.check)
+            arrays = self._grower.grow_drawn(
+                draw, weights, min_weight, planting.thread_pool.raise_if_cancelled
+            )
             tree = sklearn_trees.tree_from_arrays(self.X.shape[1], mould.tree_.n_classes, *arrays)
         if mould.ccp_alpha:
             tree = sklearn_trees.pruned_tree(tree, mould.ccp_alpha)

@@ -23,7 +23,7 @@ def _interruption(training: Training) -> Any:
 
     class Interruption(TrainingCallback):  # type: ignore[misc]
         def after_iteration(self, *_: Any) -> bool:
-            training.crew.check()
+            training.thread_pool.raise_if_cancelled()
             return False
 
     return Interruption()

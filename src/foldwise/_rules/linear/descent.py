@@ -10,10 +10,10 @@ import scipy.sparse
 from sklearn.utils.validation import validate_data
 
 from foldwise._compat.linear import (
-    check_weights,
-    coordinate_descent,
-    prepare_descent,
-    set_order,
+    _cd_fast,
+    _check_sample_weight,
+    _pre_fit,
+    _set_order,
 )
 from foldwise._rules.linear.family import blank
 from foldwise._rules.linear.models import Array, Kin, Solution
@@ -94,7 +94,7 @@ class Descent:
 
     def solve(self, member: int, params: Mapping[str, Any], start: Array | None) -> Solution | None:
         """Descend from `start`, or from zero as a plain fit does. None if that is not finite."""
-        self.training.crew.check()
+        self.training.thread_pool.raise_if_cancelled()
         coef = np.zeros(self.X.shape[1], self.X.dtype) if start is None else start.copy()
         if start is None or self.cross is not None:
             coef, gap, n_iter = self._descend(params, coef, None)
@@ -151,13 +151,13 @@ class Descent:
     def _arguments(self, columns: Array | None) -> tuple[Any, ...]:
         """Return the routine for this form of data, and the data on these columns, or on all."""
         if self.cross is not None:
-            return coordinate_descent.enet_coordinate_descent_gram, self.X, self.cross, self.y
+            return _cd_fast.enet_coordinate_descent_gram, self.X, self.cross, self.y
         X = self.X if columns is None else self.X[:, columns]
         if not scipy.sparse.issparse(X):
-            return coordinate_descent.enet_coordinate_descent, np.asfortranarray(X), self.y
+            return _cd_fast.enet_coordinate_descent, np.asfortranarray(X), self.y
         means = np.zeros(self.X.shape[1]) if self.means is None else self.means[0]
         means = (means if columns is None else means[columns]).astype(X.dtype)
-        routine = coordinate_descent.sparse_enet_coordinate_descent
+        routine = _cd_fast.sparse_enet_coordinate_descent
         return routine, X.data, X.indices, X.indptr, self.y, self.row_weights, means
 
 
@@ -181,11 +181,11 @@ def _from_rows(probe: Any, training: Training, precompute: bool) -> Descent:
         raise StepAside("the target has columns")
     given, weights = training.fit_params.get("sample_weight"), None
     if given is not None and not isinstance(given, Number):
-        weights = check_weights(given, X, dtype=X.dtype)
+        weights = _check_sample_weight(given, X, dtype=X.dtype)
         weights = weights * (len(y) / weights.sum())
-    X, y, X_mean, y_mean, _, gram, cross = prepare_descent(
+    X, y, X_mean, y_mean, _, gram, cross = _pre_fit(
         X, y.astype(X.dtype), None, precompute, centred, not centred, True, weights
     )
-    X, y = set_order(X, y, order="F")
+    X, y = _set_order(X, y, order="F")
     means = (X_mean, y_mean) if centred else None
     return Descent(X if cross is None else gram, y, len(y), means, training, cross, weights)

@@ -7,7 +7,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import check_weights
+from foldwise._compat.linear import _check_sample_weight
 from foldwise._rules.linear.family import blank
 from foldwise._rules.linear.models import Array
 from foldwise.sharing.rule import StepAside, Training
@@ -64,7 +64,7 @@ def _validate(spec: Spec, training: Training) -> Labelled:
         raise StepAside("the training rows hold a single class")
     codes = classes.searchsorted(y)
     if weights is not None or probe.class_weight is not None:
-        weights = check_weights(weights, X, dtype=np.float64, copy=True)
+        weights = _check_sample_weight(weights, X, dtype=np.float64, copy=True)
     if probe.class_weight is not None:
         by_class = compute_class_weight(
             probe.class_weight, classes=classes, y=y, sample_weight=weights

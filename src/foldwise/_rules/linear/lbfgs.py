@@ -7,17 +7,17 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from foldwise._compat.linear import (
+    _LOGISTIC_SOLVER_CONVERGENCE_MSG,
     COEF_ORDER,
-    LOGISTIC_ADVICE,
     HalfBinomialLoss,
     HalfMultinomialLoss,
-    report_optimum,
-    scipy_lbfgs,
+    _check_optimize_result,
+    _lbfgsb_py,
 )
 from foldwise._rules.linear.labelled import Labelled, labelled
 from foldwise._rules.linear.models import Array, Kin, LinearModels, Solution
 from foldwise._rules.linear.penalty import read_penalty, warn_of_spelling
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Fitted, StepAside, Training
 from foldwise.sharing.spec import Spec
 
@@ -35,13 +35,15 @@ def serve_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted
     if rows.X.dtype != np.float64:
         raise StepAside("the data is in single precision")
     loss = _Loss(rows, read_penalty(params).C, bool(params["fit_intercept"]))
-    descent = _Descent(loss, params["tol"], training.crew)
+    descent = _Descent(loss, params["tol"], training.thread_pool)
     kin = Kin(specs, rows.probe, training.memory)
     for member in sorted(range(len(specs)), key=lambda at: specs[at].params["max_iter"]):
         warn_of_spelling(specs[member])
         max_iter = specs[member].params["max_iter"]
         result = descent.advance(max_iter)
-        n_iter = report_optimum("lbfgs", result, max_iter, extra_warning_msg=LOGISTIC_ADVICE)
+        n_iter = _check_optimize_result(
+            "lbfgs", result, max_iter, extra_warning_msg=_LOGISTIC_SOLVER_CONVERGENCE_MSG
+        )
         details = {"n_iter_": np.array([n_iter], dtype=np.int32)}
         yield LinearModels(kin, [Solution(member, *loss.split(result.x), details)])
 
@@ -95,9 +97,9 @@ class _Loss:
 class _Descent:
     """One run of SciPy's routine, which can be taken up again after an iteration limit."""
 
-    def __init__(self, loss: _Loss, tol: float, crew: Crew) -> None:
+    def __init__(self, loss: _Loss, tol: float, thread_pool: NestedThreadPool) -> None:
         n, m = loss.size, _CORRECTIONS
-        self._loss, self._crew = loss, crew
+        self._loss, self._thread_pool = loss, thread_pool
         self._point, self._gradient, self._value = np.zeros(n), np.zeros(n), 0.0
         self._task = np.zeros(2, np.int32)
         self._no_bounds = np.zeros(n), np.zeros(n), np.zeros(n, np.int32)
@@ -117,8 +119,8 @@ class _Descent:
             x=self._point,
             nit=self._n_iter,
             status=0 if ending[0] == _CONVERGED else 1 if limited else 2,
-            message=f"{scipy_lbfgs.status_messages[ending[0]]}: "
-            f"{scipy_lbfgs.task_messages[ending[1]]}",
+            message=f"{_lbfgsb_py.status_messages[ending[0]]}: "
+            f"{_lbfgsb_py.task_messages[ending[1]]}",
         )
 
     def _ending(self, max_iter: int) -> tuple[int, int] | None:
@@ -132,8 +134,8 @@ class _Descent:
 
     def _step(self) -> None:
         """Run until the routine has a new point, or has finished."""
-        self._crew.check()
-        point, gradient, routine = self._point, self._gradient, scipy_lbfgs._lbfgsb.setulb
+        self._thread_pool.raise_if_cancelled()
+        point, gradient, routine = self._point, self._gradient, _lbfgsb_py._lbfgsb.setulb
         while True:
             routine(_CORRECTIONS, point, *self._no_bounds, self._value, gradient, *self._state)
             if self._task[0] != _EVALUATE:

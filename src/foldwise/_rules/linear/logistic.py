@@ -109,7 +109,7 @@ def _serve_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fit
     _check_reachable(rows, l1_ratio, liblinear)
     # liblinear's intercept is a column like any other, and is penalised.
     constant = params["fit_intercept"] * float(params["intercept_scaling"] if liblinear else 1)
-    path = Path(rows, l1_ratio, constant, bool(constant) and not liblinear, training.crew)
+    path = Path(rows, l1_ratio, constant, bool(constant) and not liblinear, training.thread_pool)
     changes, stuck = partial(_converging, rows), []
 
     def solutions() -> Iterator[Solution]:

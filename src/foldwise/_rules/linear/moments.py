@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import check_weights
+from foldwise._compat.linear import _check_sample_weight
 from foldwise._rules.linear.family import blank
 from foldwise._rules.linear.models import Array
 from foldwise.sharing.rule import StepAside
@@ -65,7 +65,9 @@ class Table:
         self.dtype = np.float32 if X.dtype == np.float32 else np.float64
         self.target_shape: tuple[int, ...] = y.shape[1:]
         self.Y = y.reshape(len(y), -1).astype(np.float64, copy=False)
-        self.weights = None if weights is None else check_weights(weights, X, dtype=np.float64)
+        self.weights = (
+            None if weights is None else _check_sample_weight(weights, X, dtype=np.float64)
+        )
         if self.weights is not None and not (self.weights.min() >= 0 < self.weights.sum()):
             raise StepAside("some weights are negative, or all are zero")
 

@@ -9,7 +9,7 @@ from foldwise._rules.linear.labelled import Labelled
 from foldwise._rules.linear.likelihood import Design, Likelihood, Point
 from foldwise._rules.linear.models import Array
 from foldwise._rules.linear.steps import Stepper
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
@@ -31,12 +31,17 @@ class Path:
     """
 
     def __init__(
-        self, rows: Labelled, l1_ratio: float, constant: float, free_intercept: bool, crew: Crew
+        self,
+        rows: Labelled,
+        l1_ratio: float,
+        constant: float,
+        free_intercept: bool,
+        thread_pool: NestedThreadPool,
     ) -> None:
         self._design = Design(rows.X, constant, free_intercept)
         self._likelihood = Likelihood(self._design, rows)
         self._stepper = Stepper(self._likelihood)
-        self._l1_ratio, self._constant, self._crew = l1_ratio, constant, crew
+        self._l1_ratio, self._constant, self._thread_pool = l1_ratio, constant, thread_pool
         self._penalised = np.ones(self._design.shape[1])
         self._penalised[-1] = not free_intercept
         self._l1 = self._l2 = self._penalised
@@ -76,7 +81,7 @@ class Path:
     def _descend(self, point: Point, tol: float) -> tuple[Point, int] | None:
         value, is_near = self._objective(point), False
         for n_steps in range(_MOST_STEPS):
-            self._crew.check()
+            self._thread_pool.raise_if_cancelled()
             gradient = self._likelihood.gradient(point) + self._l2 * point.coef
             if is_near and self._steepest(point, gradient) <= tol:
                 return point, n_steps

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._compat.linear import check_logistic_solver
+from foldwise._compat.linear import _check_solver
 from foldwise._rules.linear.family import blank
 from foldwise.sharing.rule import StepAside
 from foldwise.sharing.spec import Spec
@@ -26,7 +26,7 @@ def read_penalty(params: Mapping[str, Any]) -> Penalty:
         name = {0: "l2", 1: "l1"}.get(ratio or 0, "elasticnet") if params["C"] < np.inf else None
     ratio = {"l1": 1.0, "elasticnet": ratio}.get(name, 0.0)
     try:
-        check_logistic_solver(params["solver"], name, params["dual"])
+        _check_solver(params["solver"], name, params["dual"])
     except ValueError:
         raise StepAside("its solver does not take this penalty") from None
     if ratio is None or (params["dual"] and ratio):

@@ -9,7 +9,12 @@ import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import centre_data, check_weights, solve_ridge, weigh_data
+from foldwise._compat.linear import (
+    _check_sample_weight,
+    _preprocess_data,
+    _rescale_data,
+    _ridge_regression,
+)
 from foldwise._rules.linear.family import blank
 from foldwise._rules.linear.models import Array, Kin, Solution
 from foldwise._rules.linear.moments import classifier_data
@@ -37,7 +42,7 @@ class _Problem:
     """One fold, validated and centred."""
 
     def __init__(self, spec: Spec, training: Training) -> None:
-        self.probe, self._crew = blank(spec), training.crew
+        self.probe, self._thread_pool = blank(spec), training.thread_pool
         X, y, weights = training.X, training.y, training.fit_params.get("sample_weight")
         if is_classifier(self.probe):
             X, _, weights, y = classifier_data(self.probe, X, y, weights)
@@ -52,8 +57,8 @@ class _Problem:
                 multi_output=True,
                 y_numeric=True,
             )
-        self._weights = None if weights is None else check_weights(weights, X, dtype=X.dtype)
-        self.X, self._y, self._X_mean, self._y_mean, self._scale, _ = centre_data(
+        self._weights = None if weights is None else _check_sample_weight(weights, X, dtype=X.dtype)
+        self.X, self._y, self._X_mean, self._y_mean, self._scale, _ = _preprocess_data(
             X,
             y,
             fit_intercept=self.probe.fit_intercept,
@@ -65,7 +70,7 @@ class _Problem:
         """Solve from one Gram matrix: that of the columns, or for wide data that of the rows."""
         X, Y = self.X, self._y.reshape(len(self._y), -1)
         if self._weights is not None:
-            X, Y, _ = weigh_data(X, Y, check_weights(self._weights, X, dtype=X.dtype))
+            X, Y, _ = _rescale_data(X, Y, _check_sample_weight(self._weights, X, dtype=X.dtype))
         wide = X.shape[1] > X.shape[0]
         gram, sides = (X @ X.T, Y) if wide else (X.T @ X, X.T @ Y)
         # From this alpha on, the condition number cannot reach that at which SciPy warns.
@@ -73,7 +78,7 @@ class _Problem:
         if not (np.isfinite(safe) and np.isfinite(sides).all()):
             return
         for member, spec in enumerate(specs):
-            self._crew.check()
+            self._thread_pool.raise_if_cancelled()
             system, alpha = gram.copy(), X.dtype.type(spec.params["alpha"])
             system.flat[:: len(gram) + 1] += alpha
             try:
@@ -90,8 +95,8 @@ class _Problem:
         if scipy.sparse.issparse(self.X) and probe.fit_intercept:
             offsets = {"X_offset": self._X_mean, "X_scale": self._scale}
         for member, spec in enumerate(specs):
-            self._crew.check()
-            coef, n_iter, solver = solve_ridge(
+            self._thread_pool.raise_if_cancelled()
+            coef, n_iter, solver = _ridge_regression(
                 self.X,
                 self._y,
                 spec.params["alpha"],

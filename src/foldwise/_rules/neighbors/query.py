@@ -14,7 +14,7 @@ from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat import ArgKmin, ArgKminClassMode, openmp_threads
+from foldwise._compat import ArgKmin, ArgKminClassMode, _openmp_effective_n_threads
 
 Array = NDArray[Any]
 
@@ -96,7 +96,10 @@ class Query:
     def _strategy(self) -> str:
         """Return how scikit-learn spreads the whole batch over threads, which orders the ties."""
         n_rows, chunk = self._X.shape[0], get_config()["pairwise_dist_chunk_size"]
-        many = self._index.n_samples_fit_ < n_rows or 4 * chunk * openmp_threads() < n_rows
+        many = (
+            self._index.n_samples_fit_ < n_rows
+            or 4 * chunk * _openmp_effective_n_threads() < n_rows
+        )
         return "parallel_on_X" if many else "parallel_on_Y"
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from foldwise._compat import count_rows
+from foldwise._compat import _num_samples
 from foldwise._rules.neighbors.means import Averager
 from foldwise._rules.neighbors.query import Array, Query
 from foldwise._rules.neighbors.votes import Ballot
@@ -80,7 +80,7 @@ class NeighborsRule(Rule):
                 0, specs[0].build().fit(training.X, training.y, **training.fit_params)
             )
             return
-        n_rows = count_rows(training.X)
+        n_rows = _num_samples(training.X)
         ks = np.array([spec.params["n_neighbors"] for spec in specs])
         # With algorithm="auto", scikit-learn turns to brute force from half the rows on.
         brute = (ks >= n_rows // 2) & (specs[0].params["algorithm"] == "auto")

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from foldwise._rules.svm.fitted import FittedSVMs
 from foldwise._rules.svm.fold import Fold
 from foldwise._rules.svm.settings import kernel_key
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels import _svm as svm
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec
@@ -27,7 +27,7 @@ def fit_batches(
     """Solve the specs at positions `members`, which `SVMRule.group` has put together."""
     fold = Fold(type(specs[0].template), training)
     members, candidates, class_weights = _tabulate(specs, members, fold)
-    problem = _pose(fold, int(candidates["matrix"][-1]) + 1, training.crew)
+    problem = _pose(fold, int(candidates["matrix"][-1]) + 1, training.thread_pool)
     _check_range(problem, candidates, class_weights)
     desk = training.memo.setdefault(svm.Desk, svm.Desk(training.memory.cache_bytes))
     sizes, width = problem.pairs["size"], len(fold.class_sizes)
@@ -35,9 +35,11 @@ def fit_batches(
         width = max(width, len(sizes))
     most = training.memory.batch_size(width, fold.classes, int(sizes.sum()))
     for batch in _batches(candidates["matrix"].tolist(), sizes, most):
-        solution = svm.train(problem, candidates[batch], class_weights[batch], training.crew, desk)
+        solution = svm.train(
+            problem, candidates[batch], class_weights[batch], training.thread_pool, desk
+        )
         _check_outcome(solution)
-        yield FittedSVMs(specs, members[batch], fold, problem, solution, training.crew)
+        yield FittedSVMs(specs, members[batch], fold, problem, solution, training.thread_pool)
 
 
 def _tabulate(
@@ -68,7 +70,7 @@ def _tabulate(
     return [setting[-1] for setting in settings], np.array(records, svm.CANDIDATE), class_weights
 
 
-def _pose(fold: Fold, n_matrices: int, crew: Crew) -> svm.Problem:
+def _pose(fold: Fold, n_matrices: int, thread_pool: NestedThreadPool) -> svm.Problem:
     pairs = svm.pair_up(fold.class_sizes)
     if pairs["size"].max() > MAX_PAIR_ROWS:
         raise StepAside(f"one problem has more than {MAX_PAIR_ROWS:,} rows")
@@ -79,7 +81,7 @@ def _pose(fold: Fold, n_matrices: int, crew: Crew) -> svm.Problem:
     targets = fold.y[rows].astype(np.float64) if fold.classes is None else np.empty(0)
     if not np.isfinite(targets).all():
         raise StepAside("a target is not finite")
-    return svm.Problem(svm.arrange(X, n_matrices, crew), pairs, targets, fold.weights[rows])
+    return svm.Problem(svm.arrange(X, n_matrices, thread_pool), pairs, targets, fold.weights[rows])
 
 
 def _check_range(problem: svm.Problem, candidates: Any, class_weights: Any) -> None:

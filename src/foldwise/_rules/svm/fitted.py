@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise._rules.svm.fold import Fold
 from foldwise._rules.svm.settings import probability_is_deprecated
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels import _svm as svm
 from foldwise.sharing.rule import Fitted, StepAside
 from foldwise.sharing.spec import Spec
@@ -24,14 +24,14 @@ class FittedSVMs(Fitted):
         fold: Fold,
         problem: svm.Problem,
         solution: svm.Solution,
-        crew: Crew,
+        thread_pool: NestedThreadPool,
     ) -> None:
         self.members = members
         self.problem = problem
         self.solution = solution
         self._specs = specs
         self._fold = fold
-        self._crew = crew
+        self._thread_pool = thread_pool
 
     @property
     def classes(self) -> Any:
@@ -41,7 +41,7 @@ class FittedSVMs(Fitted):
     @cached_property
     def predictor(self) -> svm.Predictor:
         """The support vectors of all members, ready to predict."""
-        return svm.Predictor(self.problem, self.solution, self._crew)
+        return svm.Predictor(self.problem, self.solution, self._thread_pool)
 
     def respond(self, method: str, X: Any) -> Any:
         """Return all members' predictions or decision values as one array."""

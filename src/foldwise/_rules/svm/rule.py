@@ -94,7 +94,7 @@ class SVMRule(Rule):
         while not KERNELS.ready():
             if KERNELS.refused or left < _WORTH_WATCHING or len(members) < 2:
                 raise StepAside(KERNELS.why_not)
-            training.crew.check()
+            training.thread_pool.raise_if_cancelled()
             member = members.pop()
             left -= costs[member]
             estimator = specs[member].build().fit(training.X, training.y, **training.fit_params)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.sharing.memory import count_bytes
-from foldwise.sharing.registry import Vetting, rule_for
+from foldwise.sharing.registry import ParameterValidator, rule_for
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Training
 from foldwise.sharing.spec import Spec, parts_of
 
@@ -88,7 +88,7 @@ class Branch:
         rule = rule_for(kind)
         if rule is not None and rule.transforms:
             with suppress(StepAside):
-                Vetting().check(rule, variant.spec)
+                ParameterValidator().check(rule, variant.spec)
                 return kind, rule.group(variant.spec, self.training.terms)
         return None
 

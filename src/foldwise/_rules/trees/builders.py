@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from foldwise._compat import trees as sklearn_trees
 from foldwise._rules.trees.fold import Fold
 from foldwise._rules.trees.recipe import Recipe
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
 SHORT_RUN = 1 if sklearn.__version__.startswith("1.8") else 15
@@ -81,13 +81,13 @@ class RankedFold:
     ----------
     fold : Fold
         Data that `kernel_reads`.
-    crew : Crew
+    thread_pool : NestedThreadPool
         The threads that rank the columns.
     splitter : {"best", "random"}
         That of every tree to be grown. Random splits need no ranks.
     """
 
-    def __init__(self, fold: Fold, crew: Crew, splitter: str) -> None:
+    def __init__(self, fold: Fold, thread_pool: NestedThreadPool, splitter: str) -> None:
         from foldwise.kernels import _trees as kernel
 
         self._fold, self._kernel = fold, kernel
@@ -97,7 +97,7 @@ class RankedFold:
         self._problem = kernel.Problem(
             kernel.ordinal_columns(fold.X)
             if self._at_random
-            else kernel.rank_columns(fold.X, crew),
+            else kernel.rank_columns(fold.X, thread_pool),
             fold.y[:, 0],
             None if fold.n_classes is None else int(fold.n_classes[0]),
             fold.sampling.whole_total,

@@ -13,7 +13,7 @@ from foldwise._rules.trees.fold import Fold
 from foldwise._rules.trees.groves import Grove
 from foldwise._rules.trees.limits import cut_tree, stand_ins
 from foldwise._rules.trees.nursery import KERNELS
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Fitted
 from foldwise.sharing.spec import Spec
 
@@ -31,10 +31,10 @@ class FittedGroves(Fitted):
         specs: Sequence[Spec],
         fold: Fold,
         seeds: Sequence[int],
-        crew: Crew,
+        thread_pool: NestedThreadPool,
     ) -> None:
         self._groves, self._specs, self._fold = groves, specs, fold
-        self._seeds, self._crew = seeds, crew
+        self._seeds, self._thread_pool = seeds, thread_pool
         self._places = [(grove, candidate) for grove in groves for candidate in grove.candidates]
         self._latest: tuple[Any, list[Any]] | None = None
         self.members = [candidate.position for _, candidate in self._places]
@@ -81,20 +81,26 @@ class FittedGroves(Fitted):
         """Return each member's mean leaf value; several metrics ask about the same rows."""
         if self._latest is None or self._latest[0] is not X:
             rows = sklearn_trees.tree_prediction_input(self._fold.shell, X)
-            n_blocks = 1 if issparse(rows) else min(self._crew.size, len(rows) // _ROWS_PER_THREAD)
+            n_blocks = (
+                1 if issparse(rows) else min(self._thread_pool.size, len(rows) // _ROWS_PER_THREAD)
+            )
             if n_blocks <= 1:
                 means = self._block_means(rows)
             else:
-                blocks = self._crew.map(self._block_means, np.array_split(rows, n_blocks))
+                blocks = self._thread_pool.map(self._block_means, np.array_split(rows, n_blocks))
                 means = [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
             self._latest = X, means
         return self._latest[1]
 
     def _block_means(self, rows: Any) -> list[Any]:
-        return [mean for grove in self._groves for mean in _running_means(grove, rows, self._crew)]
+        return [
+            mean
+            for grove in self._groves
+            for mean in _running_means(grove, rows, self._thread_pool)
+        ]
 
 
-def _running_means(grove: Grove, rows: Any, crew: Crew) -> list[Any]:
+def _running_means(grove: Grove, rows: Any, thread_pool: NestedThreadPool) -> list[Any]:
     """Add up the trees in order, as a forest does, and read off each candidate on the way."""
     cuts = list({candidate.recipe.limits: None for candidate in grove.candidates})
     complete_at = defaultdict(list)
@@ -107,7 +113,7 @@ def _running_means(grove: Grove, rows: Any, crew: Crew) -> list[Any]:
     sums = np.zeros((len(cuts) if grove.uncut else 1, rows.shape[0], *trees[0].value.shape[1:]))
     add_leaf_values = _adder(rows, trees[0].n_outputs)
     for count, tree in enumerate(trees, start=1):
-        crew.check()
+        thread_pool.raise_if_cancelled()
         add_leaf_values(tree, stand_ins(tree, cuts) if grove.uncut else _WHOLE, sums)
         for place, cut in complete_at.get(count, ()):
             means[place] = sums[cut] / count

@@ -89,7 +89,9 @@ def _prune(grove: Grove, nursery: Nursery) -> Iterator[Grove]:
     for same in _gather(grove.candidates, lambda candidate: candidate.ccp_alpha):
         trees = grove.trees[: _most_trees(same)]
         if alpha := same[0].ccp_alpha:
-            trees = nursery.crew.map(partial(sklearn_trees.pruned_tree, ccp_alpha=alpha), trees)
+            trees = nursery.thread_pool.map(
+                partial(sklearn_trees.pruned_tree, ccp_alpha=alpha), trees
+            )
         yield Grove(trees, same)
 
 

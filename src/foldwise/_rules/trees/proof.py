@@ -14,7 +14,7 @@ from foldwise._compat import trees as sklearn_trees
 from foldwise._rules.trees.builders import RankedFold
 from foldwise._rules.trees.fold import Fold
 from foldwise._rules.trees.recipe import resolve
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 
@@ -44,7 +44,7 @@ def _grows_alike(forest: Any, X: Any, y: Any) -> bool:
     spec = Spec(forest)
     theirs = spec.build().fit(X, y).estimators_[0]
     recipe = resolve(spec, X.shape)
-    ranked = RankedFold(Fold(spec, Training(X, y)), Crew(), recipe.splitter)
+    ranked = RankedFold(Fold(spec, Training(X, y)), NestedThreadPool(), recipe.splitter)
     (ours,) = ranked.grow(recipe, [theirs.random_state], lambda: None)
     return all(
         map(

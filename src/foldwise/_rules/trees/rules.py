@@ -15,7 +15,7 @@ from foldwise._rules.trees.fold import Fold
 from foldwise._rules.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
 from foldwise._rules.trees.nursery import KERNELS, Nursery
 from foldwise._rules.trees.recipe import UNLIMITED, Recipe, criterion_of, plain_seconds, resolve
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
@@ -67,13 +67,13 @@ class _TreesRule(Rule):
         classes = getattr(fold.shell, "classes_", None)
         width = fold.y.shape[1] * (1 if fold.n_classes is None else int(fold.n_classes.max()))
         most = training.memory.batch_size(width, classes)
-        with _crew_for(specs[0], training.crew) as crew:
-            nursery = Nursery(fold, crew, exact)
+        with _crew_for(specs[0], training.thread_pool) as thread_pool:
+            nursery = Nursery(fold, thread_pool, exact)
             groves = chain.from_iterable(
                 grow(each, seeds, nursery) for each in families(candidates)
             )
             for batch in _batches(groves, most):
-                yield FittedGroves(batch, specs, fold, seeds, training.crew)
+                yield FittedGroves(batch, specs, fold, seeds, training.thread_pool)
                 del batch  # Free these trees before the next are grown.
 
     def count_fits(self, specs: Sequence[Spec]) -> int:
@@ -180,12 +180,14 @@ def _can_be_cut(spec: Spec) -> bool:
     return spec.params["max_leaf_nodes"] is None
 
 
-def _crew_for(spec: Spec, crew: Crew) -> Crew | nullcontext[Crew]:
+def _crew_for(
+    spec: Spec, thread_pool: NestedThreadPool
+) -> NestedThreadPool | nullcontext[NestedThreadPool]:
     """Honour a forest's own ``n_jobs`` when the search itself runs on one thread."""
     n_jobs = spec.params.get("n_jobs")
-    if crew.size == 1 and n_jobs not in (None, 1):
-        return Crew(effective_n_jobs(n_jobs), interrupt=crew.check)
-    return nullcontext(crew)
+    if thread_pool.size == 1 and n_jobs not in (None, 1):
+        return NestedThreadPool(effective_n_jobs(n_jobs), interrupt=thread_pool.raise_if_cancelled)
+    return nullcontext(thread_pool)
 
 
 def _batches(groves: Iterable[Grove], most: int) -> Iterator[list[Grove]]:

@@ -16,8 +16,8 @@ from typing import Any
 import cloudpickle
 
 from foldwise._runners.processes import pool
-from foldwise._runners.processes.shared_memory import Parcel, pack
-from foldwise._runners.protocol import Loss, Supervisor, Task, Work
+from foldwise._runners.processes.shared_memory import MappedPickle, pack
+from foldwise._runners.protocol import Task, TaskFailure, TaskFunction, TaskSource
 from foldwise._runners.thread_limits import worker_variables
 
 _POLL_SECONDS = 0.05
@@ -28,11 +28,11 @@ class WorkerTraceback(Exception):
 
 
 @dataclass(eq=False)
-class _Seat:
+class _WorkerSlot:
     """A worker, and what it is doing. It has `joined` once it agrees to take part in this run."""
 
     process: pool.Process
-    holds: dict[str, Parcel] = field(default_factory=dict)
+    holds: dict[str, MappedPickle] = field(default_factory=dict)
     joined: bool = False
     task: Any = None
     suspects: Any = None
@@ -41,12 +41,12 @@ class _Seat:
 
 @dataclass
 class _OneTask:
-    """The `Supervisor` of a single task."""
+    """The `TaskSource` of a single task."""
 
     task: Task | None
     listener: Callable[[Any], None]
     check: Callable[[], None]
-    loss: Loss | None = None
+    loss: TaskFailure | None = None
 
     def take(self) -> Task | None:
         task, self.task = self.task, None
@@ -55,7 +55,7 @@ class _OneTask:
     def receive(self, event: Any) -> None:
         self.listener(event)
 
-    def settle(self, task: Task, loss: Loss | None = None) -> None:
+    def settle(self, task: Task, loss: TaskFailure | None = None) -> None:
         self.loss = loss
 
     def out_of_time(self) -> bool:
@@ -81,68 +81,70 @@ class ProcessRunner:
         self._shares = shares
         self._fit_timeout = fit_timeout
         self._variables = variables or worker_variables(size)
-        self._seats: list[_Seat] = []
+        self._slots: list[_WorkerSlot] = []
         self._folder: str | None = None
-        self._parcels: dict[str, Parcel] = {}
+        self._parcels: dict[str, MappedPickle] = {}
         self._waiting: list[Task] = []
         self._n_declined = 0
 
     @property
     def started(self) -> bool:
         """Whether this runner has workers, ready or not."""
-        return bool(self._seats)
+        return bool(self._slots)
 
     def start(self) -> bool:
         """Start the workers, without waiting for them. Tell whether one is ready."""
-        if not self._seats:
-            self._seats = [_Seat(process) for process in pool.borrow(self.size, self._variables)]
-        return any(seat.process.ready or seat.process.connection.poll() for seat in self._seats)
+        if not self._slots:
+            self._slots = [
+                _WorkerSlot(process) for process in pool.borrow(self.size, self._variables)
+            ]
+        return any(slot.process.ready or slot.process.connection.poll() for slot in self._slots)
 
-    def run(self, work: Work, data: Any, supervisor: Supervisor) -> None:
+    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
-        self._waiting = list(filter(None, [supervisor.take()]))
+        self._waiting = list(filter(None, [source.take()]))
         if not self._waiting:
             return
         try:
             self.start()
             self._pack(work, data)
-            while not supervisor.out_of_time():
-                self._dispatch(supervisor)
-                if not self._waiting and all(seat.task is None for seat in self._seats):
+            while not source.out_of_time():
+                self._dispatch(source)
+                if not self._waiting and all(slot.task is None for slot in self._slots):
                     return
-                self._listen(supervisor)
-                self._stop_overdue(supervisor)
+                self._listen(source)
+                self._stop_overdue(source)
         except KeyboardInterrupt:
-            self._dismiss(self._seats)
+            self._kill_workers(self._slots)
             raise
         finally:
-            self._dismiss([seat for seat in self._seats if seat.task is not None])
+            self._kill_workers([slot for slot in self._slots if slot.task is not None])
 
     def run_one(
         self,
-        work: Work,
+        work: TaskFunction,
         data: Any,
         task: Task,
         listener: Callable[[Any], None],
         check: Callable[[], None] = lambda: None,
-    ) -> Loss | None:
+    ) -> TaskFailure | None:
         """Run a single task, whose events go to `listener`, and close. `check` may raise."""
-        supervisor = _OneTask(task, listener, check)
+        source = _OneTask(task, listener, check)
         with closing(self):
-            self.run(work, data, supervisor)
-        return supervisor.loss
+            self.run(work, data, source)
+        return source.loss
 
     def close(self) -> None:
         """Hand the workers back, and delete the run's files."""
-        for seat in self._seats:
-            if seat.holds:
-                seat.process.send("close")
-        pool.give_back([seat.process for seat in self._seats])
-        self._seats = []
+        for slot in self._slots:
+            if slot.holds:
+                slot.process.send("close")
+        pool.give_back([slot.process for slot in self._slots])
+        self._slots = []
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _pack(self, work: Work, data: Any) -> None:
+    def _pack(self, work: TaskFunction, data: Any) -> None:
         values = {"work": work} if self._parcels else {"data": data, "work": work}
         if self._folder is None:
             with suppress(OSError):  # Without a folder, each worker is sent its own copy.
@@ -156,88 +158,88 @@ class ProcessRunner:
                 'n_jobs=None, or use threads with joblib.parallel_config(backend="threading").'
             ) from error
 
-    def _dispatch(self, supervisor: Supervisor) -> None:
+    def _dispatch(self, source: TaskSource) -> None:
         """Give tasks to the idle workers. One may be left waiting for a worker to start."""
-        for seat in self._seats:
-            if seat.task is None and not self._waiting:
-                self._waiting += filter(None, [supervisor.take()])
-            if seat.task is None and self._waiting and seat.process.ready:
-                self._assign(seat, self._waiting.pop())
+        for slot in self._slots:
+            if slot.task is None and not self._waiting:
+                self._waiting += filter(None, [source.take()])
+            if slot.task is None and self._waiting and slot.process.ready:
+                self._assign(slot, self._waiting.pop())
 
-    def _assign(self, seat: _Seat, task: Task) -> None:
-        if not seat.holds:
+    def _assign(self, slot: _WorkerSlot, task: Task) -> None:
+        if not slot.holds:
             surroundings = os.getcwd(), sys.path, {**os.environ, **self._variables}
-            seat.process.send("open", self._folder, self._shares, *surroundings)
-        for name, parcel in self._parcels.items():
-            if seat.holds.get(name) is not parcel:
-                seat.process.send("hold", name, parcel)
-                seat.holds[name] = parcel
-        seat.task, seat.suspects = task, None
-        seat.process.send("run", cloudpickle.dumps(task))
+            slot.process.send("open", self._folder, self._shares, *surroundings)
+        for name, pickled in self._parcels.items():
+            if slot.holds.get(name) is not pickled:
+                slot.process.send("hold", name, pickled)
+                slot.holds[name] = pickled
+        slot.task, slot.suspects = task, None
+        slot.process.send("run", cloudpickle.dumps(task))
 
-    def _listen(self, supervisor: Supervisor) -> None:
-        talking = wait([seat.process.connection for seat in self._seats], _POLL_SECONDS)
-        for seat in [seat for seat in self._seats if seat.process.connection in talking]:
+    def _listen(self, source: TaskSource) -> None:
+        talking = wait([slot.process.connection for slot in self._slots], _POLL_SECONDS)
+        for slot in [slot for slot in self._slots if slot.process.connection in talking]:
             try:
-                received = seat.process.connection.recv_bytes()
+                received = slot.process.connection.recv_bytes()
             except (EOFError, ConnectionError):
-                self._mourn(seat, supervisor)
+                self._on_worker_exit(slot, source)
             else:
                 for kind, content in pickle.loads(received):
-                    self._handle(seat, kind, content, supervisor)
+                    self._handle(slot, kind, content, source)
 
-    def _handle(self, seat: _Seat, kind: str, content: Any, supervisor: Supervisor) -> None:
+    def _handle(self, slot: _WorkerSlot, kind: str, content: Any, source: TaskSource) -> None:
         if kind == "ready":
-            seat.process.ready = True
+            slot.process.ready = True
         elif kind == "joined":
-            seat.joined = True
+            slot.joined = True
         elif kind == "begin":
-            seat.suspects, spent = content
-            seat.began = time.monotonic() - spent
+            slot.suspects, elapsed = content
+            slot.began = time.monotonic() - elapsed
         elif kind == "event":
-            supervisor.receive(content)
+            source.receive(content)
         else:
-            task, seat.task, seat.suspects = seat.task, None, None
+            task, slot.task, slot.suspects = slot.task, None, None
             if kind == "error":
                 error, text = content
                 raise error from WorkerTraceback(text)
-            supervisor.settle(task)
+            source.settle(task)
 
-    def _mourn(self, seat: _Seat, supervisor: Supervisor) -> None:
-        code = seat.process.kill()
+    def _on_worker_exit(self, slot: _WorkerSlot, source: TaskSource) -> None:
+        code = slot.process.kill()
         ending = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
-        self._n_declined += not seat.joined
-        if not seat.process.ready or self._n_declined > 3 * self.size:
-            self._seats.remove(seat)
+        self._n_declined += not slot.joined
+        if not slot.process.ready or self._n_declined > 3 * self.size:
+            self._slots.remove(slot)
             raise RuntimeError(
                 f"A worker process could not start ({ending}); its own error is printed above. "
                 "Pass n_jobs=None to run in this process."
             )
-        if not seat.joined and seat.task is not None:
+        if not slot.joined and slot.task is not None:
             # It had been idle too long, or held code that has been edited. No fit is to blame.
-            self._waiting.append(seat.task)
-            seat.task = None
+            self._waiting.append(slot.task)
+            slot.task = None
         killed = code == -signal.SIGKILL
         hint = " The system does that when memory runs out: try a lower n_jobs." if killed else ""
         error = RuntimeError(f"The worker process died ({ending}).{hint}")
-        self._replace(seat, Loss(seat.suspects, error, certain=not killed), supervisor)
+        self._replace(slot, TaskFailure(slot.suspects, error, certain=not killed), source)
 
-    def _stop_overdue(self, supervisor: Supervisor) -> None:
+    def _stop_overdue(self, source: TaskSource) -> None:
         if self._fit_timeout is None:
             return
-        for seat in list(self._seats):
-            overdue = time.monotonic() - seat.began > self._fit_timeout
-            if seat.suspects is not None and overdue and not seat.process.connection.poll():
-                seat.process.kill()
+        for slot in list(self._slots):
+            overdue = time.monotonic() - slot.began > self._fit_timeout
+            if slot.suspects is not None and overdue and not slot.process.connection.poll():
+                slot.process.kill()
                 error = TimeoutError(f"The fit timed out at fit_timeout={self._fit_timeout} s.")
-                self._replace(seat, Loss(seat.suspects, error, certain=True), supervisor)
+                self._replace(slot, TaskFailure(slot.suspects, error, certain=True), source)
 
-    def _replace(self, seat: _Seat, loss: Loss, supervisor: Supervisor) -> None:
-        self._seats[self._seats.index(seat)] = _Seat(pool.Process(self._variables))
-        if seat.task is not None:
-            supervisor.settle(seat.task, loss)
+    def _replace(self, slot: _WorkerSlot, loss: TaskFailure, source: TaskSource) -> None:
+        self._slots[self._slots.index(slot)] = _WorkerSlot(pool.Process(self._variables))
+        if slot.task is not None:
+            source.settle(slot.task, loss)
 
-    def _dismiss(self, seats: list[_Seat]) -> None:
-        for seat in seats:
-            seat.process.kill()
-        self._seats = [seat for seat in self._seats if seat not in seats]
+    def _kill_workers(self, slots: list[_WorkerSlot]) -> None:
+        for slot in slots:
+            slot.process.kill()
+        self._slots = [slot for slot in self._slots if slot not in slots]

@@ -16,7 +16,7 @@ _ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
-class Parcel:
+class MappedPickle:
     """A pickled value: `content` itself, or the name of a file with the parts at `spans`."""
 
     content: bytes | str
@@ -37,15 +37,15 @@ class Parcel:
             Path(self.content).unlink(missing_ok=True)
 
 
-def pack(value: Any, folder: str | None) -> Parcel:
+def pack(value: Any, folder: str | None) -> MappedPickle:
     """Pickle `value`, into a new file in `folder` if it is large and the disk has room."""
     if folder is not None:
         with suppress(OSError):
             return _pack_in(value, folder)
-    return Parcel(cloudpickle.dumps(value, protocol=5))
+    return MappedPickle(cloudpickle.dumps(value, protocol=5))
 
 
-def _pack_in(value: Any, folder: str) -> Parcel:
+def _pack_in(value: Any, folder: str) -> MappedPickle:
     buffers: list[memoryview] = []
 
     def keep_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -56,7 +56,7 @@ def _pack_in(value: Any, folder: str) -> Parcel:
 
     head = cloudpickle.dumps(value, protocol=5, buffer_callback=keep_inline)
     if not buffers and len(head) < _INLINE_BYTES:
-        return Parcel(head)
+        return MappedPickle(head)
     descriptor, name = tempfile.mkstemp(dir=folder)
     spans = []
     try:
@@ -68,4 +68,4 @@ def _pack_in(value: Any, folder: str) -> Parcel:
     except OSError:
         os.unlink(name)
         raise
-    return Parcel(name, tuple(spans))
+    return MappedPickle(name, tuple(spans))

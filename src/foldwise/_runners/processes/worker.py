@@ -17,12 +17,12 @@ from typing import Any
 import cloudpickle
 import joblib
 
-from foldwise._runners.processes.shared_memory import Parcel, pack
+from foldwise._runners.processes.shared_memory import MappedPickle, pack
 from foldwise._runners.protocol import Shared
 from foldwise._utils.diagnostics import picklable_error
 from foldwise._utils.process_state import OBSERVER_THREAD
 from foldwise._utils.provenance import is_pinned
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 
 IDLE_SECONDS = 300.0
 
@@ -31,13 +31,13 @@ class Worker:
     """Obeys the parent's messages, each a method's name and its arguments. It is a `Port` too."""
 
     def __init__(self, connection: Connection) -> None:
-        self.crew = Crew()
+        self.thread_pool = NestedThreadPool()
         self.alone, self.isolates = True, False
         self.folder: str | None = None
         self._connection = connection
         self._in_run = self._shares = False
         self._outbox: list[tuple[str, Any]] = []
-        self._parcels: dict[str, Parcel] = {}
+        self._parcels: dict[str, MappedPickle] = {}
         self._values: dict[str, Any] = {}
         self._first_run: float | None = None
         self._source_times: dict[str, float] = {}
@@ -70,16 +70,16 @@ class Worker:
         os.environ.update(environment)
         self._send("joined")
 
-    def hold(self, name: str, parcel: Parcel) -> None:
+    def hold(self, name: str, pickled: MappedPickle) -> None:
         """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
-        self._parcels[name] = parcel
+        self._parcels[name] = pickled
 
     def run(self, pickled_task: bytes) -> None:
         """Run one task."""
         try:
             while self._parcels:
-                name, parcel = self._parcels.popitem()
-                self._values[name] = parcel.get()
+                name, pickled = self._parcels.popitem()
+                self._values[name] = pickled.get()
             self._values["work"](self._values["data"], pickle.loads(pickled_task), self)
             self._send("done")
         except Exception as error:
@@ -106,9 +106,9 @@ class Worker:
             _changed(file) != seen or seen >= since for file, seen in self._source_times.items()
         )
 
-    def begin(self, suspects: Any, spent: float) -> None:
+    def begin(self, suspects: Any, elapsed: float) -> None:
         """Announce a fit, along with the results so far, which a crash would otherwise lose."""
-        self._send("begin", (suspects, spent))
+        self._send("begin", (suspects, elapsed))
 
     def emit(self, event: Any) -> None:
         """Queue an event for the next message."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._svm.formulas import KINDS, is_boundable
 from foldwise.kernels._svm.layout import CANDIDATE, Desk
 from foldwise.kernels._svm.points import arrange
@@ -27,7 +27,9 @@ __all__ = [
 
 def warm_up() -> None:
     """Compile, or load, every entry point by fitting three points."""
-    X, crew = np.eye(3), Crew()
-    problem = Problem(arrange(X, 1, crew), pair_up(np.ones(3, np.int64)), np.ones(3), np.ones(3))
-    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), crew, Desk(0))
-    Predictor(problem, solution, crew).winners(X)
+    X, thread_pool = np.eye(3), NestedThreadPool()
+    problem = Problem(
+        arrange(X, 1, thread_pool), pair_up(np.ones(3, np.int64)), np.ones(3), np.ones(3)
+    )
+    solution = train(problem, np.ones(1, CANDIDATE), np.ones((1, 3)), thread_pool, Desk(0))
+    Predictor(problem, solution, thread_pool).winners(X)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._jit import entry, helper, inlined
 from foldwise.kernels._svm.formulas import slack
 from foldwise.kernels._svm.lanes import WIDTH, load, multiply_add, spread, store
@@ -32,14 +32,14 @@ class Points(NamedTuple):
     ddot: int
 
 
-def arrange(X: Buffer, n_matrices: int, crew: Crew) -> Points:
+def arrange(X: Buffer, n_matrices: int, thread_pool: NestedThreadPool) -> Points:
     """Prepare the C-ordered rows `X` to serve this many kernel matrices."""
     n_rows, n_features = X.shape
     has_gram = _gram_pays(X, n_matrices)
     both_signs = (X.min(axis=0) < 0) & (X.max(axis=0) > 0)
     squares, mixed = np.zeros((2, n_rows + WIDTH))
     mixed[:n_rows] = np.sqrt(np.einsum("ij,ij,j->i", X, X, both_signs))
-    table = _gram(X, crew) if has_gram else _panels(X)
+    table = _gram(X, thread_pool) if has_gram else _panels(X)
     points = Points(X, n_rows, n_features, squares, mixed, has_gram, table, slack(n_features), DDOT)
     _fill_squares(points)
     return points
@@ -54,7 +54,7 @@ def _gram_pays(X: Buffer, n_matrices: int) -> bool:
     return bool(n_matrices * nonzeros_per_row > 60 + n_features / 4)
 
 
-def _gram(X: Buffer, crew: Crew) -> Buffer:
+def _gram(X: Buffer, thread_pool: NestedThreadPool) -> Buffer:
     n_rows = len(X)
     flat = np.empty(n_rows**2 + WIDTH)
     flat[-WIDTH:] = 0.0
@@ -66,7 +66,7 @@ def _gram(X: Buffer, crew: Crew) -> Buffer:
         np.matmul(X[start:stop], X[start:].T, out=gram[start:stop, start:])
         gram[stop:, start:stop] = gram[start:stop, stop:].T
 
-    crew.map(fill, range(0, n_rows, height))
+    thread_pool.map(fill, range(0, n_rows, height))
     return flat
 
 

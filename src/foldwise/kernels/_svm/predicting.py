@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._svm.decisions import Block, Models, decide_block, tally
 from foldwise.kernels._svm.formulas import is_boundable
 from foldwise.kernels._svm.lanes import WIDTH
@@ -26,12 +26,12 @@ class Predictor:
         How often eight rows have needed one kernel's exact values.
     """
 
-    def __init__(self, problem: Problem, solution: Solution, crew: Crew) -> None:
+    def __init__(self, problem: Problem, solution: Solution, thread_pool: NestedThreadPool) -> None:
         self._models = _collect(problem, solution)
         self._candidates = solution.candidates
         self._n_classes = int(problem.pairs["second"][-1]) + 1
         self._largest_square = float(problem.points.squares.max())
-        self._crew = crew
+        self._thread_pool = thread_pool
         self.exact_passes = 0
 
     def decisions(self, X: Buffer) -> Buffer:
@@ -79,7 +79,7 @@ class Predictor:
             n_exact = decide_block((models, block), self._candidates)
             return finish(block.decisions)[:, : len(rows)], n_exact
 
-        results, n_exact = zip(*self._crew.map(work, range(0, len(X), height)), strict=True)
+        results, n_exact = zip(*self._thread_pool.map(work, range(0, len(X), height)), strict=True)
         self.exact_passes += sum(n_exact)
         return np.ascontiguousarray(np.concatenate(results, axis=1))
 

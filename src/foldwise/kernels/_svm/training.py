@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._svm.jobs import Jobs, run_jobs
 from foldwise.kernels._svm.layout import OUTCOME, PAIR, Buffer, Desk
 from foldwise.kernels._svm.points import Points
@@ -59,7 +59,11 @@ def slot_rows(pairs: Buffer) -> Buffer:
 
 
 def train(
-    problem: Problem, candidates: Buffer, class_weights: Buffer, crew: Crew, desk: Desk
+    problem: Problem,
+    candidates: Buffer,
+    class_weights: Buffer,
+    thread_pool: NestedThreadPool,
+    desk: Desk,
 ) -> Solution:
     """Solve every pair for every candidate.
 
@@ -71,7 +75,7 @@ def train(
         Sorted by matrix, then chain, then C.
     class_weights : array of shape (n_candidates, n_classes)
         Factors on C; one column of ones for a regression.
-    crew : Crew
+    thread_pool : NestedThreadPool
         The threads that may join in.
     desk : Desk
         Where each of them keeps kernel rows of its own.
@@ -101,12 +105,12 @@ def train(
         state["job"], state["rows_computed"], state["entries_redone"] = share[0], 0, 0
         done = False
         while not done:
-            crew.check()
+            thread_pool.raise_if_cancelled()
             state["fuel"] = FUEL
             done = run_jobs((points, jobs, variables, rows), candidates, pairs, outcomes, *share)
         return int(state["rows_computed"]), int(state["entries_redone"])
 
-    counts = crew.map(work, _shares(jobs, candidates, pairs, crew.size))
+    counts = thread_pool.map(work, _shares(jobs, candidates, pairs, thread_pool.size))
     return Solution(candidates, coefficients, outcomes, *map(sum, zip(*counts, strict=True)))
 
 

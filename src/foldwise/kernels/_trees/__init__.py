@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._trees.grower import NODE, Grower, Problem
 from foldwise.kernels._trees.ranking import rank_columns
 from foldwise.kernels._trees.thresholds import ordinal_columns
@@ -21,8 +21,8 @@ __all__ = [
 
 def warm_up() -> None:
     """Compile the entry points, or load them; each has one signature."""
-    crew, X = Crew(), np.eye(2, dtype=np.float32)
-    grower = Grower(Problem(rank_columns(X, crew), np.arange(2.0), 2, 2))
+    thread_pool, X = NestedThreadPool(), np.eye(2, dtype=np.float32)
+    grower = Grower(Problem(rank_columns(X, thread_pool), np.arange(2.0), 2, 2))
     grower.configure("gini", max_features=1, max_depth=1, min_split=2, min_leaf=1)
-    nodes, values, _ = grower.grow(0, None, 0.0, crew.check)
+    nodes, values, _ = grower.grow(0, None, 0.0, thread_pool.raise_if_cancelled)
     add_leaf_values(nodes, values, np.empty((0, 0), np.intp), X, np.zeros((1, 2, 1, 2)))

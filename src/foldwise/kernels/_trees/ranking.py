@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._utils.threads import Crew
+from foldwise._utils.threads import NestedThreadPool
 from foldwise.kernels._jit import entry, inlined
 from foldwise.kernels._trees.intrinsics import as_pointers
 from foldwise.kernels._trees.layout import (
@@ -67,7 +67,7 @@ class _Buffers(NamedTuple):
     buckets: Pointer
 
 
-def rank_columns(X: Any, crew: Crew) -> Columns:
+def rank_columns(X: Any, thread_pool: NestedThreadPool) -> Columns:
     """Rank the columns of a finite float32 matrix."""
     n_rows, n_features = X.shape
     columns = blank_columns(n_rows, n_features)
@@ -84,7 +84,7 @@ def rank_columns(X: Any, crew: Crew) -> Columns:
         n_levels = _rank(values, block._replace(levels=levels), buffers)
         return levels[:n_levels].copy()
 
-    levels = _join(crew.map(rank_block, range(0, n_features, step)))
+    levels = _join(thread_pool.map(rank_block, range(0, n_features, step)))
     return columns._replace(levels=levels, first_level=columns.n_levels.cumsum() - columns.n_levels)
 
 
