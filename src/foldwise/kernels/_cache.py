@@ -30,7 +30,7 @@ def cache_folder(family: str) -> Path:
     paths and modification times do not survive the building of a container image.
     """
     here = Path(__file__).parent
-    files = [*sorted((here / f"_{family}").glob("*.py")), here / "_jit.py"]
+    files = [*sorted((here / f"_{family}").glob("*.py")), here / "_jit.py", here / "_intrinsics.py"]
     numba = find_spec("numba")
     if numba and numba.origin:  # Importing it for its version would take a fifth of a second.
         files += Path(numba.origin).parent.glob("_version.py")
