@@ -6,7 +6,7 @@ import pytest
 from foldwise.sharing.registry import BUILT_IN, rule_for
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_table_of_shared_work_lists_exactly_the_estimators_that_have_a_rule():
@@ -14,7 +14,9 @@ def test_the_table_of_shared_work_lists_exactly_the_estimators_that_have_a_rule(
     import xgboost
     from sklearn.utils import all_estimators
 
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "sharing.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| (`.*?) \|", (ROOT / "docs/reference/sharing.md").read_text(), re.MULTILINE
+    )
     listed = sorted(name for row in rows for name in re.findall(r"`(\w+)`", row))
     assert listed == sorted(name for names in BUILT_IN.values() for name in names.split()[1:])
     kinds = {**dict(all_estimators()), **vars(lightgbm), **vars(xgboost)}
@@ -35,4 +37,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"/{page.name}" not in readme] == []
