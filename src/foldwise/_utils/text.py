@@ -1,0 +1,31 @@
+"""Small helpers for messages and printed results. Imports nothing heavy."""
+
+from collections.abc import Iterable, Sequence
+
+
+def plural(number: int, noun: str) -> str:
+    """Return the noun in the form that goes with the number: "row" or "rows"."""
+    return noun if number == 1 else f"{noun}s"
+
+
+def counted(number: int, noun: str) -> str:
+    """Return "1 row" or "2,000 rows"."""
+    return f"{number:,} {plural(number, noun)}"
+
+
+def listed(values: Iterable[object], limit: int = 5) -> str:
+    """Quote the first `limit` values, and count the rest."""
+    texts = [str(value) for value in values]
+    shown = ", ".join(repr(text if len(text) <= 60 else text[:59] + "…") for text in texts[:limit])
+    return shown + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a text table, with each column padded to its widest cell."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that data cannot control a terminal or break an SVG."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
