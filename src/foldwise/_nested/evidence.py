@@ -14,10 +14,11 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from foldwise._compat import _check_method_params
 from foldwise._engine import Data, FitResult
-from foldwise._nested.metric import Metric
+from foldwise._metrics.replay import Replay, Responses
+from foldwise._metrics.scorers import Metric
 from foldwise._nested.outer_fold import ModelScorer
 from foldwise._nested.outer_splits import OuterSplits
-from foldwise._nested.responses import Replay, Responses, pool
+from foldwise._nested.responses import pool
 from foldwise.stats import corrected_interval
 
 _BLOCKS = 20

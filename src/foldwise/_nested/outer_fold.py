@@ -30,8 +30,8 @@ from foldwise._engine import (
     refit_by_rule,
     refit_plainly,
 )
+from foldwise._metrics.scorers import RESPONSES, Metric
 from foldwise._nested.inner_search import route, search_in
-from foldwise._nested.metric import RESPONSES, Metric
 from foldwise._search.base import EngineSearch
 
 SCORE_PREFIX = "score:"

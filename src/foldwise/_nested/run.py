@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._compat import _num_samples
 from foldwise._engine import Data, FitResult, Options, RequestedOutputs, Run
+from foldwise._metrics.scorers import Metric
 from foldwise._nested.evidence import OuterScorer
 from foldwise._nested.inner_search import (
     apply_run_options,
@@ -22,7 +23,7 @@ from foldwise._nested.inner_search import (
     warn_if_unweighted,
     with_inner_cv,
 )
-from foldwise._nested.metric import Metric, choose_metric
+from foldwise._nested.metric import choose_metric
 from foldwise._nested.outer_fold import SCORE_PREFIX, ModelScorer, OuterFoldEstimator, fit_family
 from foldwise._nested.outer_splits import (
     OuterSplits,

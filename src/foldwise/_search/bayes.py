@@ -15,8 +15,9 @@ from foldwise._compat import HasMethods, Interval
 from foldwise._engine import FitResult
 from foldwise._search.adaptive import steering_scores
 from foldwise._search.grid import RandomizedSearchCV
-from foldwise._search.keywords import CheckpointPath, documented
+from foldwise._search.keywords import CheckpointPath, search_constraints
 from foldwise._search.rounds import Rounds, check_size
+from foldwise._utils.docstrings import documented
 from foldwise._utils.process_state import SharedContext
 from foldwise.sharing.spec import freeze
 
@@ -61,11 +62,11 @@ class BayesSearchCV(RandomizedSearchCV):
     True
     """
 
-    _parameter_constraints: ClassVar = {
-        **RandomizedSearchCV._parameter_constraints,
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
-        "sampler": [HasMethods("sample_independent"), None],
-    }
+    _parameter_constraints: ClassVar = search_constraints(
+        RandomizedSearchCV,
+        batch_size=[Interval(Integral, 1, None, closed="left")],
+        sampler=[HasMethods("sample_independent"), None],
+    )
 
     def __init__(
         self,

@@ -6,8 +6,9 @@ import numpy as np
 from sklearn import model_selection
 
 from foldwise._search.base import EngineSearch
-from foldwise._search.keywords import CONSTRAINTS, CheckpointPath, documented
+from foldwise._search.keywords import CheckpointPath, search_constraints
 from foldwise._search.rounds import check_size
+from foldwise._utils.docstrings import documented
 
 
 @documented
@@ -34,10 +35,7 @@ class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[
     {'C': 10}
     """
 
-    _parameter_constraints: ClassVar = {
-        **model_selection.GridSearchCV._parameter_constraints,
-        **CONSTRAINTS,
-    }
+    _parameter_constraints: ClassVar = search_constraints(model_selection.GridSearchCV)
 
     def __init__(
         self,
@@ -88,10 +86,7 @@ class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # t
     {'C': 3}
     """
 
-    _parameter_constraints: ClassVar = {
-        **model_selection.RandomizedSearchCV._parameter_constraints,
-        **CONSTRAINTS,
-    }
+    _parameter_constraints: ClassVar = search_constraints(model_selection.RandomizedSearchCV)
 
     def __init__(
         self,

@@ -7,8 +7,9 @@ from sklearn.model_selection import ParameterGrid
 
 from foldwise import _compat
 from foldwise._search.base import EngineSearch
-from foldwise._search.keywords import CONSTRAINTS, CheckpointPath, documented
+from foldwise._search.keywords import CheckpointPath, search_constraints
 from foldwise._search.rounds import check_size
+from foldwise._utils.docstrings import documented
 
 
 class _Halving(EngineSearch):
@@ -46,10 +47,7 @@ class HalvingGridSearchCV(_Halving, _compat.HalvingGridSearchCV):  # type: ignor
     {'C': 10}
     """
 
-    _parameter_constraints: ClassVar = {
-        **_compat.HalvingGridSearchCV._parameter_constraints,
-        **CONSTRAINTS,
-    }
+    _parameter_constraints: ClassVar = search_constraints(_compat.HalvingGridSearchCV)
 
     def __init__(
         self,
@@ -103,10 +101,7 @@ class HalvingRandomSearchCV(_Halving, _compat.HalvingRandomSearchCV):  # type: i
     {'C': 10}
     """
 
-    _parameter_constraints: ClassVar = {
-        **_compat.HalvingRandomSearchCV._parameter_constraints,
-        **CONSTRAINTS,
-    }
+    _parameter_constraints: ClassVar = search_constraints(_compat.HalvingRandomSearchCV)
 
     def __init__(
         self,

@@ -15,8 +15,9 @@ from foldwise._compat import Interval
 from foldwise._engine import FitResult
 from foldwise._search.adaptive import steering_scores
 from foldwise._search.grid import GridSearchCV
-from foldwise._search.keywords import CheckpointPath, documented
+from foldwise._search.keywords import CheckpointPath, search_constraints
 from foldwise._search.rounds import Rounds
+from foldwise._utils.docstrings import documented
 from foldwise.stats.futility import clearly_behind
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -60,11 +61,11 @@ class RacingSearchCV(GridSearchCV):
     True
     """
 
-    _parameter_constraints: ClassVar = {
-        **GridSearchCV._parameter_constraints,
-        "min_folds": [Interval(Integral, 2, None, closed="left")],
-        "alpha": [Interval(Real, 0, 0.5, closed="right")],
-    }
+    _parameter_constraints: ClassVar = search_constraints(
+        GridSearchCV,
+        min_folds=[Interval(Integral, 2, None, closed="left")],
+        alpha=[Interval(Real, 0, 0.5, closed="right")],
+    )
 
     def __init__(
         self,

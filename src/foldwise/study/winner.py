@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 
-from foldwise._nested.responses import Replay, Responses
+from foldwise._metrics.replay import Replay, Responses
 from foldwise._nested.results import NestedResult
 from foldwise._runners.thread_limits import joblib_on_this_machine
 from foldwise.study.bench import Bench
