@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITES ?= reference
 
-.PHONY: demo test lint test-oldest test-newest test-install bench calibration kernels
+.PHONY: demo test lint docs test-oldest test-newest test-install bench calibration kernels
 
 demo: kernels
 	$(BIN)/python -m benchmarks.demo
@@ -16,6 +16,10 @@ lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/dev
+	rm -rf build/docs docs/reference/generated
+	$(BIN)/sphinx-build -q --fail-on-warning docs build/docs
 
 test-oldest: $(VENV)/dev
 	bash .ci/version-check oldest $(abspath $(VENV))

@@ -19,13 +19,13 @@ kernels = [
     {"svc__kernel": ["linear"], "svc__C": values},
     {"svc__kernel": ["rbf"], "svc__C": values, "svc__gamma": values},
 ]
-families = {
+models = {
     "svc": GridSearchCV(svc, kernels, cv=2),
     "logistic": GridSearchCV(logistic, {"logisticregression__C": values}, cv=2),
 }
 
 # 5 by 2 nesting. The final tuning, on all the training rows, can afford finer folds.
-result = compare(families, X_train, y_train, cv=StratifiedKFold(5), final_cv=10)
+result = compare(models, X_train, y_train, cv=StratifiedKFold(5), final_cv=10)
 print(result)
 print(f"\nFinal model: {result.best_name}, with {result.best.best_params}")
 print(f"Accuracy on the held-out rows: {result.best_estimator.score(X_test, y_test):.3f}")

@@ -1,6 +1,6 @@
 """The tests of scikit-learn's that foldwise fails on purpose. Each must keep failing."""
 
-_NO_FINITE_MEAN = "docs/differences.md: no candidate has a finite mean, so the search raises. "
+_NO_FINITE_MEAN = "No candidate has a finite mean, so the search raises (see the manual). "
 
 EXCEPTIONS = {
     "test_search_cv_results_none_param": _NO_FINITE_MEAN + "It scores single rows by R².",
