@@ -19,9 +19,9 @@ import pandas as pd
 from sklearn import metrics
 
 from benchmarks.tables import FOLDER
-from foldwise.study.holdout import hold_out
-from foldwise.study.posing import pose
-from foldwise.study.settings import Settings
+from foldwise.study._holdout import hold_out
+from foldwise.study._problem.build import build_problem
+from foldwise.study._settings import Settings
 from foldwise.tables.table import read_table
 
 FILES = {
@@ -115,7 +115,7 @@ def held_out(names, scratch, peer):
     for name in names or HELD_OUT:
         file, target = FILES[name]
         table = read_table(FOLDER / file)
-        problem = pose(table, Settings(target, drop=LEAKS.get(name, ())))
+        problem = build_problem(table, Settings(target, drop=LEAKS.get(name, ())))
         train, test = hold_out(problem, 0.25)
         results, ours, seconds = _our_answers(table, train, test, scratch / f"{name}-held")
         metric, theirs = problem.metric.name, None

@@ -30,8 +30,8 @@ _EXPORTS = {
     "foldwise._nested.nested": "nested_cv",
     "foldwise._nested.results": "Comparison NestedResult",
     "foldwise.sharing.registry": "register_rule",
-    "foldwise.study.select": "select",
-    "foldwise.tables.options": "InputError",
+    "foldwise.study._api": "select",
+    "foldwise.tables._options": "InputError",
     "sklearn.model_selection": """
         BaseCrossValidator BaseShuffleSplit FixedThresholdClassifier GroupKFold GroupShuffleSplit
         KFold LearningCurveDisplay LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut
@@ -75,8 +75,8 @@ if TYPE_CHECKING:
     from foldwise.plots import plot_roc as plot_roc
     from foldwise.plots import plot_validation_curve as plot_validation_curve
     from foldwise.sharing.registry import register_rule as register_rule
-    from foldwise.study.select import select as select
-    from foldwise.tables.options import InputError as InputError
+    from foldwise.study._api import select as select
+    from foldwise.tables._options import InputError as InputError
 
 
 def __getattr__(name: str) -> Any:

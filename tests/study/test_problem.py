@@ -4,18 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.study import checks
-from foldwise.study.effort import plan_effort
-from foldwise.study.folds import Folds
-from foldwise.study.holdout import hold_out
-from foldwise.study.lineup import line_up
-from foldwise.tables.options import InputError
+from foldwise.study import _checks as checks
+from foldwise.study._holdout import hold_out
+from foldwise.study._models.budget import plan_budget
+from foldwise.study._models.choose import choose_models
+from foldwise.study._problem.splitter import StudySplitter
+from foldwise.tables._options import InputError
 from tests.support.data import shared_file
-from tests.support.tables import customers, posed, readings, visits
+from tests.support.tables import customers, problem_of, readings, visits
 
 
 def test_defaults_for_two_classes():
-    problem = posed(customers(), "CHURN")
+    problem = problem_of(customers(), "CHURN")
     assert (problem.metric.name, problem.labels) == ("roc_auc", ["stayed", "left"])
     assert problem.dropped == {"customerID": "identifier", "country": "constant"}
     assert (problem.split.kind, problem.other_split) == ("random", None)
@@ -23,21 +23,21 @@ def test_defaults_for_two_classes():
 
 def test_options_override_the_defaults():
     options = {"positive": "Stayed", "metric": "f1", "drop": ("noise,plan",), "keep": ("1",)}
-    problem = posed(customers(), "churn", **options)
+    problem = problem_of(customers(), "churn", **options)
     assert (problem.metric.name, problem.labels[1]) == ("f1", "stayed")
     assert problem.features == ["customerID", "spend", "joined"]
 
 
 @pytest.mark.parametrize("name", ["patient", "SubjectID", "v7"])
 def test_a_subject_is_found_by_name_or_by_its_rows_in_any_order(name):
-    problem = posed(visits(name).sample(frac=1, random_state=0), "y")
+    problem = problem_of(visits(name).sample(frac=1, random_state=0), "y")
     assert (problem.split.kind, problem.split.columns) == ("group", (name,))
     assert name not in problem.features
     assert problem.other_split.kind == "random"
 
 
 def test_a_dropped_subject_still_groups():
-    assert posed(visits(), "y", drop=("patient",)).split.columns == ("patient",)
+    assert problem_of(visits(), "y", drop=("patient",)).split.columns == ("patient",)
 
 
 def test_a_category_or_a_measurement_is_no_subject_even_if_the_file_is_sorted_by_it():
@@ -47,20 +47,20 @@ def test_a_category_or_a_measurement_is_no_subject_even_if_the_file_is_sorted_by
     frame["age"] = random.integers(20, 60, 600)
     frame["band"] = pd.cut(frame["age"], 4, labels=[*"wxyz"])
     for column in ("state", "age"):
-        problem = posed(frame.sort_values(column), "y")
+        problem = problem_of(frame.sort_values(column), "y")
         assert (problem.split.kind, problem.other_split) == ("random", None)
 
 
 def test_mixed_evidence_asks_for_both_scores():
     frame = visits("site").drop(columns="age").sample(frac=1, random_state=0)
-    problem = posed(frame, "y")
+    problem = problem_of(frame, "y")
     assert (problem.split.kind, problem.other_split.kind) == ("random", "group")
 
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_rows_in_date_order_are_validated_forward_at_both_levels(step):
     frame = readings()[::step].reset_index(drop=True)
-    problem = posed(frame, "y", gap=2)
+    problem = problem_of(frame, "y", gap=2)
     days = frame["day"].to_numpy()[problem.X.index - 1]
     outer = problem.outer_splits(5)
     assert len(outer) == 5
@@ -72,23 +72,23 @@ def test_rows_in_date_order_are_validated_forward_at_both_levels(step):
 
 def test_shuffled_dates_are_no_order_unless_named():
     frame = readings().sample(frac=1, random_state=0)
-    assert posed(frame, "y").split.kind == "random"
-    assert posed(frame, "y", time="day").split.kind == "time"
+    assert problem_of(frame, "y").split.kind == "random"
+    assert problem_of(frame, "y", time="day").split.kind == "time"
 
 
 def test_repeats_stay_together_unless_they_are_natural():
     frame = customers().drop(columns="customerID")
-    problem = posed(pd.concat([frame, frame[:40]]), "churn")
+    problem = problem_of(pd.concat([frame, frame[:40]]), "churn")
     for train, test in problem.splits(5, 5):
         assert not set(train % 120) & set(test % 120)
     assert "40 repeats" in problem.findings[0].message
-    assert posed(frame[["plan", "churn"]], "churn").split.units is None
+    assert problem_of(frame[["plan", "churn"]], "churn").split.units is None
 
 
 def test_rows_without_a_target_and_rare_classes_are_counted():
     frame = customers()
     frame.loc[:2, "churn"], frame.loc[3:4, "churn"] = None, "moved"
-    problem = posed(frame, "churn")
+    problem = problem_of(frame, "churn")
     first, second = (finding.message for finding in problem.findings)
     assert "3 rows with no target" in first
     assert "2 rows of rare classes" in second
@@ -100,16 +100,16 @@ def test_folds_part_the_groups_and_spread_the_classes(seed):
     random = np.random.default_rng(seed)
     groups = np.r_[np.arange(40), random.integers(0, 40, 160)]
     y = random.permutation(np.r_[np.zeros(30, int), [1] * 5, [2] * 5])[groups]
-    splits = list(Folds(5, 10, classes="all", seed=seed).split(y, y, groups))
+    splits = list(StudySplitter(5, 10, classes="all", seed=seed).split(y, y, groups))
     assert len(splits) == 10
     assert sorted(np.concatenate([test for _, test in splits[5:]])) == list(range(200))
     assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
 
 
 def test_the_test_rows_are_held_out_as_the_folds_are():
-    train, test = hold_out(posed(visits(), "y"), 0.25)
+    train, test = hold_out(problem_of(visits(), "y"), 0.25)
     assert (len(test.y), set(train.split.units) & set(test.split.units)) == (48, set())
-    train, test = hold_out(posed(readings(), "y"), 0.2)
+    train, test = hold_out(problem_of(readings(), "y"), 0.2)
     assert train.split.units.max() < test.split.units.min()
 
 
@@ -131,9 +131,9 @@ def test_missing_value_codes_are_named_and_real_extremes_are_not():
 
 
 def test_effort_falls_as_the_table_grows():
-    families, _ = line_up(posed(customers(), "churn"))
+    families, _ = choose_models(problem_of(customers(), "churn"))
     small, large, huge = (
-        plan_effort(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
+        plan_budget(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
     )
     assert len(small.tunings) == 6
     assert small.count > large.count
@@ -165,7 +165,7 @@ def test_effort_falls_as_the_table_grows():
 )
 def test_mistakes_are_named(target, settings, message):
     with pytest.raises(InputError, match=message):
-        posed(customers(), target, **settings)
+        problem_of(customers(), target, **settings)
 
 
 @pytest.mark.parametrize(
@@ -180,5 +180,5 @@ def test_mistakes_are_named(target, settings, message):
     ],
 )
 def test_public_files_are_split_as_they_must_be(name, target, kind, columns):
-    split = posed(shared_file(name), target).split
+    split = problem_of(shared_file(name), target).split
     assert (split.kind, split.columns) == (kind, columns)

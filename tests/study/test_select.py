@@ -13,12 +13,12 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import FunctionTransformer
 
 from foldwise._nested.outer_fold import OuterFoldEstimator
-from foldwise.study.bench import Bench
-from foldwise.study.families import BUILT_IN
-from foldwise.study.lineup import line_up
+from foldwise.study._models.catalogue import BUILT_IN
+from foldwise.study._models.choose import choose_models
+from foldwise.study._runner import StudyRunner
 from foldwise.study.storage import load_model, save_model
-from foldwise.tables.options import InputError
-from tests.support.tables import customers, posed, quick, readings, visits
+from foldwise.tables._options import InputError
+from tests.support.tables import customers, problem_of, quick, readings, visits
 
 
 @pytest.fixture(scope="module")
@@ -134,12 +134,12 @@ def test_every_family_fits_every_kind_of_column_and_loads_again(saved, tmp_path,
     frame = customers()
     frame["remark"] = [f"called on day {n} about the bill and was told to wait" for n in range(120)]
     frame["rare"] = [1.0, 2.0] + [np.nan] * 118
-    problem = posed(frame, target, models=(name,)).take(np.arange(2, 120))
-    (family,), _ = line_up(problem)
+    problem = problem_of(frame, target, models=(name,)).take(np.arange(2, 120))
+    (family,), _ = choose_models(problem)
     few = {key: 5 for key in ("max_iter", "n_estimators") if name not in ("linear", "svm")}
     model = family.pipeline[-1]
     model.set_params(**{key: value for key, value in few.items() if key in model.get_params()})
-    pipeline = Bench(1, False, None).fit(family.pipeline, problem)
+    pipeline = StudyRunner(1, False, None).fit(family.pipeline, problem)
     save_model(replace(saved[0].model, pipeline=pipeline), tmp_path)
     loaded = load_model(tmp_path).pipeline
     assert loaded.predict(problem.X).tolist() == pipeline.predict(problem.X).tolist()
@@ -207,13 +207,13 @@ def test_mistakes_in_a_config_file_are_named(tmp_path, text, message):
 
 
 def test_once_time_is_up_the_winner_is_still_fitted_and_reported(monkeypatch):
-    compare = Bench.compare
+    compare = StudyRunner.compare
 
     def use_all_the_time(bench, *arguments):
         result, bench.deadline = compare(bench, *arguments), 0
         return result
 
-    monkeypatch.setattr(Bench, "compare", use_all_the_time)
+    monkeypatch.setattr(StudyRunner, "compare", use_all_the_time)
     study = quick(customers(), "churn", max_time=1000)
     assert (study.search, study.importances, study.curve) == (None, None, None)
     assert "no time to tune again" in study.limits[0]

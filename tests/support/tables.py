@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.study.posing import pose
-from foldwise.study.select import select
-from foldwise.study.settings import Settings
+from foldwise.study._api import select
+from foldwise.study._problem.build import build_problem
+from foldwise.study._settings import Settings
 from foldwise.tables.table import read_table
 
 
@@ -43,8 +43,8 @@ def readings(n=150):
     return pd.DataFrame({"day": days, "x": x, "y": 2 * x + random.normal(size=n)})
 
 
-def posed(frame, target, **settings):
-    return pose(read_table(frame), Settings(target, **settings))
+def problem_of(frame, target, **settings):
+    return build_problem(read_table(frame), Settings(target, **settings))
 
 
 def quick(table, target, **options):

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.tables.numbers import parse_number
-from foldwise.tables.options import InputError
-from foldwise.tables.spelling import find_column
+from foldwise.tables._names import find_column
+from foldwise.tables._options import InputError
+from foldwise.tables._parse.numbers import parse_number
+from foldwise.tables._write import to_csv
 from foldwise.tables.table import read_table
-from foldwise.tables.writing import to_csv
 
 RANDOM = np.random.default_rng(0)
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.tables import cells, options, table
-from foldwise.tables.options import InputError, Reading
+from foldwise.tables import _options as options
+from foldwise.tables import table
+from foldwise.tables._options import InputError, ReadOptions
+from foldwise.tables._read import rows as cells
 from foldwise.tables.table import read_table
 from tests.support.data import shared_file
 
@@ -46,7 +48,7 @@ def read(tmp_path):
     def read(content, **reading):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, Reading(**reading))
+        return read_table(path, ReadOptions(**reading))
 
     return read
 
@@ -116,7 +118,7 @@ def test_workbooks_parquet_and_frames_read_alike(read, tmp_path):
         assert_clean(read_table(source))
     assert "'notes'" in read_table(tmp_path / "a.xlsx").notes[0]
     with pytest.raises(InputError, match="Did you mean 'data'"):
-        read_table(tmp_path / "a.xlsx", Reading(sheet="dat"))
+        read_table(tmp_path / "a.xlsx", ReadOptions(sheet="dat"))
 
 
 @pytest.mark.parametrize("columns", [slice(None), slice(2, 3), slice(1, None, 3)])

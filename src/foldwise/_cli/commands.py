@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from foldwise._cli.text import describe_study, describe_table
-from foldwise.study.settings import FORMAT_VERSION, Settings
-from foldwise.tables.options import InputError, Reading, counted
-from foldwise.tables.spelling import printable
+from foldwise.study._settings import FORMAT_VERSION, Settings
+from foldwise.tables._names import printable
+from foldwise.tables._options import InputError, ReadOptions, counted
 
 _CONNECT_SECONDS = 10
 
@@ -22,7 +22,7 @@ def inspect(arguments: Namespace) -> None:
     """Show how a table is read."""
     from foldwise.tables.table import read_table
 
-    table = read_table(arguments.file, Reading(**_among(arguments, Reading)))
+    table = read_table(arguments.file, ReadOptions(**_among(arguments, ReadOptions)))
     if arguments.json:
         _print_json(table.describe())
     else:
@@ -34,7 +34,7 @@ def select(arguments: Namespace) -> None:
     out = f"{Path(arguments.file).stem}-study" if arguments.out is None else arguments.out
     settings, reading = (
         Settings(**_among(arguments, Settings)),
-        Reading(**_among(arguments, Reading)),
+        ReadOptions(**_among(arguments, ReadOptions)),
     )
     _study(arguments.file, settings, reading, out, arguments)
 
@@ -46,19 +46,21 @@ def demo(arguments: Namespace) -> None:
     data = load_breast_cancer(as_frame=True)
     frame = data.data.assign(diagnosis=data.target_names[data.target])
     settings = Settings("diagnosis", max_time=arguments.max_time)
-    _study(frame, settings, Reading(), arguments.out or "foldwise-demo", arguments)
+    _study(frame, settings, ReadOptions(), arguments.out or "foldwise-demo", arguments)
 
 
 def _study(
-    source: Any, settings: Settings, reading: Reading, out: str, arguments: Namespace
+    source: Any, settings: Settings, reading: ReadOptions, out: str, arguments: Namespace
 ) -> None:
     if arguments.jobs == 0:
         raise InputError("--jobs is a number of cores, or -1 for all.")
-    from foldwise.study.conduct import Venue, conduct
+    from foldwise.study._run import RunOptions, run_study
 
-    venue = Venue(out, arguments.overwrite, arguments.jobs, not arguments.quiet, arguments.started)
+    venue = RunOptions(
+        out, arguments.overwrite, arguments.jobs, not arguments.quiet, arguments.started
+    )
     with _cluster(arguments.scheduler):
-        study = conduct(source, settings, reading, venue)
+        study = run_study(source, settings, reading, venue)
     if arguments.json:
         _print_json(study.to_dict())
         return
@@ -93,16 +95,16 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 def predict(arguments: Namespace) -> None:
     """Predict each row of a file."""
-    from foldwise.study.outcome import plain
-    from foldwise.study.storage import RESULTS, load_model
-    from foldwise.tables.writing import to_csv
+    from foldwise.study._result import to_json_data
+    from foldwise.study.storage import RESULT_FILES, load_model
+    from foldwise.tables._write import to_csv
 
-    needed = [Path(arguments.file), *(Path(arguments.folder, name) for name in RESULTS)]
+    needed = [Path(arguments.file), *(Path(arguments.folder, name) for name in RESULT_FILES)]
     out = None if arguments.out is None else Path(arguments.out)
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in needed):
         raise InputError(f"--out {out} would replace the input or the study. Name another file.")
     model = load_model(arguments.folder, arguments.trust)
-    predictions = model.predict(arguments.file, Reading(**_among(arguments, Reading)))
+    predictions = model.predict(arguments.file, ReadOptions(**_among(arguments, ReadOptions)))
     notes = predictions.attrs["notes"]
     for note in notes:
         print(printable(note), file=sys.stderr)
@@ -110,7 +112,7 @@ def predict(arguments: Namespace) -> None:
         out.write_text(to_csv(predictions), encoding="utf-8", newline="")
         print(printable(f"Wrote {counted(len(predictions), 'row')} to {out}."), file=sys.stderr)
     if arguments.json:
-        records = plain(predictions.to_dict("records"))
+        records = to_json_data(predictions.to_dict("records"))
         _print_json({"rows": len(records), "predictions": records, "notes": notes})
     elif not out:
         sys.stdout.write(to_csv(predictions))

@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 
 from foldwise._cli.parser import build_parser
-from foldwise.tables.options import InputError
-from foldwise.tables.spelling import printable
+from foldwise.tables._names import printable
+from foldwise.tables._options import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

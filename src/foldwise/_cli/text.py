@@ -5,17 +5,17 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from foldwise.tables.options import counted, listed
-from foldwise.tables.spelling import printable
+from foldwise.tables._names import printable
+from foldwise.tables._options import counted, listed
 
 if TYPE_CHECKING:
-    from foldwise.study.outcome import Study
+    from foldwise.study._result import Study
     from foldwise.tables.table import Table
 
 
 def describe_table(table: "Table") -> Iterator[str]:
     """Yield the lines of ``foldwise inspect``."""
-    from foldwise.tables.dates import is_time_of_day
+    from foldwise.tables._parse.dates import is_time_of_day
 
     how = ", ".join(f"{key} {value!r}" for key, value in table.source.items() if key != "header")
     yield f"{counted(len(table.frame), 'row')}, {counted(len(table.columns), 'column')} ({how})"

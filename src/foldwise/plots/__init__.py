@@ -1,9 +1,9 @@
 """Pictures of searches and results. Each draws on `ax`, or on a new figure, and returns it."""
 
-from foldwise.plots.curves import plot_learning_curve, plot_validation_curve
-from foldwise.plots.parameters import plot_heatmap, plot_parameter
-from foldwise.plots.predictions import plot_confusion, plot_predictions, plot_roc
-from foldwise.plots.scores import plot_folds, plot_leaderboard, plot_outer_scores
+from foldwise.plots._curves import plot_learning_curve, plot_validation_curve
+from foldwise.plots._parameters import plot_heatmap, plot_parameter
+from foldwise.plots._predictions import plot_confusion, plot_predictions, plot_roc
+from foldwise.plots._scores import plot_folds, plot_leaderboard, plot_outer_scores
 
 __all__ = [
     "plot_confusion",

@@ -13,13 +13,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from foldwise.study.features import Input
-from foldwise.study.model import Model
-from foldwise.study.settings import FORMAT_VERSION
-from foldwise.tables.columns import Column
-from foldwise.tables.options import InputError, listed
+from foldwise.study._model import Model
+from foldwise.study._problem.features import Input
+from foldwise.study._settings import FORMAT_VERSION
+from foldwise.tables._options import InputError, listed
+from foldwise.tables._parse.columns import Column
 
-RESULTS = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
+RESULT_FILES = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
 _CLAIM = "study.json"
 # What the built-in families hold, beyond the estimators and arrays that skops itself trusts.
 _TRUSTED = (
@@ -32,7 +32,7 @@ _TRUSTED = (
 )
 
 
-class Folder:
+class StudyFolder:
     """Where one study keeps its checkpoint and results. `identity` tells studies apart."""
 
     def __init__(self, path: str | PathLike[str], identity: str, overwrite: bool) -> None:
@@ -45,7 +45,7 @@ class Folder:
         self.path.mkdir(parents=True, exist_ok=True)
 
     def _check_owner(self) -> None:
-        taken = [name for name in (*RESULTS, _CLAIM) if (self.path / name).exists()]
+        taken = [name for name in (*RESULT_FILES, _CLAIM) if (self.path / name).exists()]
         if taken and not self._overwrite and self._owner() != self._identity:
             raise InputError(
                 f"{self.path} already holds {listed(taken, 3)} from another table or other "
@@ -127,7 +127,7 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
     >>> load_model("nowhere")
     Traceback (most recent call last):
     ...
-    foldwise.tables.options.InputError: nowhere holds no saved model. ...
+    foldwise.tables._options.InputError: nowhere holds no saved model. ...
     """
     folder = Path(folder)
     if not all((folder / name).is_file() for name in ("model.json", "model.skops")):

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from foldwise.tables.cells import read_text, read_workbook
-from foldwise.tables.columns import Column
-from foldwise.tables.conversion import Conversion
-from foldwise.tables.layout import Layout, find_layout
-from foldwise.tables.options import MAX_BYTES, InputError, Reading, check_shape
-from foldwise.tables.spelling import unique_names
+from foldwise.tables._names import unique_names
+from foldwise.tables._options import MAX_BYTES, InputError, ReadOptions, check_shape
+from foldwise.tables._parse.columns import Column
+from foldwise.tables._parse.parser import TableParser
+from foldwise.tables._read.layout import Layout, find_layout
+from foldwise.tables._read.rows import read_text, read_workbook
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 _FOREIGN = {
@@ -54,14 +54,14 @@ class Table:
         return {"rows": len(self.frame), "columns": described, **self.source, "notes": self.notes}
 
 
-def read_table(source: Source, reading: Reading | None = None) -> Table:
+def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
     """Read a CSV, TSV, xlsx or Parquet file, or tidy a data frame by the same rules.
 
     Parameters
     ----------
     source : str, path or pandas.DataFrame
         The table. A data frame is left as it is.
-    reading : Reading, optional
+    reading : ReadOptions, optional
         Settles what the file leaves open.
 
     Returns
@@ -80,13 +80,13 @@ def read_table(source: Source, reading: Reading | None = None) -> Table:
     >>> table.frame.to_dict("list")
     {'price': [2.5, nan, 3.0], 'size': ['S', 'L', 'L']}
     """
-    reading = reading or Reading()
-    layout, described = load(source, reading)
-    return convert(layout, described, reading, {})
+    reading = reading or ReadOptions()
+    layout, described = load_cells(source, reading)
+    return parse_cells(layout, described, reading, {})
 
 
-def load(
-    source: Source, reading: Reading, known: tuple[str, ...] = ()
+def load_cells(
+    source: Source, reading: ReadOptions, known: tuple[str, ...] = ()
 ) -> tuple[Layout, dict[str, Any]]:
     """Return the data's cells, unparsed, and a description of where they came from."""
     if isinstance(source, pd.DataFrame):
@@ -145,11 +145,11 @@ def _from_frame(frame: pd.DataFrame) -> Layout:
     return Layout(frame.set_axis(range(1, len(frame) + 1)), True, [])
 
 
-def convert(
-    layout: Layout, source: dict[str, Any], reading: Reading, learned: Mapping[str, Column]
+def parse_cells(
+    layout: Layout, source: dict[str, Any], reading: ReadOptions, learned: Mapping[str, Column]
 ) -> Table:
     """Parse every column, by its `learned` rule where there is one."""
-    conversion = Conversion(layout.frame, source.get("separator", ","), reading, learned)
+    conversion = TableParser(layout.frame, source.get("separator", ","), reading, learned)
     parsed = {name: conversion.column(name) for name in layout.frame}
     frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
     rules = {name: rule for name, (_, rule) in parsed.items()}

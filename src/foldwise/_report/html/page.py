@@ -7,7 +7,7 @@ import jinja2
 
 from foldwise import __version__
 from foldwise._nested.verdict import figure, standings
-from foldwise.study.outcome import Study
+from foldwise.study._result import Study
 
 _MOST_BARS = 15
 _SECONDS_TO_START_PLOTTING = 0.6

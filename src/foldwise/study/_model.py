@@ -1,0 +1,171 @@
+"""A study's winner, with the rules for reading the rows that it is asked about."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.study._decisions import log_probabilities
+from foldwise.study._problem.features import Input, model_input
+from foldwise.tables._names import label_key, match_name, unique_names
+from foldwise.tables._options import InputError, ReadOptions, counted, listed
+from foldwise.tables._parse.columns import Column
+from foldwise.tables._parse.parser import as_text
+from foldwise.tables._read.layout import Layout
+from foldwise.tables.table import Source, Table, load_cells, parse_cells
+
+_BATCH_ROWS = 20_000
+
+
+@dataclass
+class Model:
+    """The winner of a study, fitted on all its rows.
+
+    Attributes
+    ----------
+    pipeline : sklearn.pipeline.Pipeline
+        Takes what `prepare` returns. For classes it predicts positions in `labels`.
+    labels : list of str
+        The classes as the table spells them; of two, the positive one is second.
+    threshold : float or None
+        The probability or decision value from which `predict` says the positive class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from foldwise import select
+    >>> iris = load_iris(as_frame=True).frame
+    >>> model = select(iris, target="target", models=["linear"], progress=False).model
+    >>> model.predict(iris.tail(1))["prediction"].tolist()
+    [2]
+    """
+
+    pipeline: Any
+    target: str
+    labels: list[str]
+    threshold: float | None
+    calibration: tuple[float, float]
+    inputs: list[Input]
+    identifiers: list[str]
+    columns: dict[str, Column]
+    spellings: dict[str, list[str]]
+    had_header: bool
+    missing: list[str]
+
+    def predict(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
+        """Return each row's identifiers, its ``prediction`` and, for classes, probabilities.
+
+        Parameters
+        ----------
+        source : str, path or pandas.DataFrame
+            Rows with the model's columns, in any order and among any others.
+        reading : ReadOptions, optional
+            Settles what the file leaves open.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the index of a data frame that was passed. Its ``attrs["notes"]`` say what was
+            skipped or not recognised.
+        """
+        cells, table = self._read(source, reading)
+        X = model_input(table.frame, self.inputs)
+        batches = (X.iloc[at : at + _BATCH_ROWS] for at in range(0, len(X), _BATCH_ROWS))
+        answers = pd.concat(map(self._answer, batches))
+        known = cells[[name for name in self.identifiers if name in cells]]
+        names = unique_names([*answers, *known])
+        known = known.set_axis(names[answers.shape[1] :], axis="columns")
+        result = pd.concat([known, answers], axis="columns")
+        index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(result))
+        result = result.set_axis(index)
+        result.attrs["notes"] = table.notes
+        return result
+
+    def prepare(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
+        """Return the rows as `pipeline` takes them."""
+        return model_input(self._read(source, reading)[1].frame, self.inputs)
+
+    def _read(self, source: Source, reading: ReadOptions | None) -> tuple[pd.DataFrame, Table]:
+        reading = (reading or ReadOptions()).also_missing(self.missing)
+        needed = list(dict.fromkeys(each.column for each in self.inputs))
+        if not self.had_header and reading.header is None:
+            layout, described = self._load_headless(source, reading, needed)
+        else:
+            layout, described = load_cells(source, reading, tuple(needed))
+        cells = self._named(layout, needed)
+        table = parse_cells(replace(layout, frame=cells[needed]), described, reading, self.columns)
+        for name, known in self.spellings.items():
+            table.frame[name] = _respell(table.frame[name], known, table.notes)
+        return cells, table
+
+    def _load_headless(
+        self, source: Source, reading: ReadOptions, needed: list[str]
+    ) -> tuple[Layout, dict[str, Any]]:
+        """Read a file like the study's own: without a header, unless it has our names for one."""
+        layout, described = load_cells(source, replace(reading, header=0), ())
+        if set(needed) <= set(as_text(layout.frame.iloc[0])):
+            return load_cells(source, reading, tuple(needed))
+        return layout, described
+
+    def _named(self, layout: Layout, needed: list[str]) -> pd.DataFrame:
+        """Return the cells under the names that the model knows them by."""
+        cells = layout.frame
+        if not layout.has_header:
+            everything = list(self.columns)
+            for names in (everything, [name for name in everything if name != self.target]):
+                if cells.shape[1] <= len(names) <= layout.width:
+                    named = cells.set_axis(names[: cells.shape[1]], axis="columns")
+                    return named.reindex(columns=names, fill_value="")
+            raise InputError(
+                f"The file has no header, so its columns are taken by position, but it has "
+                f"{cells.shape[1]} and the study's table had {len(everything)} with the target. "
+                f"Add a header with the names {listed(needed)}."
+            )
+        found = {name: match_name(name, cells.columns) for name in [*needed, *self.identifiers]}
+        if lacking := [name for name in needed if found[name] is None]:
+            raise InputError(
+                f"The table lacks {counted(len(lacking), 'column')} that the model needs: "
+                f"{listed(lacking, 10)}. A column may be blank, but it must be there."
+            )
+        return pd.DataFrame({name: cells[theirs] for name, theirs in found.items() if theirs})
+
+    def _answer(self, X: pd.DataFrame) -> pd.DataFrame:
+        if not self.labels:
+            return pd.DataFrame({"prediction": np.ravel(self.pipeline.predict(X))}, X.index)
+        encoded, model = self.pipeline[:-1].transform(X), self.pipeline[-1]
+        chosen = model.predict(encoded)
+        chances = np.zeros((len(X), len(self.labels)))
+        if hasattr(model, "predict_proba"):
+            chances[:, model.classes_] = model.predict_proba(encoded)
+            scores = chances[:, -1]
+        elif hasattr(model, "decision_function"):
+            scores = model.decision_function(encoded)
+            chances[:, model.classes_] = np.exp(log_probabilities(scores, *self.calibration))
+        else:
+            chances[np.arange(len(X)), chosen] = 1
+        if self.threshold is not None:
+            chosen = (scores >= self.threshold).astype(int)
+        labels = pd.Series(self.labels)
+        if self.columns[self.target].storage == "number":
+            labels = pd.to_numeric(labels)
+        elif set(self.labels) == {"False", "True"}:
+            labels = labels == "True"
+        answers = pd.DataFrame(chances, X.index, [f"probability_{label}" for label in self.labels])
+        answers.insert(0, "prediction", labels.to_numpy()[chosen])
+        return answers
+
+
+def _respell(values: pd.Series, known: list[str], notes: list[str]) -> pd.Series:
+    """Spell categories as the study's table did."""
+    usual = {label_key(label): label for label in known}
+    exact = set(known)
+    spelling = {
+        label: label if label in exact else usual.get(label_key(label), label)
+        for label in values.dropna().unique()
+    }
+    if unseen := [label for label in spelling.values() if label not in exact]:
+        notes.append(
+            f"Column {values.name!r} has values that the model never saw: {listed(unseen)}."
+        )
+    return values.map(spelling).astype(object)

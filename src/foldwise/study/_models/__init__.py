@@ -1,0 +1,1 @@
+"""The models that a study compares, and the time that each may take."""

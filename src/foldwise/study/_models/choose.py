@@ -1,0 +1,117 @@
+"""Which families enter a study: built-in ones by name, and the user's own from a TOML file."""
+
+import pkgutil
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection import ParameterGrid
+
+from foldwise._nested.inner_search import weight_keyword
+from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelOption
+from foldwise.study._problem.problem import StudyProblem
+from foldwise.study._settings import FORMAT_VERSION
+from foldwise.tables._options import InputError, check_choice
+
+_OTHER_NAMES = {
+    "logistic": "linear",
+    "ridge": "linear",
+    "knn": "neighbors",
+    "neighbours": "neighbors",
+    "svc": "svm",
+    "svr": "svm",
+    "rf": "forest",
+    "random-forest": "forest",
+    "hgb": "boosting",
+}
+_EXAMPLE = '[models.NAME] with estimator = "sklearn.svm.SVC" and, if wanted, params and grid tables'
+
+
+def choose_models(
+    problem: StudyProblem, light: bool = False
+) -> tuple[list[ModelOption], dict[str, str]]:
+    """Return the families to compare, and why others cannot take part."""
+    settings, catalogue = problem.settings, Catalogue(problem, light)
+    own = _read_config(Path(settings.config), catalogue) if settings.config else {}
+    asked = [name.strip() for given in settings.models for name in given.split(",")]
+    families, skipped = {}, {}
+    for given in asked or own or BUILT_IN:
+        key = given.casefold().replace("_", "-")
+        name = given if given in own else _OTHER_NAMES.get(key, key)
+        check_choice("--models", name, [*BUILT_IN, *own])
+        family = own.get(name) or BUILT_IN[name](catalogue)
+        if reason := _obstacle(family, problem):
+            skipped[name] = reason
+        else:
+            families[name] = replace(family, optional=False) if asked else family
+    if not families:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
+        raise InputError(f"No model can take part ({reasons}). Choose others with --models.")
+    return list(families.values()), skipped
+
+
+def _obstacle(family: ModelOption, problem: StudyProblem) -> str | None:
+    if problem.weights is not None and weight_keyword(family.pipeline) is None:
+        return "it takes no weights"
+    if problem.metric.reads == "probabilities" and not hasattr(family.pipeline, "predict_proba"):
+        return "it gives no probabilities, which the metric needs"
+    return None
+
+
+def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelOption]:
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"--config: {path} cannot be read as TOML: {error}.") from None
+    if config.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {config['format_version']}, and this foldwise reads "
+            f"version {FORMAT_VERSION}. Upgrade foldwise."
+        )
+    for key in config:
+        check_choice(f"A key of {path}", key, ("models", "format_version"))
+    models = config.get("models")
+    if not (isinstance(models, dict) and models) or "baseline" in models:
+        raise InputError(f"{path} must list models, none called baseline. Write {_EXAMPLE}.")
+    return {name: _own_family(name, entry, catalogue) for name, entry in models.items()}
+
+
+def _own_family(name: str, entry: Any, catalogue: Catalogue) -> ModelOption:
+    where = f"--config: model {name!r}"
+    if not isinstance(entry, dict) or not isinstance(entry.get("estimator"), str):
+        raise InputError(f"{where} names no estimator. Write {_EXAMPLE}.")
+    for key in entry:
+        check_choice(f"{where}: a key", key, ("estimator", "params", "grid"))
+    try:
+        model = _build(entry["estimator"], entry.get("params", {}))
+        known = model.get_params()
+        grid = {
+            key: list(values)
+            for key, values in ParameterGrid(entry.get("grid", {})).param_grid[0].items()
+        }
+    except (ImportError, AttributeError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"{where}: {error}") from None
+    for key in grid:
+        check_choice(f"{where}: a parameter", key, known)
+    if not (is_classifier if catalogue.classifies else is_regressor)(model):
+        raise InputError(f"{where} does not suit {catalogue.problem.task}. Change it, or --task.")
+    if "random_state" in known and known["random_state"] is None:
+        model.set_params(random_state=catalogue.seed)
+    return catalogue.family(
+        name,
+        model,
+        grid,
+        "scaled",
+        title=name,
+        fit_seconds=catalogue.forest().fit_seconds,
+        grid_fits=len(ParameterGrid(grid)),
+    )
+
+
+def _build(path: str, params: dict[str, Any]) -> Any:
+    kind = pkgutil.resolve_name(path)
+    if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "get_params")):
+        raise TypeError(f"{path} is not an estimator class.")
+    return kind(**params)

@@ -1,0 +1,121 @@
+"""Chooses how rows are held out: at random, by subject, or forward in time."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from foldwise.study._problem.detect_groups import Subject, find_subject
+from foldwise.study._problem.detect_time import Timeline, find_timeline
+from foldwise.study._problem.splitter import Rows
+from foldwise.study._settings import Settings
+from foldwise.tables._options import InputError, listed
+
+_FEWEST_UNITS = 4
+
+
+@dataclass(frozen=True)
+class SplitStrategy:
+    """A way to hold out rows, the reason for it, and the question that its score answers.
+
+    `units` numbers the rows that stay together; for a split in time, in their order.
+    """
+
+    kind: str
+    reason: str
+    question: str
+    columns: tuple[str, ...] = ()
+    units: Rows | None = field(default=None, repr=False, compare=False)
+
+    def take(self, rows: Rows) -> "SplitStrategy":
+        """Return the split of some of the rows."""
+        return self if self.units is None else replace(self, units=self.units[rows])
+
+    def rows_in_order(self) -> Rows:
+        """Return the rows that have a moment, from the earliest."""
+        assert self.units is not None
+        return np.argsort(self.units, kind="stable")[np.count_nonzero(self.units < 0) :]
+
+
+def choose_strategies(
+    frame: pd.DataFrame, candidates: list[str], settings: Settings
+) -> tuple[SplitStrategy, SplitStrategy | None]:
+    """Return the split for the study and, where the evidence is mixed, one for a second score.
+
+    `frame` holds every column but the target; `candidates` are those that may name subjects.
+    """
+    asked = settings.split or ("time" if settings.time else "group" if settings.group else None)
+    subject = Subject(settings.group, ("as asked",), True) if settings.group else None
+    timeline = _given_timeline(frame, settings.time) if settings.time else None
+    if asked in (None, "group"):
+        subject = subject or find_subject(frame, candidates)
+    if asked in (None, "time"):
+        timeline = timeline or find_timeline(frame)
+    by_group = _by_group(frame[subject.name], subject) if subject else None
+    by_time = _by_time(timeline, settings) if timeline else None
+    if asked:
+        return _as_asked(asked, by_group, by_time, len(frame))
+    is_sure = subject is not None and subject.is_sure
+    if by_time and timeline and (timeline.is_sorted or not is_sure):
+        return by_time, by_group
+    if by_group and is_sure:
+        return by_group, by_time or _at_random("", by_group)
+    if by_group:
+        reason = f"the signs that {listed(by_group.columns)} names subjects are too weak"
+        return _at_random(reason, by_group), by_group
+    return _at_random("no column names subjects, and the rows are not in date order"), None
+
+
+def _as_asked(
+    kind: str, by_group: SplitStrategy | None, by_time: SplitStrategy | None, n_rows: int
+) -> tuple[SplitStrategy, SplitStrategy | None]:
+    if kind == "random":
+        return _at_random("as asked"), by_group or by_time
+    if kind == "time":
+        in_order = SplitStrategy(
+            "time", "as asked, in the file's order", "later rows", (), np.arange(n_rows)
+        )
+        return by_time or in_order, by_group
+    if by_group is None:
+        raise InputError("No column looks as if it names subjects. Name one with --group.")
+    return by_group, by_time
+
+
+def _at_random(reason: str, by_group: SplitStrategy | None = None) -> SplitStrategy:
+    known = f"more rows for known values of {listed(by_group.columns)}" if by_group else None
+    return SplitStrategy("random", reason, known or "new rows like these")
+
+
+def _by_group(values: pd.Series, subject: Subject) -> SplitStrategy:
+    units = pd.factorize(values)[0]
+    if (count := units.max() + 1) < _FEWEST_UNITS:
+        raise InputError(
+            f"--group: {subject.name!r} has {count} different values, and holding some out twice "
+            f"over takes {_FEWEST_UNITS}. Choose a finer column, or --split random."
+        )
+    blank = units < 0  # Nothing ties these rows to any other.
+    units[blank] = count + np.arange(blank.sum())
+    reason = f"{subject.name!r} names {count:,} subjects ({'; '.join(subject.signs)})"
+    return SplitStrategy("group", reason, f"new values of {subject.name!r}", (subject.name,), units)
+
+
+def _given_timeline(frame: pd.DataFrame, name: str) -> Timeline:
+    if frame[name].dtype == object:
+        raise InputError(
+            f"--time: {name!r} holds neither dates nor numbers, but values such as "
+            f"{listed(frame[name].dropna().head(1))}. If the file is in order, use --split time."
+        )
+    if (count := frame[name].nunique()) < _FEWEST_UNITS:
+        raise InputError(
+            f"--time: {name!r} has {count} different values; it needs {_FEWEST_UNITS}."
+        )
+    return Timeline(frame[name], (name,))
+
+
+def _by_time(timeline: Timeline, settings: Settings) -> SplitStrategy:
+    names = listed(timeline.columns)
+    stretches = "" if timeline.is_sorted else ", in long stretches"
+    reason = f"as asked, by {names}" if settings.time else f"the rows follow {names}{stretches}"
+    # A row without a date has the code -1, and is left out of a split in time.
+    units = pd.factorize(timeline.moments, sort=True)[0]
+    return SplitStrategy("time", reason, "later dates", timeline.columns, units)

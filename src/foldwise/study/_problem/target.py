@@ -1,0 +1,142 @@
+"""What is to be predicted, and by which metric it is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from foldwise.study._settings import Settings
+from foldwise.tables._names import label_key, tidy
+from foldwise.tables._options import InputError, check_choice, suggest
+from foldwise.tables._parse.columns import Column
+from foldwise.tables._parse.numbers import parse_number
+
+MAX_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One of scikit-learn's scorers. Higher is better, so errors are negated."""
+
+    name: str
+    title: str
+    reads: str  # "numbers", "labels", "scores" or "probabilities"
+    classes: str = "any"  # Or "two".
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("r2", "R²", "numbers"),
+        Metric("neg_root_mean_squared_error", "negated root mean squared error", "numbers"),
+        Metric("neg_mean_squared_error", "negated mean squared error", "numbers"),
+        Metric("neg_mean_absolute_error", "negated mean absolute error", "numbers"),
+        Metric("neg_median_absolute_error", "negated median absolute error", "numbers"),
+        Metric("neg_mean_absolute_percentage_error", "negated mean relative error", "numbers"),
+        Metric("accuracy", "accuracy", "labels"),
+        Metric("balanced_accuracy", "balanced accuracy", "labels"),
+        Metric("f1_macro", "macro F1", "labels"),
+        Metric("f1_weighted", "weighted F1", "labels"),
+        Metric("precision_macro", "macro precision", "labels"),
+        Metric("recall_macro", "macro recall", "labels"),
+        Metric("matthews_corrcoef", "Matthews correlation", "labels"),
+        Metric("f1", "F1", "labels", "two"),
+        Metric("precision", "precision", "labels", "two"),
+        Metric("recall", "recall", "labels", "two"),
+        Metric("roc_auc", "ROC AUC", "scores", "two"),
+        Metric("average_precision", "average precision", "scores", "two"),
+        Metric("neg_brier_score", "negated Brier score", "probabilities", "two"),
+        Metric("roc_auc_ovr", "one-against-rest ROC AUC", "probabilities"),
+        Metric("neg_log_loss", "negated log loss", "probabilities"),
+    )
+}
+_SHORT_NAMES = {
+    "auc": "roc_auc",
+    "mcc": "matthews_corrcoef",
+    "rmse": "neg_root_mean_squared_error",
+    "mse": "neg_mean_squared_error",
+    "mae": "neg_mean_absolute_error",
+    "mape": "neg_mean_absolute_percentage_error",
+    **{name[4:]: name for name in METRICS if name.startswith("neg_")},
+}
+_AFFIRMATIVE = frozenset({"1", "yes", "y", "true", "t", "positive", "pos"})
+
+
+def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[str, str]:
+    """Return the task and the reason for it."""
+    name, distinct = column.name, values.nunique()
+    if distinct < 2:
+        raise InputError(f"The target {name!r} has fewer than two values: nothing to predict.")
+    if column.storage == "date":
+        raise InputError(f"The target {name!r} holds dates. Predict a number of days instead.")
+    if column.storage == "label" and asked == "regression":
+        raise InputError(
+            f"Regression needs numbers, and {name!r} holds values such as {_a_word(values)!r}. "
+            "If that stands for no value, name it with --missing."
+        )
+    if asked:
+        task, reason = asked, "as asked"
+    elif column.storage == "label":
+        task, reason = "classification", "the target holds labels"
+    elif distinct == 2 or (distinct <= min(10, len(values) / 5) and (values % 1 == 0).all()):
+        task, reason = "classification", f"the target has only {distinct} values"
+    else:
+        task, reason = "regression", f"the target has {distinct:,} different numbers"
+    if task == "classification" and distinct > min(MAX_CLASSES, len(values) / 2):
+        raise InputError(
+            f"The target {name!r} has {distinct:,} different values in {len(values):,} rows, such "
+            f"as {_a_word(values)!r}: too many for classes. Choose another column, merge its "
+            "values, or if it is a number with words among it, name those with --missing."
+        )
+    return task, reason
+
+
+def _a_word(values: pd.Series) -> str:
+    texts = as_labels(values).value_counts().index
+    return str(next((text for text in texts if np.isnan(parse_number(text, "."))), texts[0]))[:60]
+
+
+def as_labels(values: pd.Series) -> pd.Series:
+    """Return the values as the user writes them: 3, not 3.0."""
+    return values if values.dtype == object else values.map("{:.15g}".format).astype(object)
+
+
+def order_labels(values: pd.Series, positive: str | None) -> list[str]:
+    """Return the classes in order; of two, the positive one comes second."""
+    labels: list[str] = as_labels(values.drop_duplicates().sort_values()).tolist()
+    if len(labels) != 2:
+        if positive is not None:
+            raise InputError(f"--positive needs two classes, and the target has {len(labels)}.")
+        return labels
+    if positive is None:
+        counts = as_labels(values).value_counts()
+        affirmative = [label for label in labels if label_key(label) in _AFFIRMATIVE]
+        chosen = (affirmative or [min(reversed(labels), key=counts.get)])[0]
+    else:
+        alike = [label for label in labels if label_key(label) == label_key(tidy(positive))]
+        if not alike:
+            raise InputError(f"--positive: no class is {positive!r}. {suggest(positive, labels)}")
+        chosen = positive if positive in alike else alike[0]
+    return sorted(labels, key=lambda label: label == chosen)
+
+
+def choose_metric(settings: Settings, n_classes: int) -> Metric:
+    """Return the metric asked for, or one that a lopsided target cannot fool."""
+    if settings.metric is None:
+        return METRICS[{0: "r2", 2: "roc_auc"}.get(n_classes, "f1_macro")]
+    asked = settings.metric.casefold().replace("-", "_")
+    name = _SHORT_NAMES.get(asked, asked)
+    check_choice("--metric", name, METRICS)
+    fitting = [
+        metric.name
+        for metric in METRICS.values()
+        if (metric.reads == "numbers") == (n_classes == 0)
+        and (metric.classes == "any" or n_classes == 2)
+    ]
+    if name not in fitting:
+        target = f"{n_classes} classes" if n_classes else "regression"
+        raise InputError(
+            f"--metric {settings.metric} does not suit {target}. Change --task, or choose from "
+            f"{', '.join(fitting)}."
+        )
+    return METRICS[name]

@@ -1,0 +1,239 @@
+"""What a study found, as an object, as plain data, in words and as files."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from foldwise._nested.results import Comparison, NestedResult
+from foldwise._nested.verdict import BASELINE, figure, with_interval
+from foldwise.study._decisions import Threshold
+from foldwise.study._model import Model
+from foldwise.study._models.catalogue import ModelOption
+from foldwise.study._problem.problem import StudyProblem
+from foldwise.study._settings import FORMAT_VERSION, Finding
+from foldwise.study.storage import write_json
+from foldwise.tables._options import counted, listed
+from foldwise.tables._write import to_csv
+from foldwise.tables.table import Table
+
+_SPLITS = {"random": "at random", "group": "by group", "time": "forward in time"}
+
+
+@dataclass(repr=False, eq=False)
+class Study:
+    """Which model to use, how well it will do, and what is wrong with the table. Print it.
+
+    Attributes
+    ----------
+    model : Model
+        The winner, ready to predict.
+    comparison : Comparison
+        What `foldwise.compare` returned, with the pairwise tests and out-of-fold predictions.
+    findings : list of Finding
+        What to know about the table and the result, the most serious first.
+    skipped : dict of str
+        Why a family did not take part.
+    limits : list of str
+        Where effort was saved, and what was left undone for lack of time.
+    other : NestedResult or None
+        The winner under the other way to split, where the evidence was mixed.
+    test : dict or None
+        The ``rows`` held out by ``test_size``, and the winner's ``score`` on them.
+    importances, curve : pandas.Series, pandas.DataFrame or None
+        The permutation importances and the learning curve.
+    script : str
+        Python that fits the winner again.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from foldwise import select
+    >>> study = select(load_wine(as_frame=True).frame, "target", models=["svm"], progress=False)
+    >>> study.best_model, study.to_dict()["split"], study.score > 0.9
+    ('svm', 'random', True)
+    """
+
+    name: str
+    table: Table
+    problem: StudyProblem
+    families: dict[str, ModelOption]
+    comparison: Comparison
+    search: Any
+    model: Model
+    threshold: Threshold | None
+    findings: list[Finding]
+    skipped: dict[str, str]
+    limits: list[str]
+    script: str
+    other: NestedResult | None = None
+    test: dict[str, Any] | None = None
+    importances: pd.Series | None = None
+    curve: pd.DataFrame | None = None
+
+    @property
+    def best_model(self) -> str:
+        """The winning family's name."""
+        return self.comparison.best_name
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """The winner's values for the parameters of its grid."""
+        chosen = self.model.pipeline[-1].get_params()
+        return {name: chosen[name] for name in self.families[self.best_model].grid}
+
+    @property
+    def score(self) -> float:
+        """What to expect on new data, allowing for the tuning and for the choice of family."""
+        return self.comparison.score
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval around `score`."""
+        return self.comparison.interval
+
+    @property
+    def baseline(self) -> float:
+        """The score of a model that ignores the features."""
+        return getattr(self.comparison.results.get(BASELINE), "score", math.nan)
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Each family's score and interval, the best first."""
+        return self.comparison.leaderboard
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a sentence."""
+        title, problem = self.families[self.best_model].title, self.problem
+        expected = f"{problem.metric.title} {with_interval(self.score, self.interval)}"
+        against = f"{figure(self.baseline, self.interval)} for ignoring the features"
+        if not self.comparison.beats_baseline:
+            return (
+                f"No model is clearly better than the baseline: the best, {title}, gets {expected} "
+                f"on {problem.split.question}, against {against}."
+            )
+        return f"Use {title}: expect {expected} on {problem.split.question}, against {against}."
+
+    def remarks(self) -> Iterator[str]:
+        """Yield the sentences that qualify the verdict, with any further scores."""
+        if any(found.serious and found.columns for found in self.findings):
+            yield "Read the findings before you rely on this score."
+        board = self.leaderboard.drop(index=[self.best_model, BASELINE], errors="ignore")
+        if tied := [self.families[name].title for name in board.index[board["tied_with_best"]]]:
+            yield f"This data cannot clearly tell it from {', '.join(tied)}."
+        if self.other and (split := self.problem.other_split):
+            score = with_interval(self.other.score, self.other.interval)
+            yield f"For {split.question}, split {_SPLITS[split.kind]}, it gets {score}."
+        if self.test:
+            score, rows = figure(self.test["score"], self.interval), self.test["rows"]
+            yield f"On the {counted(rows, 'row')} held out until the end it got {score}."
+
+    def choices(self) -> Iterator[tuple[str, str]]:
+        """Yield each choice that the study made, with its reason."""
+        problem, split = self.problem, self.problem.split
+        target = problem.settings.target
+        yield "Task", f"{problem.task} of {target!r} ({problem.task_reason})."
+        if len(problem.labels) == 2:
+            yield "Positive class", f"{problem.labels[1]!r}."
+            yield "Threshold", self._describe_threshold()
+        why = "as asked" if problem.settings.metric else "the default for this task"
+        yield "Metric", f"{problem.metric.title} ({why}); higher is better."
+        folds = counted(len(self.comparison.best.splits), "fold")
+        yield "Split", f"{_SPLITS[split.kind]}, in {folds}: {split.reason}."
+        yield "Rows", f"{len(problem.y):,} of {len(self.table.frame):,}."
+        yield "Features", f"{listed(problem.features, 20)}."
+        if problem.dropped:
+            some = [f"{name!r} ({reason})" for name, reason in problem.dropped.items()]
+            yield "Left out", ", ".join(some[:20]) + (" and more." if some[20:] else ".")
+        if params := ", ".join(f"{name}={value!r}" for name, value in self.best_params.items()):
+            yield "Parameters", f"{params}."
+        for name, reason in self.skipped.items():
+            yield "Skipped", f"{name}: {reason}."
+        for limit in self.limits:
+            yield "Effort", limit
+
+    def _describe_threshold(self) -> str:
+        if (cut := self.threshold) is None:
+            return "the model's own; none that was tried did better on held-out rows."
+        return (
+            f"{cut.value:.3g}, tuned for {cut.aim}, which on held-out rows rose from "
+            f"{cut.untuned_score:.3f} to {cut.score:.3f}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the results as plain data: what ``--json`` prints."""
+        problem, other, split = self.problem, self.other, self.problem.other_split
+        second = (
+            other
+            and split
+            and {
+                "split": split.kind,
+                "question": split.question,
+                "score": other.score,
+                "interval": other.interval,
+            }
+        )
+        results = {
+            "format_version": FORMAT_VERSION,
+            "verdict": self.verdict,
+            "target": problem.settings.target,
+            "task": problem.task,
+            "classes": problem.labels,
+            "positive": problem.labels[1] if len(problem.labels) == 2 else None,
+            "metric": problem.metric.name,
+            "rows": len(self.table.frame),
+            "rows_used": len(problem.y),
+            "split": problem.split.kind,
+            "split_columns": problem.split.columns,
+            "split_reason": problem.split.reason,
+            "folds": len(self.comparison.best.splits),
+            "features": problem.features,
+            "dropped": list(problem.dropped),
+            "dropped_reasons": problem.dropped,
+            "best_model": self.best_model,
+            "best_params": self.best_params,
+            "score": self.score,
+            "interval": self.interval,
+            "baseline": self.baseline,
+            "beats_baseline": self.comparison.beats_baseline,
+            "other_score": second,
+            "test": self.test,
+            "threshold": self.model.threshold,
+            "leaderboard": self.leaderboard.to_dict("records"),
+            "skipped": self.skipped,
+            "limits": self.limits,
+            "findings": [asdict(finding) for finding in self.findings],
+            "importances": None if self.importances is None else self.importances.to_dict(),
+        }
+        return dict(to_json_data(results))
+
+    def to_html(self, deadline: float = math.inf) -> str:
+        """Return the report. Plots are left out once `time.monotonic` passes `deadline`."""
+        from foldwise._report.html.page import render
+
+        return render(self, deadline)
+
+    def write_results(self, folder: Path, deadline: float) -> None:
+        """Write all but the model."""
+        write_json(folder / "results.json", self.to_dict())
+        board = to_csv(self.leaderboard.assign(format_version=FORMAT_VERSION))
+        (folder / "leaderboard.csv").write_text(board, encoding="utf-8")
+        (folder / "report.html").write_text(self.to_html(deadline), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return "\n".join([self.verdict, *self.remarks(), *(f.message for f in self.findings)])
+
+
+def to_json_data(value: Any) -> Any:
+    """Return what JSON can hold, with None for a number that is not finite."""
+    if isinstance(value, dict):
+        return {key: to_json_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json_data(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)

@@ -1,0 +1,79 @@
+"""Hands a study's work to the engine, with its cores, its checkpoint and its deadline."""
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foldwise._engine import Data, Options
+from foldwise._nested.comparison import compare
+from foldwise._nested.inner_search import apply_run_options
+from foldwise._nested.outer_fold import fit_family
+from foldwise._nested.results import Comparison
+from foldwise._search.grid import GridSearchCV
+from foldwise.study._models.budget import Budget
+from foldwise.study._models.catalogue import ModelOption
+from foldwise.study._problem.problem import StudyProblem
+from foldwise.study._problem.splitter import N_INNER_FOLDS
+
+
+@dataclass
+class StudyRunner:
+    """How a study's fits are run. `deadline` is on the clock of `time.monotonic`."""
+
+    n_jobs: int | None
+    progress: bool
+    checkpoint: Path | None
+    deadline: float = math.inf
+
+    @property
+    def is_timed(self) -> bool:
+        """Tell whether there is a deadline."""
+        return self.deadline < math.inf
+
+    def left(self) -> float:
+        """Return the seconds until the deadline."""
+        return self.deadline - time.monotonic()
+
+    def search(self, family: ModelOption, problem: StudyProblem, effort: Budget) -> Any:
+        """Return the family's search, or its pipeline if it has no grid."""
+        if not family.grid:
+            return family.pipeline
+        tuning = effort.tunings[family.name]
+        return GridSearchCV(
+            family.pipeline,
+            {f"model__{name}": values for name, values in family.grid.items()},
+            cv=problem.folds(N_INNER_FOLDS, tuning.count, tuning.most_rows),
+            scoring=problem.metric.name,
+            progress=False,
+            exact=False,
+        )
+
+    def compare(
+        self, entrants: dict[str, Any], problem: StudyProblem, splits: list[Any], seconds: float
+    ) -> Comparison:
+        """Compare on these splits, within `seconds` if there is a deadline."""
+        return compare(
+            entrants,
+            problem.X,
+            problem.y,
+            cv=splits,
+            groups=problem.split.units,
+            sample_weight=problem.weights,
+            scoring=problem.metric.name,
+            refit=False,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+            exact=False,
+            checkpoint=self.checkpoint,
+            max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
+        )
+
+    def fit(self, estimator: Any, problem: StudyProblem) -> Any:
+        """Return a clone of a search or a pipeline, fitted on all the problem's rows."""
+        given = {"groups": problem.split.units, "sample_weight": problem.weights}
+        params = {name: value for name, value in given.items() if value is not None}
+        options = Options(self.n_jobs, exact=False, progress=False, checkpoint=self.checkpoint)
+        apply_run_options(estimator, options)
+        return fit_family(estimator, Data(problem.X, problem.y, params), options)

@@ -1,0 +1,66 @@
+"""What a user may decide about a study."""
+
+import math
+from dataclasses import dataclass
+from os import PathLike
+
+from foldwise.tables._options import InputError, check_choice
+
+# Of the files in a study's folder, of --config and of --json.
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that shape a study's results. `foldwise.select` documents each."""
+
+    target: str
+    task: str | None = None
+    metric: str | None = None
+    positive: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    gap: int = 0
+    split: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    config: str | PathLike[str] | None = None
+    test_size: float | None = None
+    max_time: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("--task", self.task, ("classification", "regression"))
+        check_choice("--split", self.split, ("random", "group", "time"))
+        if self.test_size is not None and not 0 < self.test_size <= 0.5:
+            raise InputError("--test-size is a share of the rows, above 0 and at most 0.5.")
+        if self.max_time is not None and not 0 < self.max_time < math.inf:
+            raise InputError("--max-time is a number of seconds above 0.")
+        if self.gap < 0:
+            raise InputError("--gap is a number of time steps, 0 or more.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed is a whole number from 0 to {2**32 - 1}.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about the table or the result that the user should know.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed word for programs, such as ``"leak"``.
+    message : str
+        What was found, and what to do about it.
+    columns : tuple of str
+        The columns concerned.
+    serious : bool
+        Whether the score is in doubt until it is dealt with.
+    """
+
+    kind: str
+    message: str
+    columns: tuple[str, ...] = ()
+    serious: bool = False

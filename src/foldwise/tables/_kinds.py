@@ -1,0 +1,72 @@
+"""What a column is to a model: a number, category, date, text, identifier or constant."""
+
+import numpy as np
+import pandas as pd
+
+from foldwise.tables._names import words
+
+_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "key", "index", "idx", "rowid"})
+_COUNTER_WORDS = frozenset({"no", "nr", "num", "number", "#", "row", "serial", "unnamed", "code"})
+
+
+def find_kind(values: pd.Series) -> str:
+    """Return the kind of a parsed column."""
+    present = values.dropna()
+    distinct = present.nunique()
+    if distinct <= 1:
+        # A box that is ticked or left blank tells rows apart; a few blanks in a constant do not.
+        is_tick = distinct == 1 and len(values) - len(present) >= max(0.05 * len(values), 2)
+        if not is_tick:
+            return "constant"
+        return "category" if values.dtype == object else "number" if _is_float(values) else "date"
+    if values.dtype == object:
+        return _label_kind(present, distinct)
+    if not _is_float(values):
+        return "date"
+    return "identifier" if _numbers_identify(present, distinct, len(values)) else "number"
+
+
+def is_named_id(name: str) -> bool:
+    """Tell whether a name says that its column identifies something."""
+    parts = words(name)
+    if len(parts) == 1 and parts[0] in _ID_WORDS:
+        return True
+    # A heat index is a measurement, and a musical key a category.
+    return bool(parts) and bool({parts[0], parts[-1]} & (_ID_WORDS - {"index", "key"}))
+
+
+def _is_float(values: pd.Series) -> bool:
+    return bool(values.dtype.kind == "f")
+
+
+def _label_kind(present: pd.Series, distinct: int) -> str:
+    share = distinct / len(present)
+    sample = present.drop_duplicates().head(1000)
+    length = np.mean([len(text.split()) for text in sample])
+    # Chinese, Japanese and Thai put no spaces between words.
+    unspaced = np.mean([sum(ord(letter) >= 0xE00 for letter in text) for text in sample]) >= 8
+    if distinct > 20 and (((length >= 3 or unspaced) and share > 0.3) or length >= 8):
+        return "text"
+    if share > 0.5 and is_named_id(str(present.name)):
+        return "identifier"
+    if share > 0.9 and distinct >= 10:
+        return "text" if length >= 3 else "identifier"
+    return "category"
+
+
+def _numbers_identify(present: pd.Series, distinct: int, n_rows: int) -> bool:
+    if (present % 1 != 0).any() or distinct < 5:
+        return False
+    name, share = str(present.name), distinct / len(present)
+    if is_named_id(name) and share > 0.5:
+        return True
+    steps = np.diff(present.to_numpy())
+    parts = words(name)
+    named = bool(parts) and (parts[-1] in _COUNTER_WORDS or "".join(parts).endswith("id"))
+    if named and (np.mean(steps == 1) > 0.8 or (share > 0.95 and distinct >= 50)):
+        return True
+    if share < 1 or len(present) < n_rows:
+        return False
+    # Measurements collide long before they fill their range, and are seldom strictly sorted.
+    fills_range = present.max() - present.min() < (1.5 if n_rows >= 30 else 1) * n_rows
+    return bool(fills_range or (n_rows >= 100 and (steps > 0).all() and np.median(steps) <= 10))

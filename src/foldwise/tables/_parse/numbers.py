@@ -1,0 +1,73 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, 12 %, (12) and 1e3."""
+
+import math
+import re
+import statistics
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_SIGN = "[-+]?"
+_FORMATTED = re.compile(rf"({_SIGN}) ?(?:[$€£¥₹₩]|R\$)? ?({_SIGN}[\d.,][\d.,' eE+-]*?) ?[%$€£¥₹₩]?")
+_PLAIN = re.compile(rf"{_SIGN}(?:\d+\.?\d*|\.\d+)(?:[eE]{_SIGN}\d+)?")
+_THOUSANDS = {".": ", '", ",": ". '"}
+_GROUPED = {
+    # Groups of two before the last one are how India writes them.
+    decimal: re.compile(
+        rf"{_SIGN}[1-9]\d{{0,2}}(?:(?:,\d\d)+,\d{{3}}|(?:[{marks}]\d{{3}})+)(?:[{decimal}]\d*)?"
+    )
+    for decimal, marks in _THOUSANDS.items()
+}
+_LONGEST = 60
+
+
+def parse_number(text: str, decimal: str) -> float:
+    """Return the number that the text spells with this decimal mark, or else NaN."""
+    if len(text) > _LONGEST:
+        return math.nan
+    if decimal == "," or not _PLAIN.fullmatch(text):
+        text = _strip_formatting(text, decimal)
+        if not _PLAIN.fullmatch(text):
+            return math.nan
+    number = float(text)
+    return number if math.isfinite(number) else math.nan
+
+
+def _strip_formatting(text: str, decimal: str) -> str:
+    """Return the text as Python spells numbers, or "" if it is none."""
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    elif text.endswith("-"):  # As ledgers write it.
+        text = "-" + text[:-1]
+    if not (match := _FORMATTED.fullmatch(text)):
+        return ""
+    text = match[1] + match[2]
+    if _GROUPED[decimal].fullmatch(text):
+        text = re.sub(f"[{_THOUSANDS[decimal]}]", "", text)
+    elif decimal == "," and "." in text:
+        return ""
+    return text.replace(decimal, ".")
+
+
+def is_number(text: str) -> bool:
+    """Tell whether the text is a number under either decimal mark."""
+    return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
+
+
+def may_be_thousands(texts: Sequence[str], mark: str) -> bool:
+    """Tell whether values such as 1,360 stand beside 955: too small to be decimals among them."""
+    marked = [parse_number(text, mark) for text in texts if mark in text]
+    bare = [parse_number(text, mark) for text in texts if mark not in text]
+    return len(marked) > 2 and len(bare) > 2 and max(map(abs, marked)) < statistics.median(bare)
+
+
+def evident_decimal(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark that most of the values allow alone, if any value shows it."""
+    lead = 0
+    for text in texts:
+        if "." in text or "," in text:
+            lead += math.isnan(parse_number(text, ",")) - math.isnan(parse_number(text, "."))
+            if abs(lead) > 50:
+                break
+    return None if lead == 0 else "." if lead > 0 else ","

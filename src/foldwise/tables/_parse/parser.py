@@ -1,0 +1,120 @@
+"""Parses all of a table's columns, each in the light of what the others show."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from foldwise.tables._kinds import find_kind
+from foldwise.tables._options import InputError, ReadOptions
+from foldwise.tables._parse import columns as parse
+from foldwise.tables._parse.columns import Column, DistinctValues
+from foldwise.tables._parse.dates import likely_order, needs_order
+from foldwise.tables._parse.numbers import may_be_thousands
+
+_STORAGES = {"f": "number", "i": "number", "u": "number", "M": "date"}
+
+
+class TableParser:
+    """Turns cells into values, by a column's `learned` rule where there is one.
+
+    What a column's own cells prove comes first, then the user's word, then the other columns.
+    """
+
+    def __init__(
+        self,
+        cells: pd.DataFrame,
+        separator: str,
+        reading: ReadOptions,
+        learned: Mapping[str, Column],
+    ) -> None:
+        self.notes: list[str] = []
+        self._cells, self._reading, self._learned = cells, reading, learned
+        # Where commas part the fields, or cells have types, a point is the decimal mark.
+        self._usual_decimal = "." if separator == "," else None
+        self._spellings = {
+            name: DistinctValues(as_text(cells[name]), reading.missing)
+            for name in cells
+            if not self._is_typed(name)
+        }
+        self._styles = {
+            name: parse.own_style(spellings, self._storage(spellings))
+            for name, spellings in self._spellings.items()
+        }
+        self._decimal = _most_common(style.decimal for style in self._styles.values())
+        self._order = _most_common(style.dates for style in self._styles.values())
+
+    def column(self, name: str) -> tuple[pd.Series, Column]:
+        """Return a column's values, and its rule."""
+        before, rule = self._learned.get(name), self._styles.get(name, Column(name))
+        cells = self._spellings.get(name)
+        if cells is None:
+            values = _typed(self._cells[name])
+        elif rule.storage == "number":
+            rule = replace(rule, decimal=rule.decimal or self._settle_decimal(cells, before))
+            values = parse.read_numbers(cells, rule.decimal, self.notes)
+        elif rule.storage == "date":
+            rule = replace(rule, dates=rule.dates or self._settle_order(cells, before))
+            values = parse.read_dates(cells, rule.dates, self.notes)
+        else:
+            values = parse.read_labels(cells, self.notes)
+        if values.dtype.kind == "f":
+            as_date = None if before is None else before.storage == "date"
+            values = parse.finish_numbers(values, self._reading, as_date)
+        storage = _STORAGES.get(values.dtype.kind, "label")
+        if before is not None and before.storage != storage:
+            raise InputError(f"Column {name!r} should hold {before.storage}s, not {storage}s.")
+        counts = {"missing": int(values.isna().sum()), "distinct": int(values.nunique())}
+        return values, replace(rule, kind=find_kind(values), storage=storage, **counts)  # type: ignore[arg-type]
+
+    def _is_typed(self, name: str) -> bool:
+        """Tell whether the column's type already says what it holds."""
+        cells, before = self._cells[name], self._learned.get(name)
+        if cells.dtype.kind not in _STORAGES or (before and before.storage == "label"):
+            return False
+        return cells.dtype.kind in "fM" or not (cells.abs() > 2**53).any()
+
+    def _storage(self, cells: DistinctValues) -> str:
+        if (before := self._learned.get(cells.name)) is None:
+            is_declared = isinstance(self._cells[cells.name].dtype, pd.CategoricalDtype)
+            return "label" if is_declared else cells.find_storage()
+        if before.storage == "date" and cells.find_storage() == "number":
+            return "number"  # A count of days, perhaps.
+        return before.storage
+
+    def _settle_decimal(self, cells: DistinctValues, before: Column | None) -> str | None:
+        if self._reading.decimal:
+            return self._reading.decimal
+        mark = self._decimal or (before.decimal if before else None) or self._usual_decimal
+        if may_be_thousands(cells.values, mark or "."):
+            raise parse.ambiguous_mark(cells, mark or ".")
+        return mark
+
+    def _settle_order(self, cells: DistinctValues, before: Column | None) -> str | None:
+        order = self._reading.dates or self._order or (before.dates if before else None)
+        if order is None and needs_order(cells.values) and (order := likely_order(cells.values)):
+            self.notes.append(
+                f"Column {cells.name!r}: read {order}, by its sequence; --dates overrides."
+            )
+        return order
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Return a column as strings, with "" for missing values and 3 for 3.0."""
+    texts = [
+        str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+        for cell in cells.to_numpy(dtype=object)
+    ]
+    return pd.Series(texts, cells.index, object, cells.name).mask(cells.isna(), "")
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind == "M":
+        return pd.to_datetime(cells, utc=True).dt.tz_localize(None).dt.as_unit("us")
+    return pd.Series(cells.to_numpy(dtype=float, na_value=np.nan), cells.index, name=cells.name)
+
+
+def _most_common(shown: Iterable[str | None]) -> str | None:
+    return next((value for value, _ in Counter(filter(None, shown)).most_common(1)), None)
