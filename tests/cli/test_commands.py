@@ -8,8 +8,9 @@ import sys
 import pandas as pd
 import pytest
 
+from foldwise import InputError, ReadOptions
 from foldwise._cli.main import main
-from tests.support.tables import customers
+from tests.support.tables import customers, quick
 
 QUICK = ["--models", "linear", "--jobs", "1"]
 
@@ -105,3 +106,36 @@ def test_a_cluster_does_the_work(run):
         code, _, error = run("select", "in.csv", "--target", "churn", *arguments)
         assert code == 0, error
         assert cluster.scheduler.n_tasks > 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords", "on_command_line", "in_python"),
+    [
+        ("--drop nothing", {"drop": "nothing"}, "--drop: the table", "drop: the table"),
+        ("--test-size 2", {"test_size": 2}, "--test-size is a share", "test_size is a share"),
+        ("--gap 1", {"gap": 1}, "or --split time.", "or split='time'."),
+        ("--metric mae", {"metric": "mae"}, "Change --task,", "Change task=,"),
+        (
+            "--encoding klingon",
+            {"reading": ReadOptions(encoding="klingon")},
+            "with --encoding.",
+            "with reading=ReadOptions(encoding=...).",
+        ),
+    ],
+)
+def test_an_error_names_flags_here_and_keywords_in_python(
+    run, flags, keywords, on_command_line, in_python
+):
+    assert on_command_line in run("select", "in.csv", "--target", "churn", *flags.split())[2]
+    with pytest.raises(InputError) as raised:
+        quick("in.csv", "churn", **keywords)
+    assert in_python in str(raised.value)
+    assert "--" not in str(raised.value)
+
+
+def test_advice_names_flags_here_and_keywords_in_python(run):
+    frame = customers()
+    frame.assign(refund=frame["churn"] == "left").to_csv("in.csv", index=False)
+    results = json.loads(run("select", "in.csv", "--target", "churn", "--json", *QUICK)[1])
+    assert results["findings"][0]["message"].endswith("leave it out with --drop.")
+    assert quick("in.csv", "churn").findings[0].message.endswith("leave it out with drop=.")

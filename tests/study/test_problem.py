@@ -9,7 +9,7 @@ from foldwise.study._holdout import hold_out
 from foldwise.study._models.budget import plan_budget
 from foldwise.study._models.choose import choose_models
 from foldwise.study._problem.splitter import StudySplitter
-from foldwise.tables._options import InputError
+from foldwise.tables._errors import InputError
 from tests.support.data import shared_file
 from tests.support.tables import customers, problem_of, readings, visits
 
@@ -127,7 +127,7 @@ def test_missing_value_codes_are_named_and_real_extremes_are_not():
     columns = {"coded": np.where(x > 1, -200, 20 + x), "capped": np.clip(90 + 9 * x, 0, 99)}
     frame = pd.DataFrame({**columns, "signed": np.clip(np.round(2 * x), -3, 9)})
     (finding,) = checks.find_missing_codes(frame)
-    assert (finding.columns, "--missing=-200" in finding.message) == (("coded",), True)
+    assert (finding.columns, "missing='-200'" in finding.message) == (("coded",), True)
 
 
 def test_effort_falls_as_the_table_grows():
@@ -155,12 +155,12 @@ def test_effort_falls_as_the_table_grows():
         ("churn", {"positive": "gone"}, "no class is 'gone'"),
         ("churn", {"weight": "noise"}, "none of them negative"),
         ("churn", {"group": "plan"}, "has 3 different values"),
-        ("churn", {"split": "group"}, "Name one with --group"),
+        ("churn", {"split": "group"}, "Name one with group="),
         ("churn", {"time": "plan"}, "neither dates nor numbers"),
-        ("churn", {"gap": 1}, "--gap needs a split in time"),
+        ("churn", {"gap": 1}, "^gap needs a split in time"),
         ("churn", {"drop": ("churn",)}, "cannot name the target"),
         ("churn", {"drop": ("spend,plan,joined,noise",)}, "No column is left"),
-        ("churn", {"test_size": 20}, "--test-size is a share"),
+        ("churn", {"test_size": 20}, "^test_size is a share"),
     ],
 )
 def test_mistakes_are_named(target, settings, message):

@@ -17,7 +17,7 @@ from foldwise.study._models.catalogue import BUILT_IN
 from foldwise.study._models.choose import choose_models
 from foldwise.study._runner import StudyRunner
 from foldwise.study.storage import load_model, save_model
-from foldwise.tables._options import InputError
+from foldwise.tables._errors import InputError
 from tests.support.tables import customers, problem_of, quick, readings, visits
 
 
@@ -47,6 +47,21 @@ def test_the_script_fits_the_same_model(saved):
     X = study.problem.X
     expected = study.model.pipeline.predict_proba(X)
     assert names["pipeline"].predict_proba(X) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_script_imports_public_names_and_repeats_the_options():
+    frame = customers().assign(w=1 + np.arange(120) % 3)
+    options = {"weight": "w", "drop": "noise", "positive": "stayed", "missing": "Pro", "seed": 3}
+    study = quick(frame, "churn", **options)
+    assert [line for line in study.script.splitlines() if line.startswith("from foldwise")] == [
+        "from foldwise import ReadOptions",
+        "from foldwise.study import prepare",
+    ]
+    assert "._" not in study.script
+    names = {"frame": frame}
+    exec(study.script, names)
+    assert names["problem"].settings == replace(study.problem.settings, models=())
+    pd.testing.assert_frame_equal(names["problem"].X, study.problem.X)
 
 
 def test_the_saved_model_reads_new_rows_by_the_learned_rules(saved, tmp_path):
@@ -90,7 +105,7 @@ def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, mon
     study, folder = saved
     out = shutil.copytree(folder / "out", tmp_path / "out")
     before = (out / "results.json").read_bytes()
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         quick(folder / "in.csv", "churn", out=out, seed=1)
     with pytest.raises(InputError, match="no column"):
         quick(folder / "in.csv", "nothing", out=out, overwrite=True)
@@ -123,7 +138,7 @@ def test_a_model_that_cannot_be_read_rightly_is_refused(saved, tmp_path, change,
 def test_a_foreign_type_needs_trust(saved, tmp_path):
     out = shutil.copytree(saved[1] / "out", tmp_path / "out")
     skops.io.dump(FunctionTransformer(json.dumps), out / "model.skops")
-    with pytest.raises(InputError, match=r"'json.dumps'.*--trust"):
+    with pytest.raises(InputError, match=r"'json.dumps'.*trust="):
         load_model(out)
     assert load_model(out, trust=["json.dumps"]).pipeline.func is json.dumps
 
@@ -222,5 +237,5 @@ def test_once_time_is_up_the_winner_is_still_fitted_and_reported(monkeypatch):
 
 
 def test_no_time_at_all_is_said_so():
-    with pytest.raises(InputError, match="No model was scored within --max-time"):
+    with pytest.raises(InputError, match="No model was scored within max_time"):
         quick(customers(), "churn", max_time=1e-6)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foldwise.tables._errors import InputError
 from foldwise.tables._names import find_column
-from foldwise.tables._options import InputError
 from foldwise.tables._parse.numbers import parse_number
 from foldwise.tables._write import to_csv
 from foldwise.tables.table import read_table

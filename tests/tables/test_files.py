@@ -10,7 +10,8 @@ import pytest
 
 from foldwise.tables import _options as options
 from foldwise.tables import table
-from foldwise.tables._options import InputError, ReadOptions
+from foldwise.tables._errors import InputError
+from foldwise.tables._options import ReadOptions
 from foldwise.tables._read import rows as cells
 from foldwise.tables.table import read_table
 from tests.support.data import shared_file

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from foldwise._cli.text import describe_study, describe_table
+from foldwise._utils.text import counted, printable
 from foldwise.study._settings import FORMAT_VERSION, Settings
-from foldwise.tables._names import printable
-from foldwise.tables._options import InputError, ReadOptions, counted
+from foldwise.tables._errors import InputError
+from foldwise.tables._options import ReadOptions
 
 _CONNECT_SECONDS = 10
 

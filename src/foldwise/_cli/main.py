@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 
 from foldwise._cli.parser import build_parser
-from foldwise.tables._names import printable
-from foldwise.tables._options import InputError
+from foldwise._utils.text import printable
+from foldwise.tables._errors import InputError, naming_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.started = started
         from foldwise._cli import commands
 
-        getattr(commands, arguments.command)(arguments)
+        with naming_flags():
+            getattr(commands, arguments.command)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`. Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -4,7 +4,8 @@ import argparse
 from typing import Any, NoReturn
 
 from foldwise import __version__
-from foldwise.tables._options import MAX_BYTES, MAX_CELLS, MAX_COLUMNS, InputError
+from foldwise.tables._errors import InputError
+from foldwise.tables._options import MAX_BYTES, MAX_CELLS, MAX_COLUMNS
 
 _FILE = (
     f"a CSV, TSV, xlsx or Parquet file of at most {MAX_BYTES // 10**6} MB, "

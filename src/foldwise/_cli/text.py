@@ -5,8 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from foldwise.tables._names import printable
-from foldwise.tables._options import counted, listed
+from foldwise._utils.text import aligned, counted, listed, printable
 
 if TYPE_CHECKING:
     from foldwise.study._result import Study
@@ -30,7 +29,7 @@ def describe_table(table: "Table") -> Iterator[str]:
             style = "%H:%M:%S" if column.storage == "date" and is_time_of_day(values) else style
             shown = f"{values.min():{style}} to {values.max():{style}}"
         rows.append((name, column.kind, f"{column.missing:,}", f"{column.distinct:,}", shown))
-    yield from _aligned(rows)
+    yield from _table(rows)
     yield from _section("Notes", table.notes)
 
 
@@ -41,16 +40,13 @@ def describe_study(study: "Study") -> Iterator[str]:
     yield from _wrapped(" ".join([study.verdict, *study.remarks()]))
     yield ""
     header = ("model", study.problem.metric.name, "95% interval", "seconds", "")
-    yield from _aligned([header, *standings(study.comparison)])
+    yield from _table([header, *standings(study.comparison)])
     yield from _section("Findings", [finding.message for finding in study.findings])
     yield from _section("Choices", [f"{topic}: {text}" for topic, text in study.choices()])
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    return aligned([[printable(cell) for cell in row] for row in rows])
 
 
 def _section(title: str, items: list[str]) -> Iterator[str]:

@@ -1,13 +1,15 @@
-"""`foldwise.select`: from a table to the best model, an honest score and a report."""
+"""`select` and `prepare`: the Python entry points of a study."""
 
 from collections.abc import Iterable
 from os import PathLike
 
+from foldwise.study._problem.build import build_problem
+from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._result import Study
 from foldwise.study._run import RunOptions, run_study
 from foldwise.study._settings import Settings
 from foldwise.tables._options import ReadOptions
-from foldwise.tables.table import Source
+from foldwise.tables.table import Source, read_table
 
 Names = str | Iterable[str]
 
@@ -38,7 +40,7 @@ def select(
     n_jobs: int | None = -1,
     progress: bool = True,
 ) -> Study:
-    """Find which model predicts a column best, how well it will do, and what is amiss.
+    """Find which model predicts a column best, how well it will do, and what to check.
 
     Parameters
     ----------
@@ -52,10 +54,10 @@ def select(
         By default, labels and a few whole numbers are classes.
     metric : str, optional
         A scikit-learn scorer's name. By default ROC AUC, macro F1 or R².
-    positive : optional
+    positive : str, number or bool, optional
         Of two classes, the one to detect. By default a "yes" or 1, or else the rarer one.
     weight, group, time : str, optional
-        Columns that hold each row's weight, its subject and its moment.
+        Columns that hold each row's weight, its group (such as a patient) and its time.
     gap : int, default=0
         How many time steps to leave between training and validation.
     split : {"random", "group", "time"}, optional
@@ -75,7 +77,7 @@ def select(
     seed : int, default=0
         Fixes the folds and the models.
     reading : ReadOptions, optional
-        Settles what a file leaves open, such as its header or the order in its dates.
+        How to read the file where that is ambiguous, such as the order of day and month.
     overwrite : bool, default=False
         Whether to replace another study's results in `out`.
     n_jobs : int, default=-1
@@ -86,6 +88,7 @@ def select(
     Returns
     -------
     Study
+        The fitted winner, its expected score, the leaderboard and the findings.
 
     Raises
     ------
@@ -99,7 +102,7 @@ def select(
     >>> select(frame, target="target", models=["linear"], progress=False)
     Use ridge regression: expect R² 0.4... on new rows like these, ...
     """
-    venue = RunOptions(out, overwrite, n_jobs, progress)
+    options = RunOptions(out, overwrite, n_jobs, progress)
     settings = Settings(
         target=str(target),
         task=task,
@@ -110,19 +113,92 @@ def select(
         time=time,
         gap=gap,
         split=split,
-        drop=_texts(drop),
-        keep=_texts(keep),
-        models=_texts(models),
+        drop=_as_strings(drop),
+        keep=_as_strings(keep),
+        models=_as_strings(models),
         config=config,
         test_size=test_size,
         max_time=max_time,
         seed=seed,
     )
-    return run_study(
-        table, settings, (reading or ReadOptions()).also_missing(_texts(missing)), venue
+    return run_study(table, settings, _with_missing(reading, missing), options)
+
+
+def prepare(
+    table: Source,
+    target: str,
+    *,
+    task: str | None = None,
+    metric: str | None = None,
+    positive: object = None,
+    weight: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    gap: int = 0,
+    split: str | None = None,
+    drop: Names = (),
+    keep: Names = (),
+    missing: object = (),
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> StudyProblem:
+    """Return the rows, inputs and target that `select` would fit on, without fitting anything.
+
+    The script in a study's report calls this.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame, str or path
+        A data frame, or a CSV, TSV, xlsx or Parquet file.
+    target : str
+        The column to predict.
+    task, metric, positive : optional
+        What is predicted and how it is scored, as in `foldwise.select`.
+    weight, group, time, gap, split, seed : optional
+        How rows are weighted and held out, as in `foldwise.select`.
+    drop, keep, missing, reading : optional
+        Which columns are used and how they are read, as in `foldwise.select`.
+
+    Returns
+    -------
+    StudyProblem
+        Its ``X``, ``y`` and ``weights`` are what the study's pipeline is fitted on.
+
+    Raises
+    ------
+    InputError
+        A `ValueError` that names a mistake in the table or the options, and its remedy.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from foldwise.study import prepare
+    >>> problem = prepare(load_iris(as_frame=True).frame, "target")
+    >>> problem.task, problem.X.shape, problem.labels
+    ('classification', (150, 4), ['0', '1', '2'])
+    """
+    settings = Settings(
+        target=str(target),
+        task=task,
+        metric=metric,
+        positive=None if positive is None else str(positive),
+        weight=weight,
+        group=group,
+        time=time,
+        gap=gap,
+        split=split,
+        drop=_as_strings(drop),
+        keep=_as_strings(keep),
+        seed=seed,
     )
+    return build_problem(read_table(table, _with_missing(reading, missing)), settings)
 
 
-def _texts(given: object) -> tuple[str, ...]:
-    is_one = isinstance(given, str) or not isinstance(given, Iterable)
-    return (str(given),) if is_one else tuple(map(str, given))  # type: ignore[call-overload]
+def _with_missing(reading: ReadOptions | None, missing: object) -> ReadOptions:
+    return (reading or ReadOptions()).also_missing(_as_strings(missing))
+
+
+def _as_strings(given: object) -> tuple[str, ...]:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)

@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 
+from foldwise._utils.text import listed
 from foldwise.study._problem.splitter import sample_rows
 from foldwise.study._settings import Finding
-from foldwise.tables._options import listed
+from foldwise.tables._errors import option
 
 _MOST_ROWS = 5000
 # Of the target's variance, or the classes' impurity, explained by one column on other rows.
@@ -25,7 +26,7 @@ def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]
     rows = random.permutation(sample_rows(strata, _MOST_ROWS, random))
     features, y = features.iloc[rows], y[rows]
     outcome = np.eye(len(labels))[strata[rows]] if labels else y[:, None]
-    advice = "If it is not known at the time of prediction, leave it out with --drop."
+    advice = f"If it is not known at the time of prediction, leave it out with {option('drop')}."
     shares = {name: _explained(features[name], outcome) for name in features}
     telling = sorted((name for name in shares if shares[name] >= _GIVEN_AWAY), key=shares.get)  # type: ignore[arg-type]
     findings = [
@@ -79,7 +80,7 @@ def find_missing_codes(frame: pd.DataFrame) -> list[Finding]:
         Finding(
             "missing-code",
             f"{code} looks like a code for a missing value in {listed(names)}, and was taken as a "
-            f"real number. If it is one, run again with --missing={code}",
+            f"real number. If it is one, run again with {option('missing', code)}",
             tuple(names),
             serious=True,
         )

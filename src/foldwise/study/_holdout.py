@@ -5,7 +5,7 @@ from sklearn.model_selection import train_test_split
 
 from foldwise.study._problem.build import MIN_ROWS
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.tables._options import InputError
+from foldwise.tables._errors import InputError, option_name
 
 
 def hold_out(problem: StudyProblem, share: float) -> tuple[StudyProblem, StudyProblem]:
@@ -13,7 +13,9 @@ def hold_out(problem: StudyProblem, share: float) -> tuple[StudyProblem, StudyPr
     split, settings = problem.split, problem.settings
     units = np.arange(len(problem.y)) if split.units is None else split.units
     distinct, first = np.unique(units, return_index=True)
-    too_few = InputError(f"--test-size {share} leaves too few rows or classes on one side.")
+    too_few = InputError(
+        f"{option_name('test_size')} {share} leaves too few rows or classes on one side."
+    )
     try:
         kept, held = train_test_split(
             distinct,

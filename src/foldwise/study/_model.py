@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldwise._utils.text import counted, listed
 from foldwise.study._decisions import log_probabilities
 from foldwise.study._problem.features import Input, model_input
+from foldwise.tables._errors import InputError
 from foldwise.tables._names import label_key, match_name, unique_names
-from foldwise.tables._options import InputError, ReadOptions, counted, listed
+from foldwise.tables._options import ReadOptions
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.parser import as_text
 from foldwise.tables._read.layout import Layout

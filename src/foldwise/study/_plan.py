@@ -8,7 +8,7 @@ from foldwise.study._models.catalogue import ModelOption
 from foldwise.study._models.choose import choose_models
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import Rows
-from foldwise.tables._options import InputError
+from foldwise.tables._errors import InputError, option
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
         effort = plan_budget(families, len(kept.y), settings.max_time, n_cores)
         limits.append("Forests and boosting have fewer trees and smaller grids, to save time.")
     entered = {family.name: family for family in families if family.name in effort.tunings}
-    too_slow = "too slow for this table in the time; --models can ask for it"
+    too_slow = f"too slow for this table in the time; {option('models')} can ask for it"
     skipped |= {family.name: too_slow for family in families if family.name not in entered}
     limits += _describe_effort(effort, len(kept.y), entered)
     compared = kept.sample(effort.rows)
@@ -48,10 +48,11 @@ def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
 def _outer_splits(problem: StudyProblem, effort: Budget) -> list[tuple[Rows, Rows]]:
     usable = problem.outer_splits(effort.count)
     if len(usable) < 2:
-        remedy = "Lower --gap, choose" if problem.settings.gap else "Choose"
+        remedy = f"Lower {option('gap')}, choose" if problem.settings.gap else "Choose"
         raise InputError(
             f"Split by {problem.split.kind}, too few folds have enough rows of each class on both "
-            f"sides. {remedy} another --split or --metric, or collect more rows."
+            f"sides. {remedy} another {option('split')} or {option('metric')}, or collect more "
+            f"rows."
         )
     return usable
 

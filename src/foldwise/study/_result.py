@@ -10,13 +10,13 @@ import pandas as pd
 
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.verdict import BASELINE, figure, with_interval
+from foldwise._utils.text import counted, listed
 from foldwise.study._decisions import Threshold
 from foldwise.study._model import Model
 from foldwise.study._models.catalogue import ModelOption
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
 from foldwise.study.storage import write_json
-from foldwise.tables._options import counted, listed
 from foldwise.tables._write import to_csv
 from foldwise.tables.table import Table
 

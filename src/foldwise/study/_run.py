@@ -15,6 +15,7 @@ import pandas as pd
 from foldwise._engine import route_warnings
 from foldwise._nested.results import Comparison
 from foldwise._utils.process_state import print_if_open
+from foldwise._utils.text import counted
 from foldwise.study._conclusion import conclude
 from foldwise.study._plan import StudyPlan, plan_study
 from foldwise.study._problem.build import build_problem
@@ -23,7 +24,8 @@ from foldwise.study._runner import StudyRunner
 from foldwise.study._settings import Settings
 from foldwise.study._winner import Winner
 from foldwise.study.storage import StudyFolder, save_model
-from foldwise.tables._options import InputError, ReadOptions, counted
+from foldwise.tables._errors import InputError, option, option_name
+from foldwise.tables._options import ReadOptions
 from foldwise.tables.table import Source, Table, read_table
 
 # Of a time limit, this much is kept for saving the model and drawing the report.
@@ -89,8 +91,8 @@ def _compare(bench: StudyRunner, plan: StudyPlan) -> Comparison:
     problem = plan.compared
     searches = {name: bench.search(f, problem, plan.effort) for name, f in plan.families.items()}
     late = InputError(
-        f"No model was scored within --max-time {problem.settings.max_time or 0:g}. Allow more "
-        "time; with the same --out, finished work is kept."
+        f"No model was scored within {option_name('max_time')} {problem.settings.max_time or 0:g}. "
+        f"Allow more time; with the same {option('out')}, finished work is kept."
     )
     if bench.left() <= 0:
         raise late

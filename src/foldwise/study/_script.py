@@ -8,37 +8,41 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from foldwise._nested.inner_search import weight_keyword
+from foldwise._utils.typing import Params
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.study._settings import Settings
 from foldwise.tables._options import ReadOptions
 
 _WIDTH = 88
-_SHAPE_ONLY_THE_COMPARISON = {"models": (), "config": None, "test_size": None, "max_time": None}
+# These settings shape only the comparison, so `prepare` does not take them.
+_COMPARISON_SETTINGS = ("models", "config", "test_size", "max_time")
 
 
 def write_script(
-    path: str | None, reading: ReadOptions, problem: StudyProblem, pipeline: Any
+    path: str | None, reading: ReadOptions, problem: StudyProblem, pipeline: Pipeline
 ) -> str:
     """Return a script that reads the file at `path`, or a data frame, and fits the pipeline."""
     writer = _Writer()
-    settings: Settings = dataclasses.replace(problem.settings, **_SHAPE_ONLY_THE_COMPARISON)  # type: ignore[arg-type]
-    source = "frame" if path is None else ascii(path)
+    keywords = {
+        name: value
+        for name, value in _non_default_arguments(problem.settings).items()
+        if name not in _COMPARISON_SETTINGS
+    }
+    if reading != ReadOptions():
+        keywords["reading"] = reading
+    arguments = ["frame" if path is None else ascii(path), *writer.write_keywords(keywords, 1)]
     weights = "" if problem.weights is None else f", {weight_keyword(pipeline)}=problem.weights"
     body = [
-        f"table = read_table({source}, {writer.write(reading)})",
-        f"problem = build_problem(table, {writer.write(settings)})",
+        f"problem = {_wrap('prepare(', arguments, ')', 0)}",
         "",
         f"pipeline = {writer.write(pipeline)}",
         f"pipeline.fit(problem.X, problem.y{weights})",
     ]
     if problem.labels:
         body.append("# The pipeline predicts positions in problem.labels.")
-    writer.imports |= {
-        ("foldwise.tables.table", "read_table"),
-        ("foldwise.study._problem.build", "build_problem"),
-    }
+    writer.imports.add(("foldwise.study", "prepare"))
     by_module = groupby(sorted(writer.imports), key=lambda pair: pair[0])
     imports = [f"from {home} import {', '.join(n for _, n in pairs)}" for home, pairs in by_module]
     return "\n".join([*imports, "", *body, ""])
@@ -58,20 +62,24 @@ class _Writer:
             ends = "[]" if isinstance(value, list) else "()" if len(items) != 1 else ("(", ",)")
             return _wrap(ends[0], items, ends[1], depth)
         if hasattr(value, "get_params") or dataclasses.is_dataclass(value):
-            items = [f"{name}={self.write(v, depth + 1)}" for name, v in _changed(value).items()]
-            return _wrap(self._name(type(value)) + "(", items, ")", depth)
+            items = self.write_keywords(_non_default_arguments(value), depth + 1)
+            return _wrap(self._import(type(value)) + "(", items, ")", depth)
         return repr(value)
 
-    def _name(self, kind: type) -> str:
-        """Import a class from the shortest path that offers it."""
-        parts = kind.__module__.split(".")
+    def write_keywords(self, keywords: Params, depth: int) -> list[str]:
+        """Return ``name=expression`` for each keyword."""
+        return [f"{name}={self.write(value, depth)}" for name, value in keywords.items()]
+
+    def _import(self, cls: type) -> str:
+        """Import a class from the shortest path that offers it, and return its name."""
+        parts = cls.__module__.split(".")
         homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-        home = next(h for h in homes if vars(sys.modules[h]).get(kind.__name__) is kind)
-        self.imports.add((home, kind.__name__))
-        return kind.__name__
+        home = next(h for h in homes if getattr(sys.modules[h], cls.__name__, None) is cls)
+        self.imports.add((home, cls.__name__))
+        return cls.__name__
 
 
-def _changed(value: Any) -> dict[str, Any]:
+def _non_default_arguments(value: Any) -> dict[str, Any]:
     """Return the constructor's arguments that are not at their defaults."""
     given = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
     parameters = inspect.signature(type(value)).parameters

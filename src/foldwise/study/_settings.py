@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from os import PathLike
 
-from foldwise.tables._options import InputError, check_choice
+from foldwise.tables._errors import InputError, check_choice, option_name
 
 # Of the files in a study's folder, of --config and of --json.
 FORMAT_VERSION = 1
@@ -32,16 +32,18 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("--task", self.task, ("classification", "regression"))
-        check_choice("--split", self.split, ("random", "group", "time"))
+        check_choice(option_name("task"), self.task, ("classification", "regression"))
+        check_choice(option_name("split"), self.split, ("random", "group", "time"))
         if self.test_size is not None and not 0 < self.test_size <= 0.5:
-            raise InputError("--test-size is a share of the rows, above 0 and at most 0.5.")
+            raise InputError(
+                f"{option_name('test_size')} is a share of the rows, above 0 and at most 0.5."
+            )
         if self.max_time is not None and not 0 < self.max_time < math.inf:
-            raise InputError("--max-time is a number of seconds above 0.")
+            raise InputError(f"{option_name('max_time')} is a number of seconds above 0.")
         if self.gap < 0:
-            raise InputError("--gap is a number of time steps, 0 or more.")
+            raise InputError(f"{option_name('gap')} is a number of time steps, 0 or more.")
         if not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed is a whole number from 0 to {2**32 - 1}.")
+            raise InputError(f"{option_name('seed')} is a whole number from 0 to {2**32 - 1}.")
 
 
 @dataclass(frozen=True)

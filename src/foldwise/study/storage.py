@@ -13,10 +13,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from foldwise._utils.text import listed
 from foldwise.study._model import Model
 from foldwise.study._problem.features import Input
 from foldwise.study._settings import FORMAT_VERSION
-from foldwise.tables._options import InputError, listed
+from foldwise.tables._errors import InputError, command, option, option_name
 from foldwise.tables._parse.columns import Column
 
 RESULT_FILES = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
@@ -39,7 +40,7 @@ class StudyFolder:
         self.path, self._identity = Path(path), identity
         self.checkpoint = self.path / f"checkpoint-{identity[:12]}.sqlite"
         if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"--out: {self.path} is a file. Name a folder.")
+            raise InputError(f"{option_name('out')}: {self.path} is a file. Name a folder.")
         self._overwrite = overwrite
         self._check_owner()
         self.path.mkdir(parents=True, exist_ok=True)
@@ -49,7 +50,8 @@ class StudyFolder:
         if taken and not self._overwrite and self._owner() != self._identity:
             raise InputError(
                 f"{self.path} already holds {listed(taken, 3)} from another table or other "
-                "options. Choose another --out, or pass --overwrite to replace them."
+                f"options. Choose another {option('out')}, or pass {option('overwrite', True)} to "
+                f"replace them."
             )
 
     def _owner(self) -> str | None:
@@ -80,7 +82,8 @@ def read_json(path: Path) -> dict[str, Any]:
         is_newer = content["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError):
         raise InputError(
-            f"{path} is damaged, or was not written by foldwise. Run select with --overwrite."
+            f"{path} is damaged, or was not written by foldwise. Run select with "
+            f"{option('overwrite', True)}."
         ) from None
     if is_newer:
         raise InputError(
@@ -127,11 +130,14 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
     >>> load_model("nowhere")
     Traceback (most recent call last):
     ...
-    foldwise.tables._options.InputError: nowhere holds no saved model. ...
+    foldwise.tables._errors.InputError: nowhere holds no saved model. ...
     """
     folder = Path(folder)
     if not all((folder / name).is_file() for name in ("model.json", "model.skops")):
-        raise InputError(f"{folder} holds no saved model. Run foldwise select with it as --out.")
+        raise InputError(
+            f"{folder} holds no saved model. Run {command('select', 'select')} with it as "
+            f"{option('out')}."
+        )
     rules = read_json(folder / "model.json")
     with _damage(folder / "model.json"):
         _check_version(rules.pop("versions")["scikit-learn"])
@@ -164,7 +170,7 @@ def _load_pipeline(path: Path, trusted: list[str]) -> Any:
         foreign = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))
         raise InputError(
             f"{path} holds types that foldwise does not load unasked: {listed(foreign, 50)}. If "
-            "you trust them and the file's author, name each with --trust."
+            f"you trust them and the file's author, name each with {option('trust')}."
         ) from None
 
 

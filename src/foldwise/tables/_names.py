@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from foldwise.tables._options import InputError, suggest
+from foldwise.tables._errors import InputError, suggest
 
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n"}
@@ -27,11 +27,6 @@ def tidy(text: str) -> str:
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split())
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a cell cannot steer a terminal or break a picture."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def label_key(text: str) -> str:
@@ -60,7 +55,7 @@ def match_name(wanted: str, names: Iterable[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def find_column(wanted: str, names: list[str], option: str) -> str:
+def find_column(wanted: str, names: list[str], subject: str) -> str:
     """Return the column that a user means by a name, a position from 1, or "last"."""
     if (name := match_name(wanted, names)) is not None:
         return name
@@ -68,7 +63,7 @@ def find_column(wanted: str, names: list[str], option: str) -> str:
         return names[-1]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    raise InputError(f"{option}: the table has no column {wanted!r}. {suggest(wanted, names)}")
+    raise InputError(f"{subject}: the table has no column {wanted!r}. {suggest(wanted, names)}")
 
 
 def unique_names(raw: Iterable[str]) -> list[str]:

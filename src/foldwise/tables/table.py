@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from foldwise.tables._errors import InputError
 from foldwise.tables._names import unique_names
-from foldwise.tables._options import MAX_BYTES, InputError, ReadOptions, check_shape
+from foldwise.tables._options import MAX_BYTES, ReadOptions, check_shape
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.parser import TableParser
 from foldwise.tables._read.layout import Layout, find_layout

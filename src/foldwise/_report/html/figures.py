@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from foldwise import plots
 from foldwise._nested.results import NestedResult
+from foldwise._utils.text import printable
 from foldwise.study._result import Study
-from foldwise.tables._names import printable
 
 # Text stays text, so the browser's fonts show any script; ids repeat from run to run.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "foldwise", "font.size": 10}

@@ -13,7 +13,7 @@ from foldwise._nested.inner_search import weight_keyword
 from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelOption
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION
-from foldwise.tables._options import InputError, check_choice
+from foldwise.tables._errors import InputError, check_choice, option, option_name
 
 _OTHER_NAMES = {
     "logistic": "linear",
@@ -40,7 +40,7 @@ def choose_models(
     for given in asked or own or BUILT_IN:
         key = given.casefold().replace("_", "-")
         name = given if given in own else _OTHER_NAMES.get(key, key)
-        check_choice("--models", name, [*BUILT_IN, *own])
+        check_choice(option_name("models"), name, [*BUILT_IN, *own])
         family = own.get(name) or BUILT_IN[name](catalogue)
         if reason := _obstacle(family, problem):
             skipped[name] = reason
@@ -48,7 +48,9 @@ def choose_models(
             families[name] = replace(family, optional=False) if asked else family
     if not families:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
-        raise InputError(f"No model can take part ({reasons}). Choose others with --models.")
+        raise InputError(
+            f"No model can take part ({reasons}). Choose others with {option('models')}."
+        )
     return list(families.values()), skipped
 
 
@@ -64,7 +66,9 @@ def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelOption]:
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise InputError(f"--config: {path} cannot be read as TOML: {error}.") from None
+        raise InputError(
+            f"{option_name('config')}: {path} cannot be read as TOML: {error}."
+        ) from None
     if config.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {config['format_version']}, and this foldwise reads "
@@ -79,7 +83,7 @@ def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelOption]:
 
 
 def _own_family(name: str, entry: Any, catalogue: Catalogue) -> ModelOption:
-    where = f"--config: model {name!r}"
+    where = f"{option_name('config')}: model {name!r}"
     if not isinstance(entry, dict) or not isinstance(entry.get("estimator"), str):
         raise InputError(f"{where} names no estimator. Write {_EXAMPLE}.")
     for key in entry:
@@ -96,7 +100,9 @@ def _own_family(name: str, entry: Any, catalogue: Catalogue) -> ModelOption:
     for key in grid:
         check_choice(f"{where}: a parameter", key, known)
     if not (is_classifier if catalogue.classifies else is_regressor)(model):
-        raise InputError(f"{where} does not suit {catalogue.problem.task}. Change it, or --task.")
+        raise InputError(
+            f"{where} does not suit {catalogue.problem.task}. Change it, or {option('task')}."
+        )
     if "random_state" in known and known["random_state"] is None:
         model.set_params(random_state=catalogue.seed)
     return catalogue.family(

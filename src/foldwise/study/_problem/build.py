@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from foldwise._splitters import join_groups
+from foldwise._utils.text import counted, listed
 from foldwise.study._problem.detect_groups import number_records, repeats_are_natural
 from foldwise.study._problem.features import Input, model_input, plan_inputs
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.strategy import SplitStrategy, choose_strategies
 from foldwise.study._problem.target import as_labels, choose_metric, choose_task, order_labels
 from foldwise.study._settings import Finding, Settings
+from foldwise.tables._errors import InputError, command, option, option_name
 from foldwise.tables._names import find_column
-from foldwise.tables._options import InputError, counted, listed
 from foldwise.tables.table import Table
 
 MIN_ROWS = 20
@@ -33,14 +34,17 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
     if task == "classification":
         frame = _without_rare_classes(frame, settings.target, findings)
     elif settings.positive is not None:
-        raise InputError("--positive needs two classes, and this is a regression.")
+        raise InputError(f"{option_name('positive')} needs two classes, and this is a regression.")
 
     # A dropped column still tells which rows belong together.
     context = frame.drop(columns=settings.target)
     may_name = [name for name in context if name != settings.weight]
     split, other = choose_strategies(context, may_name, settings)
     if settings.gap and split.kind != "time":
-        raise InputError("--gap needs a split in time. Give --time COLUMN or --split time.")
+        raise InputError(
+            f"{option_name('gap')} needs a split in time. Give {option('time')} with a column, or "
+            f"{option('split', 'time')}."
+        )
     if split.kind == "time" and split.units is not None:
         _keep(frame, split.units >= 0, "with no date", findings)
         rows = split.rows_in_order()
@@ -71,20 +75,20 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
 
 def _resolve_names(settings: Settings, names: list[str]) -> Settings:
     found: dict[str, Any] = {}
-    for option in ("target", "weight", "group", "time"):
-        if (wanted := getattr(settings, option)) is not None:
-            found[option] = find_column(wanted, names, f"--{option}")
-    for option in ("drop", "keep"):
+    for keyword in ("target", "weight", "group", "time"):
+        if (wanted := getattr(settings, keyword)) is not None:
+            found[keyword] = find_column(wanted, names, option_name(keyword))
+    for keyword in ("drop", "keep"):
         # A comma parts names, unless it belongs to one.
         parted = (
             part
-            for given in getattr(settings, option)
+            for given in getattr(settings, keyword)
             for part in ([given] if given in names else given.split(","))
         )
-        found[option] = tuple(find_column(part, names, f"--{option}") for part in parted)
-    for option, value in found.items():
-        if option != "target" and found["target"] in np.atleast_1d(value):
-            raise InputError(f"--{option} cannot name the target, {found['target']!r}.")
+        found[keyword] = tuple(find_column(part, names, option_name(keyword)) for part in parted)
+    for keyword, value in found.items():
+        if keyword != "target" and found["target"] in np.atleast_1d(value):
+            raise InputError(f"{option_name(keyword)} cannot name the target, {found['target']!r}.")
     return replace(settings, **found)
 
 
@@ -102,7 +106,9 @@ def _keep(frame: pd.DataFrame, kept: Any, why: str, findings: list[Finding]) -> 
 
 def _check_weights(weights: pd.Series) -> pd.Series:
     if weights.dtype.kind != "f" or (weights < 0).any():
-        raise InputError(f"--weight: {weights.name!r} must hold numbers, none of them negative.")
+        raise InputError(
+            f"{option_name('weight')}: {weights.name!r} must hold numbers, none of them negative."
+        )
     return weights > 0
 
 
@@ -165,7 +171,8 @@ def _choose_inputs(
         causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:8])
         raise InputError(
             f"No column is left to predict from ({causes or 'the table has only the target'}). "
-            "Check the file with foldwise inspect, or name a column with --keep."
+            f"Check the file with {command('inspect', 'read_table')}, or name a column with "
+            f"{option('keep')}."
         )
     return inputs, dropped
 

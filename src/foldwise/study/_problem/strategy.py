@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from foldwise._utils.text import listed
 from foldwise.study._problem.detect_groups import Subject, find_subject
 from foldwise.study._problem.detect_time import Timeline, find_timeline
 from foldwise.study._problem.splitter import Rows
 from foldwise.study._settings import Settings
-from foldwise.tables._options import InputError, listed
+from foldwise.tables._errors import InputError, option, option_name
 
 _FEWEST_UNITS = 4
 
@@ -77,7 +78,9 @@ def _as_asked(
         )
         return by_time or in_order, by_group
     if by_group is None:
-        raise InputError("No column looks as if it names subjects. Name one with --group.")
+        raise InputError(
+            f"No column looks as if it names subjects. Name one with {option('group')}."
+        )
     return by_group, by_time
 
 
@@ -90,8 +93,9 @@ def _by_group(values: pd.Series, subject: Subject) -> SplitStrategy:
     units = pd.factorize(values)[0]
     if (count := units.max() + 1) < _FEWEST_UNITS:
         raise InputError(
-            f"--group: {subject.name!r} has {count} different values, and holding some out twice "
-            f"over takes {_FEWEST_UNITS}. Choose a finer column, or --split random."
+            f"{option_name('group')}: {subject.name!r} has {count} different values, and holding "
+            f"some out twice over takes {_FEWEST_UNITS}. Choose a finer column, or "
+            f"{option('split', 'random')}."
         )
     blank = units < 0  # Nothing ties these rows to any other.
     units[blank] = count + np.arange(blank.sum())
@@ -102,12 +106,14 @@ def _by_group(values: pd.Series, subject: Subject) -> SplitStrategy:
 def _given_timeline(frame: pd.DataFrame, name: str) -> Timeline:
     if frame[name].dtype == object:
         raise InputError(
-            f"--time: {name!r} holds neither dates nor numbers, but values such as "
-            f"{listed(frame[name].dropna().head(1))}. If the file is in order, use --split time."
+            f"{option_name('time')}: {name!r} holds neither dates nor numbers, but values such as "
+            f"{listed(frame[name].dropna().head(1))}. If the file is in order, use "
+            f"{option('split', 'time')}."
         )
     if (count := frame[name].nunique()) < _FEWEST_UNITS:
         raise InputError(
-            f"--time: {name!r} has {count} different values; it needs {_FEWEST_UNITS}."
+            f"{option_name('time')}: {name!r} has {count} different values; it needs "
+            f"{_FEWEST_UNITS}."
         )
     return Timeline(frame[name], (name,))
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from foldwise.study._settings import Settings
+from foldwise.tables._errors import InputError, check_choice, option, option_name, suggest
 from foldwise.tables._names import label_key, tidy
-from foldwise.tables._options import InputError, check_choice, suggest
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.numbers import parse_number
 
@@ -72,7 +72,7 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
     if column.storage == "label" and asked == "regression":
         raise InputError(
             f"Regression needs numbers, and {name!r} holds values such as {_a_word(values)!r}. "
-            "If that stands for no value, name it with --missing."
+            f"If that stands for no value, name it with {option('missing')}."
         )
     if asked:
         task, reason = asked, "as asked"
@@ -86,7 +86,8 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
         raise InputError(
             f"The target {name!r} has {distinct:,} different values in {len(values):,} rows, such "
             f"as {_a_word(values)!r}: too many for classes. Choose another column, merge its "
-            "values, or if it is a number with words among it, name those with --missing."
+            f"values, or if it is a number with words among it, name those with "
+            f"{option('missing')}."
         )
     return task, reason
 
@@ -106,7 +107,9 @@ def order_labels(values: pd.Series, positive: str | None) -> list[str]:
     labels: list[str] = as_labels(values.drop_duplicates().sort_values()).tolist()
     if len(labels) != 2:
         if positive is not None:
-            raise InputError(f"--positive needs two classes, and the target has {len(labels)}.")
+            raise InputError(
+                f"{option_name('positive')} needs two classes, and the target has {len(labels)}."
+            )
         return labels
     if positive is None:
         counts = as_labels(values).value_counts()
@@ -115,7 +118,9 @@ def order_labels(values: pd.Series, positive: str | None) -> list[str]:
     else:
         alike = [label for label in labels if label_key(label) == label_key(tidy(positive))]
         if not alike:
-            raise InputError(f"--positive: no class is {positive!r}. {suggest(positive, labels)}")
+            raise InputError(
+                f"{option_name('positive')}: no class is {positive!r}. {suggest(positive, labels)}"
+            )
         chosen = positive if positive in alike else alike[0]
     return sorted(labels, key=lambda label: label == chosen)
 
@@ -126,7 +131,7 @@ def choose_metric(settings: Settings, n_classes: int) -> Metric:
         return METRICS[{0: "r2", 2: "roc_auc"}.get(n_classes, "f1_macro")]
     asked = settings.metric.casefold().replace("-", "_")
     name = _SHORT_NAMES.get(asked, asked)
-    check_choice("--metric", name, METRICS)
+    check_choice(option_name("metric"), name, METRICS)
     fitting = [
         metric.name
         for metric in METRICS.values()
@@ -136,7 +141,7 @@ def choose_metric(settings: Settings, n_classes: int) -> Metric:
     if name not in fitting:
         target = f"{n_classes} classes" if n_classes else "regression"
         raise InputError(
-            f"--metric {settings.metric} does not suit {target}. Change --task, or choose from "
-            f"{', '.join(fitting)}."
+            f"{option('metric', settings.metric)} does not suit {target}. Change "
+            f"{option('task')}, or choose from {', '.join(fitting)}."
         )
     return METRICS[name]

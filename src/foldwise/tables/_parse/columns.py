@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from foldwise._utils.text import counted, listed
+from foldwise.tables._errors import InputError, option
 from foldwise.tables._names import MISSING, MISSING_NUMBER, label_key, tidy, words
-from foldwise.tables._options import InputError, ReadOptions, counted, listed
+from foldwise.tables._options import ReadOptions
 from foldwise.tables._parse import dates
 from foldwise.tables._parse.numbers import evident_decimal, is_number, parse_number
 
@@ -98,7 +100,8 @@ def ambiguous_mark(cells: DistinctValues, mark: str) -> InputError:
     example = next(text for text in cells.values if mark in text)
     return InputError(
         f"Column {cells.name!r}: in {cells.where(example)}, {mark!r} may mark decimals or "
-        "thousands. Give the decimal mark with --decimal , or --decimal ."
+        f"thousands. Give the decimal mark with {option('decimal', ',')} or "
+        f"{option('decimal', '.')}"
     )
 
 
@@ -121,7 +124,7 @@ def read_dates(cells: DistinctValues, order: str | None, notes: list[str]) -> pd
     if order is None and (example := dates.needs_order(cells.values)):
         raise InputError(
             f"Column {cells.name!r}: {cells.where(example)} may put the day or the month first. "
-            "Say which with --dates day-first or --dates month-first."
+            f"Say which with {option('dates', 'day-first')} or {option('dates', 'month-first')}."
         )
     moments = dates.parse_dates(cells.texts, order or "day-first")
     _note_strays(cells, moments.isna().to_numpy(), "date", notes)
@@ -133,7 +136,8 @@ def _note_strays(cells: DistinctValues, failed: np.ndarray, storage: str, notes:
     if len(strays) > max(len(cells.values) / 2, 1):
         raise InputError(
             f"Column {cells.name!r} should hold {storage}s, but has mostly values such as "
-            f"{cells.where(cells.texts[strays[0]])}. Correct them, or name them with --missing."
+            f"{cells.where(cells.texts[strays[0]])}. Correct them, or name them with "
+            f"{option('missing')}."
         )
     if len(strays):
         notes.append(

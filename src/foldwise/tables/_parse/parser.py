@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from foldwise.tables._errors import InputError, option
 from foldwise.tables._kinds import find_kind
-from foldwise.tables._options import InputError, ReadOptions
+from foldwise.tables._options import ReadOptions
 from foldwise.tables._parse import columns as parse
 from foldwise.tables._parse.columns import Column, DistinctValues
 from foldwise.tables._parse.dates import likely_order, needs_order
@@ -96,7 +97,8 @@ class TableParser:
         order = self._reading.dates or self._order or (before.dates if before else None)
         if order is None and needs_order(cells.values) and (order := likely_order(cells.values)):
             self.notes.append(
-                f"Column {cells.name!r}: read {order}, by its sequence; --dates overrides."
+                f"Column {cells.name!r}: read {order}, by its sequence; {option('dates')} "
+                f"overrides."
             )
         return order
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from foldwise._utils.text import counted, plural
+from foldwise.tables._errors import InputError, option, option_name
 from foldwise.tables._names import MISSING_NUMBER, label_key, name_key, tidy, unique_names
-from foldwise.tables._options import InputError, counted
 from foldwise.tables._parse.dates import is_date
 from foldwise.tables._parse.numbers import is_number, parse_number
 from foldwise.tables._read.rows import RawRows
@@ -103,7 +104,9 @@ def find_layout(cells: RawRows, header: int | None, known: Sequence[str] = ()) -
     notes = list(cells.notes)
     start = _first_data_row(cells, profile, place)
     if place is None:
-        notes.append("No header was found, so columns are named by position; --header names one.")
+        notes.append(
+            f"No header was found, so columns are named by position; {option('header')} names one."
+        )
     aside = {index: "above the data" for index in range(start) if index != place}
     if place is not None:
         aside |= _repeated_headers(cells.rows, place, profile)
@@ -121,12 +124,12 @@ def find_layout(cells: RawRows, header: int | None, known: Sequence[str] = ()) -
 
 def _name_lines(lines: list[int]) -> str:
     more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+    return f"{plural(len(lines), 'line')} {', '.join(map(str, lines[:5]))}{more}"
 
 
 def _given_header(cells: RawRows, line: int) -> int | None:
     if line and line not in cells.lines:
-        raise InputError(f"--header: line {line} is empty, or not in the file.")
+        raise InputError(f"{option_name('header')}: line {line} is empty, or not in the file.")
     return cells.lines.index(line) if line else None
 
 
@@ -231,7 +234,8 @@ def _frame(
         if len(row) > width and "".join(row[width:]).strip():
             raise InputError(
                 f"Line {line} has {len(row)} fields where {width} are expected. Put quotes around "
-                "any value that holds the separator, or give --separator or --header."
+                f"any value that holds the separator, or give {option('separator')} or "
+                f"{option('header')}."
             )
     needed = min(width, fields)
     if short := [line for row, line in zip(rows, lines, strict=True) if len(row) < needed]:

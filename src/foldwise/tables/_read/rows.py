@@ -16,14 +16,9 @@ from typing import Any
 import chardet
 
 from foldwise._utils.process_state import SharedContext
-from foldwise.tables._options import (
-    MAX_BYTES,
-    InputError,
-    ReadOptions,
-    check_choice,
-    check_shape,
-    listed,
-)
+from foldwise._utils.text import listed
+from foldwise.tables._errors import InputError, check_choice, option, option_name
+from foldwise.tables._options import MAX_BYTES, ReadOptions, check_shape
 
 _SEPARATORS = ("\t", ";", ",", "|")
 _SAMPLE_ROWS = 300
@@ -69,7 +64,7 @@ def read_text(path: Path, reading: ReadOptions) -> RawRows:
     if not (reading.encoding or encoding.startswith(("utf", "ascii"))):
         cells.notes.append(
             f"The file is not UTF-8 and was read as {encoding}; if letters look wrong, give "
-            "--encoding."
+            f"{option('encoding')}."
         )
     reader, line = _reader(text, separator), 1
     for row in reader:
@@ -88,7 +83,7 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{path.name} cannot be read as text ({error}). Save it as CSV in UTF-8, as xlsx or "
-            "as Parquet, or name its encoding with --encoding."
+            f"as Parquet, or name its encoding with {option('encoding')}."
         ) from None
 
 
@@ -157,14 +152,15 @@ def read_workbook(path: Path, reading: ReadOptions) -> RawRows:
         warnings.simplefilter("ignore")  # About styles and charts, which do not matter here.
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = {sheet.title: sheet for sheet in book.worksheets}
-        check_choice("--sheet", reading.sheet, sheets)
+        check_choice(option_name("sheet"), reading.sheet, sheets)
         read = {name: _read_sheet(sheets[name]) for name in sheets if reading.sheet in (None, name)}
     name = max(read, key=lambda name: len(read[name].rows))
     cells = read[name]
     cells.source = {"format": "xlsx", "sheet": name}
     if others := [other for other in read if other != name and read[other].rows]:
         cells.notes.append(
-            f"Read the longest sheet, {name!r}, and not {listed(others)}; --sheet picks another."
+            f"Read the longest sheet, {name!r}, and not {listed(others)}; {option('sheet')} picks "
+            f"another."
         )
     return cells
 
