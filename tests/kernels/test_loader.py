@@ -54,7 +54,7 @@ def test_without_a_cache_only_long_work_compiles(calls, tmp_path):
     assert calls["here"] == ["svm"]
 
 
-def test_a_failed_proof_is_final(calls):
+def test_a_failed_self_check_is_final(calls):
     kernels = Kernels("svm", lambda: False)
     assert not kernels.load()
     assert not kernels.ready(1000)
@@ -66,7 +66,7 @@ def test_ctrl_c_stops_the_compiler_and_frees_its_claim(monkeypatch, tmp_path):
     monkeypatch.setattr(loader, "cache_folder", cache.cache_folder.__wrapped__)
     monkeypatch.setattr(cache, "cache_folder", cache.cache_folder.__wrapped__)
     assert not Kernels("svm", lambda: True).ready(1000)
-    ((compiler, claim),) = (each for each in loader._compilers if each[1].is_relative_to(tmp_path))
+    ((compiler, claim),) = (pair for pair in loader._compilers if pair[1].is_relative_to(tmp_path))
     with pytest.raises(KeyboardInterrupt):
         cross_val_score(Threshold(1, "interrupt"), *rows())
     assert compiler.returncode is not None
@@ -100,6 +100,11 @@ def test_another_processor_gets_another_folder(calls, monkeypatch):
     here = cache.cache_folder("svm")
     monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
     assert cache.cache_folder.__wrapped__("svm") != here
+
+
+def test_machine_code_is_stored_in_the_folder_that_the_manifest_covers():
+    loader.build("svm")
+    assert list(cache.cache_folder("svm").glob("*.nbc"))
 
 
 def test_a_read_only_cache_serves_a_copy_of_the_install_with_other_dates(tmp_path):

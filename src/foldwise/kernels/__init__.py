@@ -1,1 +1,1 @@
-"""Numba code, arrays in and arrays out, and the means to load it and spread it over cores."""
+"""Numba kernels for the SVM and tree rules, and the code that compiles, caches and loads them."""

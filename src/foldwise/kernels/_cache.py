@@ -1,4 +1,4 @@
-"""Where a kernel family's machine code is kept, and whether it is complete and undamaged."""
+"""Where a kernel package's machine code is kept, and whether it is complete and undamaged."""
 
 import hashlib
 import json
@@ -17,20 +17,24 @@ from pathlib import Path
 import platformdirs
 
 _MANIFEST = "complete"
-# Other versions' folders are removed once they have gone unused for so long, or are too many.
+# Other versions' folders are removed when unused for this long, or beyond this many.
 _KEPT_SECONDS = 30 * 24 * 3600
 _KEPT_FOLDERS = 8
 
 
 @cache
-def cache_folder(family: str) -> Path:
+def cache_folder(package: str) -> Path:
     """Return the folder for this exact source, Numba, Python and processor.
 
-    It lies outside the install, which may be read-only. Its name follows from contents alone:
+    It lies outside the install, which may be read-only. Its name depends on file contents only:
     paths and modification times do not survive the building of a container image.
     """
     here = Path(__file__).parent
-    files = [*sorted((here / f"_{family}").glob("*.py")), here / "_jit.py", here / "_intrinsics.py"]
+    files = [
+        *sorted((here / f"_{package}").glob("*.py")),
+        here / "_jit.py",
+        here / "_intrinsics.py",
+    ]
     numba = find_spec("numba")
     if numba and numba.origin:  # Importing it for its version would take a fifth of a second.
         files += Path(numba.origin).parent.glob("_version.py")
@@ -38,21 +42,21 @@ def cache_folder(family: str) -> Path:
     for file in files:
         digest.update(file.read_bytes())
     root = os.environ.get("FOLDWISE_CACHE_DIR") or platformdirs.user_cache_dir("foldwise")
-    return Path(root) / f"{family}-{digest.hexdigest()[:16]}"
+    return Path(root) / f"{package}-{digest.hexdigest()[:16]}"
 
 
-def is_writable(family: str) -> bool:
-    """Create the family's folder, and tell whether machine code can be stored in it."""
+def is_writable(package: str) -> bool:
+    """Create the package's folder, and tell whether machine code can be stored in it."""
     try:
-        cache_folder(family).mkdir(parents=True, exist_ok=True)
+        cache_folder(package).mkdir(parents=True, exist_ok=True)
     except OSError:
         return False
-    return os.access(cache_folder(family), os.W_OK)
+    return os.access(cache_folder(package), os.W_OK)
 
 
-def is_complete(family: str) -> bool:
+def is_complete(package: str) -> bool:
     """Tell whether all the machine code is stored, as it was written. Remove it if damaged."""
-    folder = cache_folder(family)
+    folder = cache_folder(package)
     try:
         if json.loads((folder / _MANIFEST).read_bytes()) == _checksums(folder):
             return True
@@ -65,30 +69,30 @@ def is_complete(family: str) -> bool:
 
 
 def _empty(folder: Path) -> None:
-    """Remove the machine code and any compiler's claim to it, as far as that is allowed."""
+    """Remove the machine code and any compiler's claim file, as far as permissions allow."""
     with suppress(OSError):
         for file in folder.iterdir():
             file.unlink(missing_ok=True)
 
 
-def mark_complete(family: str) -> None:
-    """Record the checksums of the stored code, which also dates its last use; remove old code."""
-    folder = cache_folder(family)
+def mark_complete(package: str) -> None:
+    """Write the manifest of checksums, which also dates the last use; remove old folders."""
+    folder = cache_folder(package)
     with suppress(OSError):  # Read-only, or full.
         draft = folder / f"{_MANIFEST}-{os.getpid()}"
         draft.write_text(json.dumps(_checksums(folder)))
         draft.replace(folder / _MANIFEST)
-        _remove_old_folders(folder, family)
+        _remove_old_folders(folder, package)
 
 
 def _checksums(folder: Path) -> dict[str, int]:
     return {file.name: zlib.crc32(file.read_bytes()) for file in folder.glob("*.nb[ci]")}
 
 
-def _remove_old_folders(current: Path, family: str) -> None:
-    ours = re.compile(rf"{family}-[0-9a-f]{{16}}")
-    others = [each for each in current.parent.iterdir() if ours.fullmatch(each.name)]
-    by_age = sorted((time.time() - each.stat().st_mtime, each) for each in others)
+def _remove_old_folders(current: Path, package: str) -> None:
+    pattern = re.compile(rf"{package}-[0-9a-f]{{16}}")
+    folders = [path for path in current.parent.iterdir() if pattern.fullmatch(path.name)]
+    by_age = sorted((time.time() - folder.stat().st_mtime, folder) for folder in folders)
     for rank, (age, folder) in enumerate(by_age):
         if folder != current and (age > _KEPT_SECONDS or rank >= _KEPT_FOLDERS):
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled."""
+"""The decorators that compile kernels, and the on-disk cache of their machine code."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import caching
 
+from foldwise._compat.numba import _cache, _CacheLocator
 from foldwise.kernels._cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,21 +17,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
-    """Points Numba at `cache_folder`, whose name already vouches for the source.
+class _Locator(_CacheLocator):  # type: ignore[misc]
+    """Points Numba at `cache_folder`, whose name is a hash of the source.
 
     Numba's own locators go by the source's path and time, and refuse a read-only folder.
     """
 
-    def __init__(self, function: Any, file: str) -> None:
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
         self._function, self._py_file = function, file
 
     @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
         return cls(function, file)
 
     def get_cache_path(self) -> str:
-        return str(cache_folder(self._function.__module__.split(".")[2]))
+        # The module is foldwise.kernels._<package>.<file>.
+        package = self._function.__module__.split(".")[2].removeprefix("_")
+        return str(cache_folder(package))
 
     def get_source_stamp(self) -> int:
         return 0
@@ -44,7 +47,7 @@ class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.Cache):  # type: ignore[misc]
-    """Compiles anew what it cannot read, and goes without storing what it cannot write."""
+    """A cache that treats an unreadable entry as a miss, and ignores a failure to write."""
 
     _impl_class = _CacheImpl
 
@@ -61,7 +64,7 @@ class _Cache(caching.Cache):  # type: ignore[misc]
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
+    _cache.set(dispatcher, _Cache(function))
     return cast(Function, dispatcher)
 
 

@@ -1,4 +1,4 @@
-"""Decides when a kernel family is worth loading, and compiles it without making anyone wait."""
+"""Decides when a kernel package is worth loading, and compiles it in the background."""
 
 import importlib
 import os
@@ -13,33 +13,34 @@ from foldwise._utils.diagnostics import Crash
 from foldwise._utils.process_state import collector_paused
 from foldwise.kernels._cache import cache_folder, is_complete, is_writable, mark_complete
 
-# What plain fits must be expected to cost, in seconds, before each step pays for itself.
+# Rough estimates of the seconds of plain fitting that repay loading cached machine code, and
+# compiling it in this process where it cannot be cached.
 WORTH_LOADING = 0.4
 WORTH_WAITING = 120.0
-# A claim older than this was left by a compiler that died.
+# A claim file marks a running compiler. It expires within this time, in case the compiler died.
 _CLAIM_SECONDS = 180.0
 
 _compilers: list[tuple[subprocess.Popen[bytes], Path]] = []
 
 
 class Kernels:
-    """One family's kernels: the package ``foldwise.kernels._<family>``.
+    """Loads the kernels of ``foldwise.kernels._<package>`` on demand.
 
     Importing that package imports Numba, so it happens only once `ready` is true. The package
     offers ``warm_up()``, which calls each entry point with every signature that is ever used.
 
     Parameters
     ----------
-    family : str
-        The package's name.
-    prove : callable
+    package : str
+        The package's name without its underscore: "svm" or "trees".
+    self_check : callable
         Tells whether the kernels reproduce the installed scikit-learn. Called once per process.
     """
 
-    def __init__(self, family: str, prove: Callable[[], bool]) -> None:
-        self.family = family
-        self._prove = prove
-        self._proven: bool | None = None
+    def __init__(self, package: str, self_check: Callable[[], bool]) -> None:
+        self.package = package
+        self._self_check = self_check
+        self._proven: bool | None = None  # The self-check's result, once it has run.
         self._demand = 0.0
         self._lock = threading.Lock()
 
@@ -55,27 +56,27 @@ class Kernels:
             self._demand += plain_seconds
             if self._demand < WORTH_LOADING:
                 return False
-            if not is_complete(self.family) and self._compile_elsewhere():
+            if not is_complete(self.package) and self._compile_in_background():
                 return False
         return self.load()
 
     def load(self) -> bool:
-        """Load the kernels now, compiling them if need be, and tell whether they proved exact."""
+        """Load the kernels now, compiling if need be; tell whether they pass the self-check."""
         with self._lock:
             if self._proven is None:
                 try:
-                    build(self.family)
-                    self._proven = self._prove()
+                    build(self.package)
+                    self._proven = self._self_check()
                 except ImportError:  # As with a Numba that cannot run beside this NumPy.
                     self._proven = False
                 except Exception as error:
                     self._proven = False
-                    Crash.of(f"the {self.family} kernel", error).report()
+                    Crash.of(f"the {self.package} kernel", error).report()
         return self._proven
 
     @property
     def refused(self) -> bool:
-        """Whether the kernels failed their proof, and so will never be ready."""
+        """Whether the kernels failed to load or failed the self-check, and will never be ready."""
         return self._proven is False
 
     @property
@@ -87,29 +88,29 @@ class Kernels:
             return "the work is too small to repay loading the compiled kernel"
         return "the kernel has not been compiled yet"
 
-    def _compile_elsewhere(self) -> bool:
-        """Leave compiling to another process. False if this one had better do it."""
-        if not is_writable(self.family) or getattr(sys, "frozen", False):
+    def _compile_in_background(self) -> bool:
+        """Have another process compile the kernels. Return false if this one should instead."""
+        if not is_writable(self.package) or getattr(sys, "frozen", False):
             return self._demand < WORTH_WAITING
         for compiler, _ in _compilers:
             compiler.poll()  # No thread waits for it, so one that has ended is collected here.
-        started = any(claim.parent == cache_folder(self.family) for _, claim in _compilers)
-        if not started and (claim := _claim(self.family)):
-            _start_compiler(self.family, claim)
+        started = any(claim.parent == cache_folder(self.package) for _, claim in _compilers)
+        if not started and (claim := _claim(self.package)):
+            _start_compiler(self.package, claim)
         return True
 
 
-def build(family: str) -> None:
-    """Compile the family, or read it from the cache, and record that the cache is complete."""
-    is_complete(family)  # Damaged machine code must not be loaded.
+def build(package: str) -> None:
+    """Compile the package, or read it from the cache, and record that the cache is complete."""
+    is_complete(package)  # Damaged machine code must not be loaded.
     with collector_paused():
-        importlib.import_module(f"foldwise.kernels._{family}").warm_up()
-    mark_complete(family)
+        importlib.import_module(f"foldwise.kernels._{package}").warm_up()
+    mark_complete(package)
 
 
-def _claim(family: str) -> Path | None:
-    """Return a claim if this process, of all that want the family, is the one to compile it."""
-    claim = cache_folder(family) / f"compiling-{int(time.time() / _CLAIM_SECONDS)}"
+def _claim(package: str) -> Path | None:
+    """Create the claim file that lets one process compile; None if another process has it."""
+    claim = cache_folder(package) / f"compiling-{int(time.time() / _CLAIM_SECONDS)}"
     try:
         claim.touch(exist_ok=False)
     except OSError:
@@ -117,9 +118,9 @@ def _claim(family: str) -> Path | None:
     return claim
 
 
-def _start_compiler(family: str, claim: Path) -> None:
+def _start_compiler(package: str, claim: Path) -> None:
     compiler = subprocess.Popen(
-        [sys.executable, "-P", "-m", "foldwise.kernels", "--background", family],
+        [sys.executable, "-P", "-m", "foldwise.kernels", "--background", package],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
