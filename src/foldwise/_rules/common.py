@@ -1,0 +1,47 @@
+"""What several rules need in handling a fold's seed and fit parameters."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from foldwise._utils.typing import ArrayLike, Estimator
+from foldwise.sharing.rule import StepAside, Training
+from foldwise.sharing.spec import parts_of
+
+
+def only_sample_weight(training: Training) -> ArrayLike:
+    """Return the fold's ``sample_weight`` or None. Step aside for any other fit parameter."""
+    if training.fit_params.keys() - {"sample_weight"}:
+        raise StepAside("fit takes a keyword other than sample_weight")
+    return training.fit_params.get("sample_weight")
+
+
+def seed_or_default(random_state: Any, training: Training) -> Any:
+    """Return an estimator's own ``random_state`` or, in place of None, the fold's seed."""
+    return training.seed if random_state is None else random_state
+
+
+@contextmanager
+def lent_seed(estimator: Estimator, seed: int) -> Iterator[None]:
+    """Within the block, replace each ``random_state=None`` in an estimator and its parts.
+
+    A fit in the block thus leaves NumPy's global generator alone. The parts get consecutive seeds.
+    """
+    unseeded = unseeded_parts(estimator)
+    for offset, part in enumerate(unseeded):
+        part.random_state = _LentSeed(seed + offset)
+    try:
+        yield
+    finally:
+        for part in parts_of(estimator) if unseeded else ():
+            if isinstance(vars(part).get("random_state"), _LentSeed):
+                part.random_state = None
+
+
+def unseeded_parts(value: object) -> list[Estimator]:
+    """Return the estimators in `value` that have ``random_state=None``."""
+    return [part for part in parts_of(value) if vars(part).get("random_state", 0) is None]
+
+
+class _LentSeed(int):
+    """A seed that can be told from a user's, even in the clones that a composite fits."""
