@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 from distributed import KilledWorker
 
-from foldwise._runners.joblib_backend import Collector
+from foldwise._runners.joblib_backend import BufferedChannel
 from foldwise._runners.processes.runner import ProcessRunner
 from foldwise._runners.protocol import Shared, Task, TaskFailure, TaskFunction, TaskSource
 
@@ -25,18 +25,18 @@ _POLL_SECONDS = 0.05
 _RESTART_SECONDS = 120
 _TASKS_PER_THREAD = 2  # One running, one on its way.
 # Tasks that were sent before the first death may go on killing workers for a while.
-_MOST_LOSSES = 8
+_MAX_RETRIES = 8
 
 
 @dataclass
-class _Box:
+class _Opaque:
     """Hides a value from Dask, which would look into lists and dictionaries for task keys."""
 
     value: Any
 
 
 @dataclass(eq=False)
-class _Pickled:
+class _PickledOutput:
     """A step's output, on its way through the client to the workers that need it."""
 
     content: bytes
@@ -50,10 +50,10 @@ class _Pickled:
 
 
 @dataclass
-class _ClusterChannel(Collector):
+class _ClusterChannel(BufferedChannel):
     def share(self, value: Any) -> Shared | None:
         try:
-            return _Pickled(cloudpickle.dumps(value))
+            return _PickledOutput(cloudpickle.dumps(value))
         except Exception:
             return None
 
@@ -62,25 +62,25 @@ class _Submitted(NamedTuple):
     future: Any
     task: Task
     worker: str | None
-    n_losses: int
+    n_retries: int
 
 
 def _run_task(
-    work: _Box,
-    data: _Box,
-    order: _Box,
-    given: _Pickled | None,
+    work: _Opaque,
+    data: _Opaque,
+    order: _Opaque,
+    step_output: _PickledOutput | None,
     alone: bool,
     isolated: bool,
     timeout: float | None,
 ) -> bytes:
-    task, channel, loss = Task(order.value, given), _ClusterChannel(alone=alone), None
+    task, channel, failure = Task(order.value, step_output), _ClusterChannel(alone=alone), None
     if isolated:
-        runner = ProcessRunner(1, timeout, shares=False)
-        loss = runner.run_one(work.value, data.value, task, channel.emit)
+        runner = ProcessRunner(1, timeout, share_outputs=False)
+        failure = runner.run_one(work.value, data.value, task, channel.emit)
     else:
         work.value(data.value, task, channel)
-    return bytes(cloudpickle.dumps((channel.events, loss)))
+    return bytes(cloudpickle.dumps((channel.events, failure)))
 
 
 class DaskRunner:
@@ -93,14 +93,14 @@ class DaskRunner:
     def __init__(self, client: Any, fit_timeout: float | None = None) -> None:
         self._client, self._fit_timeout = client, fit_timeout
         self._isolated = fit_timeout is not None
-        self._scattered: dict[int, tuple[_Box, Any]] = {}
+        self._scattered: dict[int, tuple[_Opaque, Any]] = {}
         self._running: dict[str, _Submitted] = {}
         self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._count_threads()
+        self._refresh_workers()
 
     def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
         """Run one round."""
-        self._scattered = {key: kept for key, kept in self._scattered.items() if key == id(data)}
+        self._scattered = {key: entry for key, entry in self._scattered.items() if key == id(data)}
         running = self._running = {}
         self._finished = queue.SimpleQueue()
         try:
@@ -114,22 +114,27 @@ class DaskRunner:
                     self._collect(done, work, data, source)
         finally:
             if running:
-                self._client.cancel([each.future for each in running.values()])
+                self._client.cancel([submitted.future for submitted in running.values()])
 
     def close(self) -> None:
         """Let the cluster forget the data."""
         self._scattered, self._running = {}, {}
 
-    def _count_threads(self) -> None:
+    def _refresh_workers(self) -> None:
         self._threads: dict[str, int] = self._client.nthreads()
         self.size = max(sum(self._threads.values()), 1)
-        local = all(address.startswith("inproc") for address in self._threads)
-        self._alone = not local and set(self._threads.values()) == {1}
+        in_process = all(address.startswith("inproc") for address in self._threads)
+        self._alone = not in_process and set(self._threads.values()) == {1}
 
-    def _submit(self, work: TaskFunction, data: Any, task: Task, n_losses: int = 0) -> None:
-        inputs = self._scatter(work), self._scatter(data), _Box(task.order), self._input(task)
+    def _submit(self, work: TaskFunction, data: Any, task: Task, n_retries: int = 0) -> None:
+        inputs = (
+            self._scatter(work),
+            self._scatter(data),
+            _Opaque(task.order),
+            self._scatter_input(task),
+        )
         # Left to itself, the scheduler would queue every task where the data first landed.
-        load = Counter(each.worker for each in self._running.values())
+        load = Counter(submitted.worker for submitted in self._running.values())
         worker = min(self._threads, key=lambda w: load[w] / self._threads[w], default=None)
         future = self._client.submit(
             _run_task,
@@ -141,7 +146,7 @@ class DaskRunner:
             workers=worker,
             allow_other_workers=worker is not None,
         )
-        self._running[future.key] = _Submitted(future, task, worker, n_losses)
+        self._running[future.key] = _Submitted(future, task, worker, n_retries)
         future.add_done_callback(self._finished.put)
 
     def _scatter(self, value: Any) -> Any:
@@ -149,34 +154,36 @@ class DaskRunner:
 
         The others fetch it from there. A broadcast would race with Dask's memory manager.
         """
-        box, future = self._scattered.get(id(value), (_Box(value), None))
+        wrapped, future = self._scattered.get(id(value), (_Opaque(value), None))
         if future is None or future.status != "finished":
-            future = self._client.scatter(box, hash=False)
-            self._scattered[id(value)] = box, future
+            future = self._client.scatter(wrapped, hash=False)
+            self._scattered[id(value)] = wrapped, future
         return future
 
-    def _input(self, task: Task) -> Any:
-        given = task.input
-        if not isinstance(given, _Pickled):
-            return given
-        if given.future is None or given.future.status != "finished":
-            given.future = self._client.scatter(_Pickled(given.content), hash=False)
-        return given.future
+    def _scatter_input(self, task: Task) -> Any:
+        step_output = task.input
+        if not isinstance(step_output, _PickledOutput):
+            return step_output
+        if step_output.future is None or step_output.future.status != "finished":
+            step_output.future = self._client.scatter(
+                _PickledOutput(step_output.content), hash=False
+            )
+        return step_output.future
 
     def _collect(self, done: _Submitted, work: TaskFunction, data: Any, source: TaskSource) -> None:
         try:
-            events, loss = pickle.loads(done.future.result())
+            events, failure = pickle.loads(done.future.result())
         except (KilledWorker, CancelledError):  # The second, if its input went with a worker.
             self._isolated = os.name == "posix"
             self._client.wait_for_workers(1, timeout=_RESTART_SECONDS)
-            self._count_threads()
-            if done.n_losses < _MOST_LOSSES:
-                self._submit(work, data, done.task, done.n_losses + 1)
+            self._refresh_workers()
+            if done.n_retries < _MAX_RETRIES:
+                self._submit(work, data, done.task, done.n_retries + 1)
                 return
-            events, loss = (
+            events, failure = (
                 [],
                 TaskFailure(None, RuntimeError("The cluster's worker died."), certain=True),
             )
         for event in events:
             source.receive(event)
-        source.settle(done.task, loss)
+        source.settle(done.task, failure)

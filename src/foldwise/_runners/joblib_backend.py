@@ -14,7 +14,7 @@ _TASKS_PER_WORKER = 4
 
 
 @dataclass
-class Collector:
+class BufferedChannel:
     """A `Port` whose events go back with the task's result."""
 
     events: list[Any] = field(default_factory=list)
@@ -34,8 +34,8 @@ class Collector:
         return None
 
 
-def _collect(work: TaskFunction, data: Any, task: Task) -> list[Any]:
-    channel = Collector()
+def _run_task(work: TaskFunction, data: Any, task: Task) -> list[Any]:
+    channel = BufferedChannel()
     work(data, task, channel)
     return channel.events
 
@@ -53,7 +53,7 @@ class JoblibRunner:
                 tasks = list(islice(iter(source.take, None), _TASKS_PER_WORKER * self.size))
                 if not tasks:
                     return
-                results = parallel(joblib.delayed(_collect)(work, data, task) for task in tasks)
+                results = parallel(joblib.delayed(_run_task)(work, data, task) for task in tasks)
                 for task, events in zip(tasks, results, strict=True):
                     for event in events:
                         source.receive(event)

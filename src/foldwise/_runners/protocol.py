@@ -17,7 +17,7 @@ class Shared(Protocol):
 
 
 @dataclass(frozen=True)
-class Held:
+class InMemory:
     """A `Shared` value kept in memory."""
 
     value: Any
@@ -105,7 +105,7 @@ class TaskSource(Protocol):
     def receive(self, event: Any) -> None:
         """Take in what a task emitted."""
 
-    def settle(self, task: Task, loss: TaskFailure | None = None) -> None:
+    def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
         """Note that a task ended, or was lost."""
 
     def out_of_time(self) -> bool:

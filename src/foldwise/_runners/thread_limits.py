@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from foldwise._compat import _openmp_effective_n_threads
 from foldwise._utils.process_state import SharedContext
 
-_VARIABLES = (
+_LIMIT_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -51,22 +51,22 @@ def worker_variables(n_workers: int) -> dict[str, str]:
     """
     backend, _ = joblib.parallel.get_active_backend()
     if backend.inner_max_num_threads:
-        return dict.fromkeys(_VARIABLES, str(backend.inner_max_num_threads))
+        return dict.fromkeys(_LIMIT_VARIABLES, str(backend.inner_max_num_threads))
     share = str(max(count_cores() // n_workers, 1))
-    return {name: os.environ.get(name, share) for name in _VARIABLES}
+    return {name: os.environ.get(name, share) for name in _LIMIT_VARIABLES}
 
 
 def current_variables() -> dict[str, str]:
     """Return the variables under which a new process has this thread's limits."""
-    limits = {_variable(pool): str(pool.num_threads) for pool in _thread_pools()}
+    limits = {_variable_for(pool): str(pool.num_threads) for pool in _thread_pools()}
     return {**limits, "OMP_NUM_THREADS": str(_openmp_effective_n_threads())}
 
 
 def set_thread_limits(variables: Mapping[str, str]) -> None:
     """Give BLAS in this process, and OpenMP in this thread, what a worker would have."""
     for pool in _thread_pools():
-        given = variables[_variable(pool)].partition(",")[0].strip()
-        count = int(given) if given.isdigit() and int(given) else count_cores()
+        setting = variables[_variable_for(pool)].partition(",")[0].strip()
+        count = int(setting) if setting.isdigit() and int(setting) else count_cores()
         count = count if pool.user_api == "openmp" else min(count, count_cores())
         if count != pool.num_threads:
             pool.set_num_threads(count)
@@ -75,13 +75,15 @@ def set_thread_limits(variables: Mapping[str, str]) -> None:
 @contextmanager
 def thread_limits(variables: Mapping[str, str]) -> Iterator[None]:
     """Apply `set_thread_limits` for a while. Calls in several threads may overlap."""
-    own = [(pool, pool.num_threads) for pool in _thread_pools() if pool.user_api == "openmp"]
+    openmp_counts = [
+        (pool, pool.num_threads) for pool in _thread_pools() if pool.user_api == "openmp"
+    ]
     with _blas_restored():
         try:
             set_thread_limits(variables)
             yield
         finally:
-            _restore(own)
+            _restore(openmp_counts)
 
 
 @SharedContext
@@ -100,9 +102,9 @@ def _restore(counts: list[tuple[Any, int]]) -> None:
             pool.set_num_threads(count)
 
 
-def _variable(pool: Any) -> str:
+def _variable_for(pool: Any) -> str:
     name = f"{pool.internal_api.upper()}_NUM_THREADS"
-    return name if name in _VARIABLES else "OMP_NUM_THREADS"
+    return name if name in _LIMIT_VARIABLES else "OMP_NUM_THREADS"
 
 
 def _thread_pools() -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import sklearn
 
 from foldwise._runners.processes.runner import ProcessRunner
-from foldwise._runners.protocol import Held, Shared, Task, TaskFailure, TaskFunction, TaskSource
+from foldwise._runners.protocol import InMemory, Shared, Task, TaskFailure, TaskFunction, TaskSource
 from foldwise._runners.thread_limits import current_variables, set_thread_limits, thread_limits
 from foldwise._utils.process_state import is_only_thread
 from foldwise._utils.threads import Cancelled, NestedThreadPool
@@ -68,7 +68,9 @@ class ThreadRunner:
                 thread_pool = self._thread_pool or stack.enter_context(
                     NestedThreadPool(self.size, enter_thread, interrupt)
                 )
-                _ThreadRound(work, data, source, thread_pool, self._alone, self._until).drain()
+                _ThreadRound(
+                    work, data, source, thread_pool, self._alone, self._until
+                ).run_available()
         except Overdue:
             if not source.out_of_time():
                 raise  # The deadline is an enclosing run's.
@@ -99,13 +101,13 @@ class _ThreadRound:
         self._work, self._data, self._source = work, data, source
         self._alone, self._until = alone, until
         self._lock = threading.RLock()
-        self._starved = False
+        self._exhausted = False
 
     @property
     def alone(self) -> bool:
         return self.thread_pool.size == 1 and (self._alone or is_only_thread())
 
-    def drain(self) -> None:
+    def run_available(self) -> None:
         self.thread_pool.map(self._run, self._tasks())
 
     def begin(self, suspects: Any, elapsed: float) -> None:
@@ -116,31 +118,31 @@ class _ThreadRound:
             self._source.receive(event)
 
     def share(self, value: Any) -> Shared:
-        return Held(value)
+        return InMemory(value)
 
     def _tasks(self) -> Iterator[Task]:
         while True:
             with self._lock:
                 task = None if self._until() else self._source.take()
-                self._starved = task is None
+                self._exhausted = task is None
             if task is None:
                 return
             yield task
 
     def _run(self, task: Task) -> None:
-        loss = self._carry_out(task)
+        failure = self._execute(task)
         with self._lock:
-            self._source.settle(task, loss)
-            reopen = self._starved
-        if reopen:
+            self._source.settle(task, failure)
+            was_exhausted = self._exhausted
+        if was_exhausted:
             # The loop that this task came from has closed, but the task may have made others.
-            self.drain()
+            self.run_available()
 
-    def _carry_out(self, task: Task) -> TaskFailure | None:
+    def _execute(self, task: Task) -> TaskFailure | None:
         if task.isolated:
             # If no worker can take it, as when the data cannot be pickled, it runs here after all.
             with suppress(Exception):
-                runner = ProcessRunner(1, variables=current_variables(), shares=False)
+                runner = ProcessRunner(1, variables=current_variables(), share_outputs=False)
                 return runner.run_one(
                     self._work, self._data, task, self.emit, self.thread_pool.raise_if_cancelled
                 )

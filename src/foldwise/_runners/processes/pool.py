@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 
-class Process:
+class WorkerProcess:
     """The parent's end of one worker.
 
     A fresh interpreter, not a fork: OpenMP does not survive forking. Nor does it import the
@@ -23,9 +23,9 @@ class Process:
     def __init__(self, variables: dict[str, str]) -> None:
         self.variables = variables
         self.ready = False
-        ours, theirs = _socket_pair()
+        parent_end, worker_end = _socket_pair()
         path = os.pathsep.join(filter(None, sys.path))
-        with theirs:
+        with worker_end:
             self._process = subprocess.Popen(
                 [
                     sys.executable,
@@ -33,14 +33,14 @@ class Process:
                     "-P",
                     "-m",
                     "foldwise._runners.processes.worker",
-                    str(theirs.fileno()),
+                    str(worker_end.fileno()),
                 ],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[worker_end.fileno()],
                 env={**os.environ, **variables, "PYTHONPATH": path},
                 process_group=0,  # Ctrl-C reaches the parent alone, which then ends the group.
             )
-        self.connection = Connection(ours.detach())
+        self.connection = Connection(parent_end.detach())
 
     def send(self, *message: Any) -> None:
         """Send a message. A dead worker is noticed when its answer is read."""
@@ -73,22 +73,22 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
 
 _lock = threading.Lock()
 # By process, because a fork must not talk to its parent's workers.
-_idle: dict[int, list[Process]] = {}
+_idle: dict[int, list[WorkerProcess]] = {}
 
 
-def borrow(count: int, variables: dict[str, str]) -> list[Process]:
+def acquire(count: int, variables: dict[str, str]) -> list[WorkerProcess]:
     """Return `count` workers with these environment variables, idle ones first."""
     with _lock:
         idle = _idle.pop(os.getpid(), [])
-        suitable = [process for process in idle if process.variables == variables]
-        _idle[os.getpid()] = suitable[count:]
+        matching = [process for process in idle if process.variables == variables]
+        _idle[os.getpid()] = matching[count:]
     for process in idle:
-        if process not in suitable:
+        if process not in matching:
             process.kill()
-    return suitable[:count] + [Process(variables) for _ in range(count - len(suitable))]
+    return matching[:count] + [WorkerProcess(variables) for _ in range(count - len(matching))]
 
 
-def give_back(processes: list[Process]) -> None:
+def release(processes: list[WorkerProcess]) -> None:
     """Keep workers that have nothing left to do."""
     with _lock:
         _idle.setdefault(os.getpid(), []).extend(processes)
@@ -102,4 +102,4 @@ def has_idle() -> bool:
 @atexit.register
 def shut_down() -> None:
     """End the idle workers."""
-    borrow(0, {})
+    acquire(0, {})

@@ -31,22 +31,22 @@ class WorkerTraceback(Exception):
 class _WorkerSlot:
     """A worker, and what it is doing. It has `joined` once it agrees to take part in this run."""
 
-    process: pool.Process
-    holds: dict[str, MappedPickle] = field(default_factory=dict)
+    process: pool.WorkerProcess
+    sent: dict[str, MappedPickle] = field(default_factory=dict)
     joined: bool = False
     task: Any = None
     suspects: Any = None
-    began: float = 0.0
+    fit_start: float = 0.0
 
 
 @dataclass
-class _OneTask:
+class _SingleTaskSource:
     """The `TaskSource` of a single task."""
 
     task: Task | None
     listener: Callable[[Any], None]
-    check: Callable[[], None]
-    loss: TaskFailure | None = None
+    raise_if_cancelled: Callable[[], None]
+    failure: TaskFailure | None = None
 
     def take(self) -> Task | None:
         task, self.task = self.task, None
@@ -55,18 +55,18 @@ class _OneTask:
     def receive(self, event: Any) -> None:
         self.listener(event)
 
-    def settle(self, task: Task, loss: TaskFailure | None = None) -> None:
-        self.loss = loss
+    def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
+        self.failure = failure
 
     def out_of_time(self) -> bool:
-        self.check()
+        self.raise_if_cancelled()
         return False
 
 
 class ProcessRunner:
     """Runs tasks in `size` processes, and stops any fit that lasts over `fit_timeout` seconds.
 
-    Unless it `shares`, tasks pass nothing on to others, as when those run on other machines.
+    Unless it `share_outputs`, tasks pass nothing on to others, as when those run on other machines.
     `variables` are the workers' thread limits, by default their share of the cores.
     """
 
@@ -74,18 +74,18 @@ class ProcessRunner:
         self,
         size: int,
         fit_timeout: float | None = None,
-        shares: bool = True,
+        share_outputs: bool = True,
         variables: dict[str, str] | None = None,
     ) -> None:
         self.size = size
-        self._shares = shares
+        self._share_outputs = share_outputs
         self._fit_timeout = fit_timeout
         self._variables = variables or worker_variables(size)
         self._slots: list[_WorkerSlot] = []
         self._folder: str | None = None
-        self._parcels: dict[str, MappedPickle] = {}
+        self._pickles: dict[str, MappedPickle] = {}
         self._waiting: list[Task] = []
-        self._n_declined = 0
+        self._n_failed_joins = 0
 
     @property
     def started(self) -> bool:
@@ -96,7 +96,7 @@ class ProcessRunner:
         """Start the workers, without waiting for them. Tell whether one is ready."""
         if not self._slots:
             self._slots = [
-                _WorkerSlot(process) for process in pool.borrow(self.size, self._variables)
+                _WorkerSlot(process) for process in pool.acquire(self.size, self._variables)
             ]
         return any(slot.process.ready or slot.process.connection.poll() for slot in self._slots)
 
@@ -107,12 +107,12 @@ class ProcessRunner:
             return
         try:
             self.start()
-            self._pack(work, data)
+            self._pickle_inputs(work, data)
             while not source.out_of_time():
                 self._dispatch(source)
                 if not self._waiting and all(slot.task is None for slot in self._slots):
                     return
-                self._listen(source)
+                self._receive_messages(source)
                 self._stop_overdue(source)
         except KeyboardInterrupt:
             self._kill_workers(self._slots)
@@ -126,32 +126,34 @@ class ProcessRunner:
         data: Any,
         task: Task,
         listener: Callable[[Any], None],
-        check: Callable[[], None] = lambda: None,
+        raise_if_cancelled: Callable[[], None] = lambda: None,
     ) -> TaskFailure | None:
-        """Run a single task, whose events go to `listener`, and close. `check` may raise."""
-        source = _OneTask(task, listener, check)
+        """Run a single task, whose events go to `listener`, and close. `raise_if_cancelled` may raise."""
+        source = _SingleTaskSource(task, listener, raise_if_cancelled)
         with closing(self):
             self.run(work, data, source)
-        return source.loss
+        return source.failure
 
     def close(self) -> None:
         """Hand the workers back, and delete the run's files."""
         for slot in self._slots:
-            if slot.holds:
+            if slot.sent:
                 slot.process.send("close")
-        pool.give_back([slot.process for slot in self._slots])
+        pool.release([slot.process for slot in self._slots])
         self._slots = []
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _pack(self, work: TaskFunction, data: Any) -> None:
-        values = {"work": work} if self._parcels else {"data": data, "work": work}
+    def _pickle_inputs(self, work: TaskFunction, data: Any) -> None:
+        values = {"work": work} if self._pickles else {"data": data, "work": work}
         if self._folder is None:
             with suppress(OSError):  # Without a folder, each worker is sent its own copy.
                 parent = os.environ.get("JOBLIB_TEMP_FOLDER")
                 self._folder = tempfile.mkdtemp(prefix="foldwise-", dir=parent)
         try:
-            self._parcels.update({name: pack(each, self._folder) for name, each in values.items()})
+            self._pickles.update(
+                {name: pack(value, self._folder) for name, value in values.items()}
+            )
         except (TypeError, pickle.PicklingError) as error:
             raise pickle.PicklingError(
                 f"The estimator, scorer or data cannot be sent to worker processes: {error}. Pass "
@@ -167,35 +169,37 @@ class ProcessRunner:
                 self._assign(slot, self._waiting.pop())
 
     def _assign(self, slot: _WorkerSlot, task: Task) -> None:
-        if not slot.holds:
-            surroundings = os.getcwd(), sys.path, {**os.environ, **self._variables}
-            slot.process.send("open", self._folder, self._shares, *surroundings)
-        for name, pickled in self._parcels.items():
-            if slot.holds.get(name) is not pickled:
-                slot.process.send("hold", name, pickled)
-                slot.holds[name] = pickled
+        if not slot.sent:
+            context = os.getcwd(), sys.path, {**os.environ, **self._variables}
+            slot.process.send("open", self._folder, self._share_outputs, *context)
+        for name, pickled in self._pickles.items():
+            if slot.sent.get(name) is not pickled:
+                slot.process.send("set_input", name, pickled)
+                slot.sent[name] = pickled
         slot.task, slot.suspects = task, None
         slot.process.send("run", cloudpickle.dumps(task))
 
-    def _listen(self, source: TaskSource) -> None:
-        talking = wait([slot.process.connection for slot in self._slots], _POLL_SECONDS)
-        for slot in [slot for slot in self._slots if slot.process.connection in talking]:
+    def _receive_messages(self, source: TaskSource) -> None:
+        readable = wait([slot.process.connection for slot in self._slots], _POLL_SECONDS)
+        for slot in [slot for slot in self._slots if slot.process.connection in readable]:
             try:
                 received = slot.process.connection.recv_bytes()
             except (EOFError, ConnectionError):
                 self._on_worker_exit(slot, source)
             else:
                 for kind, content in pickle.loads(received):
-                    self._handle(slot, kind, content, source)
+                    self._handle_message(slot, kind, content, source)
 
-    def _handle(self, slot: _WorkerSlot, kind: str, content: Any, source: TaskSource) -> None:
+    def _handle_message(
+        self, slot: _WorkerSlot, kind: str, content: Any, source: TaskSource
+    ) -> None:
         if kind == "ready":
             slot.process.ready = True
         elif kind == "joined":
             slot.joined = True
         elif kind == "begin":
             slot.suspects, elapsed = content
-            slot.began = time.monotonic() - elapsed
+            slot.fit_start = time.monotonic() - elapsed
         elif kind == "event":
             source.receive(content)
         else:
@@ -207,12 +211,12 @@ class ProcessRunner:
 
     def _on_worker_exit(self, slot: _WorkerSlot, source: TaskSource) -> None:
         code = slot.process.kill()
-        ending = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
-        self._n_declined += not slot.joined
-        if not slot.process.ready or self._n_declined > 3 * self.size:
+        cause = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
+        self._n_failed_joins += not slot.joined
+        if not slot.process.ready or self._n_failed_joins > 3 * self.size:
             self._slots.remove(slot)
             raise RuntimeError(
-                f"A worker process could not start ({ending}); its own error is printed above. "
+                f"A worker process could not start ({cause}); its own error is printed above. "
                 "Pass n_jobs=None to run in this process."
             )
         if not slot.joined and slot.task is not None:
@@ -221,23 +225,23 @@ class ProcessRunner:
             slot.task = None
         killed = code == -signal.SIGKILL
         hint = " The system does that when memory runs out: try a lower n_jobs." if killed else ""
-        error = RuntimeError(f"The worker process died ({ending}).{hint}")
+        error = RuntimeError(f"The worker process died ({cause}).{hint}")
         self._replace(slot, TaskFailure(slot.suspects, error, certain=not killed), source)
 
     def _stop_overdue(self, source: TaskSource) -> None:
         if self._fit_timeout is None:
             return
         for slot in list(self._slots):
-            overdue = time.monotonic() - slot.began > self._fit_timeout
+            overdue = time.monotonic() - slot.fit_start > self._fit_timeout
             if slot.suspects is not None and overdue and not slot.process.connection.poll():
                 slot.process.kill()
                 error = TimeoutError(f"The fit timed out at fit_timeout={self._fit_timeout} s.")
                 self._replace(slot, TaskFailure(slot.suspects, error, certain=True), source)
 
-    def _replace(self, slot: _WorkerSlot, loss: TaskFailure, source: TaskSource) -> None:
-        self._slots[self._slots.index(slot)] = _WorkerSlot(pool.Process(self._variables))
+    def _replace(self, slot: _WorkerSlot, failure: TaskFailure, source: TaskSource) -> None:
+        self._slots[self._slots.index(slot)] = _WorkerSlot(pool.WorkerProcess(self._variables))
         if slot.task is not None:
-            source.settle(slot.task, loss)
+            source.settle(slot.task, failure)
 
     def _kill_workers(self, slots: list[_WorkerSlot]) -> None:
         for slot in slots:

@@ -28,8 +28,8 @@ class MappedPickle:
             return pickle.loads(self.content)
         with open(self.content, "rb") as file:
             mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        head, *buffers = (mapped[start:stop] for start, stop in self.spans)
-        return pickle.loads(head, buffers=buffers)
+        stream, *buffers = (mapped[start:stop] for start, stop in self.spans)
+        return pickle.loads(stream, buffers=buffers)
 
     def release(self) -> None:
         """Delete the file."""
@@ -41,11 +41,11 @@ def pack(value: Any, folder: str | None) -> MappedPickle:
     """Pickle `value`, into a new file in `folder` if it is large and the disk has room."""
     if folder is not None:
         with suppress(OSError):
-            return _pack_in(value, folder)
+            return _pack_into_file(value, folder)
     return MappedPickle(cloudpickle.dumps(value, protocol=5))
 
 
-def _pack_in(value: Any, folder: str) -> MappedPickle:
+def _pack_into_file(value: Any, folder: str) -> MappedPickle:
     buffers: list[memoryview] = []
 
     def keep_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -54,14 +54,14 @@ def _pack_in(value: Any, folder: str) -> MappedPickle:
             buffers.append(raw)
         return raw.nbytes < _INLINE_BYTES
 
-    head = cloudpickle.dumps(value, protocol=5, buffer_callback=keep_inline)
-    if not buffers and len(head) < _INLINE_BYTES:
-        return MappedPickle(head)
+    stream = cloudpickle.dumps(value, protocol=5, buffer_callback=keep_inline)
+    if not buffers and len(stream) < _INLINE_BYTES:
+        return MappedPickle(stream)
     descriptor, name = tempfile.mkstemp(dir=folder)
     spans = []
     try:
         with os.fdopen(descriptor, "wb") as file:
-            for part in (head, *buffers):
+            for part in (stream, *buffers):
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 spans.append((file.tell(), file.tell() + len(part)))
                 file.write(part)

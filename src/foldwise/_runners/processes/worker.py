@@ -35,11 +35,11 @@ class Worker:
         self.alone, self.isolates = True, False
         self.folder: str | None = None
         self._connection = connection
-        self._in_run = self._shares = False
+        self._in_run = self._share_outputs = False
         self._outbox: list[tuple[str, Any]] = []
-        self._parcels: dict[str, MappedPickle] = {}
+        self._pickles: dict[str, MappedPickle] = {}
         self._values: dict[str, Any] = {}
-        self._first_run: float | None = None
+        self._first_run_time: float | None = None
         self._source_times: dict[str, float] = {}
 
     def serve(self) -> None:
@@ -52,16 +52,16 @@ class Worker:
     def open(
         self,
         folder: str | None,
-        shares: bool,
+        share_outputs: bool,
         directory: str,
         path: list[str],
         environment: dict[str, str],
     ) -> None:
         """Join a run, unless code that is loaded here has been edited."""
-        if self._holds_old_code():
+        if self._has_stale_code():
             sys.exit()  # A new worker takes over.
-        self._first_run = self._first_run or time.time()
-        self.folder, self._in_run, self._shares = folder, True, shares
+        self._first_run_time = self._first_run_time or time.time()
+        self.folder, self._in_run, self._share_outputs = folder, True, share_outputs
         os.chdir(directory)
         sys.path[:] = path
         importlib.invalidate_caches()
@@ -70,15 +70,15 @@ class Worker:
         os.environ.update(environment)
         self._send("joined")
 
-    def hold(self, name: str, pickled: MappedPickle) -> None:
+    def set_input(self, name: str, pickled: MappedPickle) -> None:
         """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
-        self._parcels[name] = pickled
+        self._pickles[name] = pickled
 
     def run(self, pickled_task: bytes) -> None:
         """Run one task."""
         try:
-            while self._parcels:
-                name, pickled = self._parcels.popitem()
+            while self._pickles:
+                name, pickled = self._pickles.popitem()
                 self._values[name] = pickled.get()
             self._values["work"](self._values["data"], pickle.loads(pickled_task), self)
             self._send("done")
@@ -93,17 +93,18 @@ class Worker:
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
             if isinstance(file, str) and file not in self._source_times and not is_pinned(name):
-                self._source_times[file] = _changed(file)
+                self._source_times[file] = _change_time(file)
 
-    def _holds_old_code(self) -> bool:
+    def _has_stale_code(self) -> bool:
         """Tell whether a loaded file has changed since it may have been imported.
 
         The second test sees edits made during a run; the first, those on a file server whose
         clock is behind.
         """
-        since = self._first_run or math.inf
+        since = self._first_run_time or math.inf
         return any(
-            _changed(file) != seen or seen >= since for file, seen in self._source_times.items()
+            _change_time(file) != recorded or recorded >= since
+            for file, recorded in self._source_times.items()
         )
 
     def begin(self, suspects: Any, elapsed: float) -> None:
@@ -117,7 +118,7 @@ class Worker:
     def share(self, value: Any) -> Shared | None:
         """Put `value` where the other workers can map it."""
         try:
-            return pack(value, self.folder) if self._shares else None
+            return pack(value, self.folder) if self._share_outputs else None
         except Exception:
             return None
 
@@ -126,7 +127,7 @@ class Worker:
         self._connection.send_bytes(cloudpickle.dumps(messages))
 
 
-def _changed(file: str) -> float:
+def _change_time(file: str) -> float:
     """Return when a file last changed, even if it was put in place with an earlier date."""
     try:
         return os.stat(file).st_ctime
@@ -134,17 +135,17 @@ def _changed(file: str) -> float:
         return 0.0
 
 
-def _leave(worker: Worker) -> None:
+def _clean_up_and_exit(worker: Worker) -> None:
     """Do the clearing up that a killed parent cannot, and take any child processes along."""
     if worker.folder:
         shutil.rmtree(worker.folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
-def _follow_parent(worker: Worker, parent: int) -> None:
+def _exit_with_parent(worker: Worker, parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
-    _leave(worker)
+    _clean_up_and_exit(worker)
 
 
 def main() -> None:
@@ -154,7 +155,7 @@ def main() -> None:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
     worker = Worker(Connection(int(sys.argv[1])))
-    watch = partial(_follow_parent, worker, os.getppid())
+    watch = partial(_exit_with_parent, worker, os.getppid())
     threading.Thread(target=watch, name=OBSERVER_THREAD, daemon=True).start()
     # Every task needs it, and the parent may use its own thread until this process is ready.
     import sklearn.model_selection  # noqa: F401
@@ -164,7 +165,7 @@ def main() -> None:
         with joblib.parallel_config(joblib.parallel.ThreadingBackend(nesting_level=1)):
             worker.serve()
     except (EOFError, ConnectionError):
-        _leave(worker)
+        _clean_up_and_exit(worker)
 
 
 if __name__ == "__main__":
