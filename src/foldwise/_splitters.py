@@ -1,11 +1,10 @@
-"""The splitters that we pick when `cv` leaves the choice to us."""
+"""Chooses a splitter when `cv` is a number or None, and keeps groups of rows together."""
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import (
     GroupKFold,
     StratifiedGroupKFold,
@@ -15,49 +14,57 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-Rows = NDArray[np.intp]
+from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike, Splitter
+
+Rows = IntArray
 
 
-def is_fold_count(cv: Any) -> bool:
-    """Tell whether `cv` leaves the kind of split to us."""
+def is_fold_count(cv: object) -> bool:
+    """Tell whether `cv` gives at most a number of folds, and no splitter."""
     return cv is None or isinstance(cv, Integral)
 
 
-def choose_splitter(cv: Any, y: Any, classifier: bool, groups: Any) -> Any:
-    """Return scikit-learn's splitter for `cv`, or its equal that splits by group."""
-    splitter = check_cv(cv, y, classifier=classifier)
+def choose_splitter(cv: object, y: ArrayLike, classifier: bool, groups: ArrayLike) -> Splitter:
+    """Return scikit-learn's splitter for `cv`, or its counterpart that splits by group."""
+    splitter: Splitter = check_cv(cv, y, classifier=classifier)
     if groups is None or not is_fold_count(cv):
         return splitter
-    n_groups = len(np.unique(np.asarray(groups)))
-    if n_groups < splitter.n_splits:
+    n_splits, n_groups = splitter.get_n_splits(), len(np.unique(np.asarray(groups)))
+    if n_groups < n_splits:
         raise ValueError(
-            f"cv={cv} asks for {splitter.n_splits} folds, each of whole groups, but there are only "
+            f"cv={cv} asks for {n_splits} folds, each of whole groups, but there are only "
             f"{n_groups} groups. Ask for fewer folds, or leave out groups if rows are independent."
         )
-    stratified = isinstance(splitter, StratifiedKFold)
-    return (NonEmptyStratifiedGroupKFold if stratified else GroupKFold)(splitter.n_splits)
+    cls = NonEmptyStratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold
+    grouped: Splitter = cls(n_splits)
+    return grouped
 
 
-def ignores_groups(cv: Any) -> bool:
+def ignores_groups(cv: object) -> bool:
     """Tell whether `cv` is one of scikit-learn's splitters that take no notice of groups."""
     known = type(cv).__module__.startswith("sklearn.")
     return known and not get_routing_for_object(cv).consumes("split", ["groups"])
 
 
 class NonEmptyStratifiedGroupKFold(StratifiedGroupKFold):  # type: ignore[misc]
-    """scikit-learn's splits, but a fold that it leaves empty gets a group from another."""
+    """`StratifiedGroupKFold` without empty test sets.
 
-    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
-        """Yield the training and test rows of each fold."""
-        tests = [test for _, test in super().split(X, y, groups)]
+    Each one that it leaves empty gets the smallest group of the test set with the most groups.
+    """
+
+    def split(
+        self, X: MatrixLike, y: ArrayLike, groups: ArrayLike = None
+    ) -> Iterator[tuple[IntArray, IntArray]]:
+        """Yield the training and test rows of each split."""
+        test_sets = [test for _, test in super().split(X, y, groups)]
         codes = group_codes(groups)
         sizes, fold_of = np.bincount(codes), np.empty(codes.max() + 1, dtype=np.intp)
-        for fold, test in enumerate(tests):
+        for fold, test in enumerate(test_sets):
             fold_of[codes[test]] = fold
-        for empty in [fold for fold, test in enumerate(tests) if not len(test)]:
-            (spare,) = np.nonzero(fold_of == np.bincount(fold_of).argmax())
-            fold_of[spare[sizes[spare].argmin()]] = empty
-        for fold in range(len(tests)):
+        for empty in [fold for fold, test in enumerate(test_sets) if not len(test)]:
+            (donors,) = np.nonzero(fold_of == np.bincount(fold_of).argmax())
+            fold_of[donors[sizes[donors].argmin()]] = empty
+        for fold in range(len(test_sets)):
             held_out = fold_of[codes] == fold
             yield np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
@@ -67,20 +74,22 @@ class GroupTimeSeriesSplit(TimeSeriesSplit):  # type: ignore[misc]
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+    def split(
+        self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None
+    ) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield the training and test rows of each split."""
         codes = group_codes(groups)
         for train, test in super().split(X):
             yield train[~np.isin(codes[train], codes[test])], test
 
 
-def group_codes(groups: Any) -> Rows:
+def group_codes(groups: ArrayLike) -> IntArray:
     """Return each row's group as a number from zero."""
     return np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
 
 
-def join_groups(first: Rows, second: Rows) -> Rows:
-    """Return groups in which any two rows that share either number are together."""
+def join_groups(first: IntArray, second: IntArray) -> IntArray:
+    """Merge two `group_codes`: rows that share a group in either one end up together."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

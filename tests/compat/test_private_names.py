@@ -38,8 +38,8 @@ def test_private_imports_exist(module):
 )
 def test_private_attributes_exist(attribute):
     cls = pkgutil.resolve_name(attribute.owner)
-    installed = sys.modules[attribute.owner.partition(".")[0]].__version__
-    if attribute.since and parse_version(installed) < parse_version(attribute.since):
+    library = sys.modules[attribute.owner.partition(".")[0]]
+    if attribute.since and parse_version(library.__version__) < parse_version(attribute.since):
         pytest.skip(f"new in {attribute.since}")
     assert has(cls, attribute.name)
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cloudpickle
-from distributed import KilledWorker
+from distributed import Client, Future, KilledWorker
 
 from foldwise._runners.joblib_backend import BufferedChannel
 from foldwise._runners.processes.runner import ProcessRunner
@@ -24,7 +24,7 @@ from foldwise._runners.protocol import Shared, Task, TaskFailure, TaskFunction, 
 _POLL_SECONDS = 0.05
 _RESTART_SECONDS = 120
 _TASKS_PER_THREAD = 2  # One running, one on its way.
-# Tasks that were sent before the first death may go on killing workers for a while.
+# Tasks submitted before the first worker died are not isolated, and may kill more workers.
 _MAX_RETRIES = 8
 
 
@@ -40,7 +40,7 @@ class _PickledOutput:
     """A step's output, on its way through the client to the workers that need it."""
 
     content: bytes
-    future: Any = None
+    future: Future | None = None
 
     def get(self) -> Any:
         return pickle.loads(self.content)
@@ -51,7 +51,9 @@ class _PickledOutput:
 
 @dataclass
 class _ClusterChannel(BufferedChannel):
-    def share(self, value: Any) -> Shared | None:
+    """A `BufferedChannel` that can share a step's output, by way of the client."""
+
+    def share(self, value: object) -> Shared | None:
         try:
             return _PickledOutput(cloudpickle.dumps(value))
         except Exception:
@@ -59,7 +61,9 @@ class _ClusterChannel(BufferedChannel):
 
 
 class _Submitted(NamedTuple):
-    future: Any
+    """A task that is on the cluster, and the worker that it was meant for."""
+
+    future: Future
     task: Task
     worker: str | None
     n_retries: int
@@ -74,6 +78,7 @@ def _run_task(
     isolated: bool,
     timeout: float | None,
 ) -> bytes:
+    """Run a task on a Dask worker. Return its events and its failure, if any, pickled."""
     task, channel, failure = Task(order.value, step_output), _ClusterChannel(alone=alone), None
     if isolated:
         runner = ProcessRunner(1, timeout, share_outputs=False)
@@ -87,18 +92,18 @@ class DaskRunner:
     """Runs tasks on the workers of `client`.
 
     Dask cannot stop a task, and blames a dead worker on every task that it held. So under
-    `fit_timeout`, and after a worker has died, the fits run in a process beneath the worker.
+    `fit_timeout`, and after a worker has died, the fits run in a child process of the worker.
     """
 
-    def __init__(self, client: Any, fit_timeout: float | None = None) -> None:
+    def __init__(self, client: Client, fit_timeout: float | None = None) -> None:
         self._client, self._fit_timeout = client, fit_timeout
         self._isolated = fit_timeout is not None
-        self._scattered: dict[int, tuple[_Opaque, Any]] = {}
+        self._scattered: dict[int, tuple[_Opaque, Future]] = {}
         self._running: dict[str, _Submitted] = {}
-        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
         self._refresh_workers()
 
-    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
         self._scattered = {key: entry for key, entry in self._scattered.items() if key == id(data)}
         running = self._running = {}
@@ -117,7 +122,7 @@ class DaskRunner:
                 self._client.cancel([submitted.future for submitted in running.values()])
 
     def close(self) -> None:
-        """Let the cluster forget the data."""
+        """Release the data that the cluster holds."""
         self._scattered, self._running = {}, {}
 
     def _refresh_workers(self) -> None:
@@ -126,7 +131,7 @@ class DaskRunner:
         in_process = all(address.startswith("inproc") for address in self._threads)
         self._alone = not in_process and set(self._threads.values()) == {1}
 
-    def _submit(self, work: TaskFunction, data: Any, task: Task, n_retries: int = 0) -> None:
+    def _submit(self, work: TaskFunction, data: object, task: Task, n_retries: int = 0) -> None:
         inputs = (
             self._scatter(work),
             self._scatter(data),
@@ -149,7 +154,7 @@ class DaskRunner:
         self._running[future.key] = _Submitted(future, task, worker, n_retries)
         future.add_done_callback(self._finished.put)
 
-    def _scatter(self, value: Any) -> Any:
+    def _scatter(self, value: object) -> Future:
         """Return a future of `value`, sent to one worker unless the cluster still has it.
 
         The others fetch it from there. A broadcast would race with Dask's memory manager.
@@ -160,7 +165,7 @@ class DaskRunner:
             self._scattered[id(value)] = wrapped, future
         return future
 
-    def _scatter_input(self, task: Task) -> Any:
+    def _scatter_input(self, task: Task) -> Future | None:
         step_output = task.input
         if not isinstance(step_output, _PickledOutput):
             return step_output
@@ -170,20 +175,20 @@ class DaskRunner:
             )
         return step_output.future
 
-    def _collect(self, done: _Submitted, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def _collect(
+        self, done: _Submitted, work: TaskFunction, data: object, source: TaskSource
+    ) -> None:
         try:
             events, failure = pickle.loads(done.future.result())
-        except (KilledWorker, CancelledError):  # The second, if its input went with a worker.
+        except (KilledWorker, CancelledError):  # Cancelled, if a dead worker held its input.
             self._isolated = os.name == "posix"
             self._client.wait_for_workers(1, timeout=_RESTART_SECONDS)
             self._refresh_workers()
             if done.n_retries < _MAX_RETRIES:
                 self._submit(work, data, done.task, done.n_retries + 1)
                 return
-            events, failure = (
-                [],
-                TaskFailure(None, RuntimeError("The cluster's worker died."), certain=True),
-            )
+            error = RuntimeError("The cluster's worker died.")
+            events, failure = [], TaskFailure(None, error, certain=True)
         for event in events:
             source.receive(event)
         source.settle(done.task, failure)

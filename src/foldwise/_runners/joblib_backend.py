@@ -2,39 +2,38 @@
 
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import joblib
 
 from foldwise._runners.protocol import Shared, Task, TaskFunction, TaskSource
 from foldwise._utils.threads import NestedThreadPool
 
-# Results come back a batch at a time, so this sets how often progress moves and cells are stored.
+# Tasks return a batch at a time, so this sets how often progress is shown and results are stored.
 _TASKS_PER_WORKER = 4
 
 
 @dataclass
 class BufferedChannel:
-    """A `Port` whose events go back with the task's result."""
+    """A `TaskChannel` that collects the events, to be returned when the task ends."""
 
-    events: list[Any] = field(default_factory=list)
+    events: list[object] = field(default_factory=list)
     thread_pool: NestedThreadPool = field(default_factory=NestedThreadPool)
     alone: bool = True
     isolates: bool = False
 
-    def begin(self, suspects: Any, elapsed: float) -> None:
-        """Do nothing: no one is listening until the task ends."""
+    def begin(self, suspects: object, elapsed: float) -> None:
+        """Do nothing: the runner hears nothing until the task ends."""
 
-    def emit(self, event: Any) -> None:
+    def emit(self, event: object) -> None:
         """Keep the event."""
         self.events.append(event)
 
-    def share(self, value: Any) -> Shared | None:
-        """Decline: joblib would send the value again with every task that reads it."""
+    def share(self, value: object) -> Shared | None:
+        """Return None: joblib would send the value again with every task that reads it."""
         return None
 
 
-def _run_task(work: TaskFunction, data: Any, task: Task) -> list[Any]:
+def _run_task(work: TaskFunction, data: object, task: Task) -> list[object]:
     channel = BufferedChannel()
     work(data, task, channel)
     return channel.events
@@ -46,7 +45,7 @@ class JoblibRunner:
     def __init__(self, size: int) -> None:
         self.size = size
 
-    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
         with joblib.Parallel(n_jobs=self.size) as parallel:
             while not source.out_of_time():

@@ -1,4 +1,9 @@
-"""What passes between the engine and a runner. Orders and events are opaque to runners."""
+"""The interface between the engine and a runner.
+
+A `Runner` takes each `Task` from a `TaskSource` and calls a `TaskFunction` on it, wherever its
+workers are. The function reports back through a `TaskChannel`. Runners never look inside the
+data, a task's description or an event.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,7 +18,7 @@ class Shared(Protocol):
         """Return the value, which must not be modified."""
 
     def release(self) -> None:
-        """Give up the storage; no task will read it again."""
+        """Free the storage; no task will read it again."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,16 @@ class InMemory:
 
 @dataclass(eq=False)
 class Task:
-    """What to do, and an earlier task's result to do it on.
+    """A unit of work for one worker.
 
-    An `isolated` task asks for a process that can be killed, since it cannot be interrupted.
+    Attributes
+    ----------
+    order : object
+        The engine's description of the work.
+    input : Shared or None
+        The output of an earlier task, if the work starts from one.
+    isolated : bool
+        Whether the work cannot be interrupted, and so needs a process that can be killed.
     """
 
     order: Any
@@ -43,14 +55,14 @@ class Task:
 
 
 class TaskChannel(Protocol):
-    """A running task's line back to its runner.
+    """What a running task uses to communicate with its runner.
 
     Attributes
     ----------
     thread_pool : NestedThreadPool
         The threads that the task may spread its loops over.
     isolates : bool
-        Whether the task runs in the user's process, whence an `isolated` one would be moved.
+        Whether the task runs in the user's process, out of which `isolated` tasks are moved.
     """
 
     thread_pool: NestedThreadPool
@@ -60,18 +72,21 @@ class TaskChannel(Protocol):
     def alone(self) -> bool:
         """Whether no other thread of this process runs a task or the user's code meanwhile."""
 
-    def begin(self, suspects: Any, elapsed: float) -> None:
-        """Announce a fit, `elapsed` seconds old. A crash or a timeout is blamed on `suspects`."""
+    def begin(self, suspects: object, elapsed: float) -> None:
+        """Announce a fit. A crash or a timeout from now on is attributed to `suspects`.
 
-    def emit(self, event: Any) -> None:
-        """Send `event` to the supervisor."""
+        The `elapsed` seconds of earlier pipeline steps count towards the fit's timeout.
+        """
 
-    def share(self, value: Any) -> Shared | None:
-        """Make `value` readable by other tasks, or return None if it cannot travel."""
+    def emit(self, event: object) -> None:
+        """Send `event` to the `TaskSource`."""
+
+    def share(self, value: object) -> Shared | None:
+        """Make `value` readable by other tasks, or return None if it cannot be sent to them."""
 
 
 class TaskFunction(Protocol):
-    """What runs a task. It reaches each worker once per round, and the data once per run."""
+    """Runs a task. It is sent to each worker once per round, and the data once per run."""
 
     def __call__(self, data: Any, task: Task, channel: TaskChannel) -> None:
         """Run `task`. An exception ends the whole run."""
@@ -79,7 +94,7 @@ class TaskFunction(Protocol):
 
 @dataclass(frozen=True)
 class TaskFailure:
-    """Why a task did not come to its end.
+    """Why a task did not finish: its worker died, or a fit timed out.
 
     Attributes
     ----------
@@ -97,28 +112,28 @@ class TaskFailure:
 
 
 class TaskSource(Protocol):
-    """Hands out tasks and takes in what becomes of them. Called by one thread at a time."""
+    """Provides tasks and receives their results. Called by one thread at a time."""
 
     def take(self) -> Task | None:
         """Return a task, or None if there is none until a running one reports."""
 
     def receive(self, event: Any) -> None:
-        """Take in what a task emitted."""
+        """Handle an event that a task emitted."""
 
     def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
-        """Note that a task ended, or was lost."""
+        """Record that a task has finished or, given a `failure`, that it never will."""
 
     def out_of_time(self) -> bool:
         """Tell whether running tasks should be abandoned."""
 
 
 class Runner(Protocol):
-    """Runs tasks, at most `size` at a time, until the supervisor has no more."""
+    """Runs tasks, at most `size` at a time, until their source has no more."""
 
     size: int
 
-    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
 
     def close(self) -> None:
-        """Give up whatever was kept between rounds."""
+        """Release whatever was kept between rounds."""

@@ -1,16 +1,16 @@
-"""One thread budget, so that BLAS and OpenMP inside the fits never oversubscribe the cores."""
+"""Limits the threads of BLAS and OpenMP, so that parallel fits do not oversubscribe the cores."""
 
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
-from typing import Any
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from foldwise._compat import _openmp_effective_n_threads
+from foldwise._compat.runners import _parallel_backends
 from foldwise._utils.process_state import SharedContext
 
 _LIMIT_VARIABLES = (
@@ -37,17 +37,17 @@ def count_workers(n_jobs: int | None) -> int:
     return 1 if n_jobs == 1 else int(joblib.effective_n_jobs(n_jobs))
 
 
-def joblib_on_this_machine() -> AbstractContextManager[Any]:
-    """Keep a library's own ``Parallel`` calls from a cluster, which takes even those of one job."""
+def joblib_on_this_machine() -> AbstractContextManager[object]:
+    """Keep a library's own ``Parallel`` calls local: a cluster would take even those of one job."""
     backend, _ = joblib.parallel.get_active_backend()
-    is_local = type(backend).__module__ == "joblib._parallel_backends"
+    is_local = type(backend).__module__ == _parallel_backends.__name__
     return nullcontext() if is_local else joblib.parallel_config(backend="loky", n_jobs=1)
 
 
 def worker_variables(n_workers: int) -> dict[str, str]:
-    """Return each worker's thread limits, as joblib sets them and so scikit-learn has them.
+    """Return each worker's thread limits, the same as in scikit-learn's joblib workers.
 
-    The user's own variables stand, unless ``inner_max_num_threads`` is configured.
+    Variables that the user has set are kept, unless ``inner_max_num_threads`` is configured.
     """
     backend, _ = joblib.parallel.get_active_backend()
     if backend.inner_max_num_threads:
@@ -63,7 +63,7 @@ def current_variables() -> dict[str, str]:
 
 
 def set_thread_limits(variables: Mapping[str, str]) -> None:
-    """Give BLAS in this process, and OpenMP in this thread, what a worker would have."""
+    """Limit BLAS in this process, and OpenMP in this thread, as `variables` would a worker's."""
     for pool in _thread_pools():
         setting = variables[_variable_for(pool)].partition(",")[0].strip()
         count = int(setting) if setting.isdigit() and int(setting) else count_cores()
@@ -89,6 +89,7 @@ def thread_limits(variables: Mapping[str, str]) -> Iterator[None]:
 @SharedContext
 @contextmanager
 def _blas_restored() -> Iterator[None]:
+    """Restore BLAS's thread counts, which unlike OpenMP's belong to the whole process."""
     before = [(pool, pool.num_threads) for pool in _thread_pools() if pool.user_api != "openmp"]
     try:
         yield
@@ -96,18 +97,18 @@ def _blas_restored() -> Iterator[None]:
         _restore(before)
 
 
-def _restore(counts: list[tuple[Any, int]]) -> None:
+def _restore(counts: list[tuple[LibController, int]]) -> None:
     for pool, count in counts:
         if count != pool.num_threads:
             pool.set_num_threads(count)
 
 
-def _variable_for(pool: Any) -> str:
+def _variable_for(pool: LibController) -> str:
     name = f"{pool.internal_api.upper()}_NUM_THREADS"
     return name if name in _LIMIT_VARIABLES else "OMP_NUM_THREADS"
 
 
-def _thread_pools() -> list[Any]:
+def _thread_pools() -> list[LibController]:
     return list(_controller(len(sys.modules)).lib_controllers)
 
 

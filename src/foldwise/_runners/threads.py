@@ -1,17 +1,30 @@
-"""Runs tasks in this process: on the calling thread alone, or on a crew of threads."""
+"""Runs tasks in this process: on the calling thread alone, or on a pool of threads."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
 
 import sklearn
 
+from foldwise._compat.runners import _target
 from foldwise._runners.processes.runner import ProcessRunner
 from foldwise._runners.protocol import InMemory, Shared, Task, TaskFailure, TaskFunction, TaskSource
 from foldwise._runners.thread_limits import current_variables, set_thread_limits, thread_limits
-from foldwise._utils.process_state import is_only_thread
+from foldwise._utils.process_state import OBSERVER_THREAD
 from foldwise._utils.threads import Cancelled, NestedThreadPool
+
+# The modules whose background threads, like `OBSERVER_THREAD`, never run the user's code.
+_SERVICE_MODULES = (
+    "ipykernel.control",
+    "ipykernel.heartbeat",
+    "ipykernel.iostream",
+    "ipykernel.parentpoller",
+    "ipykernel.shellchannel",
+    "IPython.core.history",
+    "joblib.externals.loky.",
+    "tqdm.",
+    "zmq.",
+)
 
 
 class ThreadRunner:
@@ -41,14 +54,10 @@ class ThreadRunner:
         until: Callable[[], bool] = lambda: False,
     ) -> None:
         self.size = size
-        self._limits, self._thread_pool, self._alone, self._until = (
-            limits,
-            thread_pool,
-            alone,
-            until,
-        )
+        self._limits, self._thread_pool = limits, thread_pool
+        self._alone, self._until = alone, until
 
-    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
         config = sklearn.get_config()
 
@@ -84,14 +93,14 @@ class Overdue(Cancelled):
 
 
 class _ThreadRound:
-    """One round's work, and the `Port` of all its tasks."""
+    """Runs one round's tasks on a thread pool, and is the `TaskChannel` of them all."""
 
     isolates = True
 
     def __init__(
         self,
         work: TaskFunction,
-        data: Any,
+        data: object,
         source: TaskSource,
         thread_pool: NestedThreadPool,
         alone: bool,
@@ -105,19 +114,20 @@ class _ThreadRound:
 
     @property
     def alone(self) -> bool:
-        return self.thread_pool.size == 1 and (self._alone or is_only_thread())
+        return self.thread_pool.size == 1 and (self._alone or _is_only_thread())
 
     def run_available(self) -> None:
+        """Run tasks until the source has none to give."""
         self.thread_pool.map(self._run, self._tasks())
 
-    def begin(self, suspects: Any, elapsed: float) -> None:
+    def begin(self, suspects: object, elapsed: float) -> None:
         self.thread_pool.raise_if_cancelled()
 
-    def emit(self, event: Any) -> None:
+    def emit(self, event: object) -> None:
         with self._lock:
             self._source.receive(event)
 
-    def share(self, value: Any) -> Shared:
+    def share(self, value: object) -> Shared:
         return InMemory(value)
 
     def _tasks(self) -> Iterator[Task]:
@@ -135,12 +145,12 @@ class _ThreadRound:
             self._source.settle(task, failure)
             was_exhausted = self._exhausted
         if was_exhausted:
-            # The loop that this task came from has closed, but the task may have made others.
+            # The `map` that ran this task takes no more, but the task may have created some.
             self.run_available()
 
     def _execute(self, task: Task) -> TaskFailure | None:
         if task.isolated:
-            # If no worker can take it, as when the data cannot be pickled, it runs here after all.
+            # If no worker can take it, as when the data cannot be pickled, it runs in this thread.
             with suppress(Exception):
                 runner = ProcessRunner(1, variables=current_variables(), share_outputs=False)
                 return runner.run_one(
@@ -148,3 +158,15 @@ class _ThreadRound:
                 )
         self._work(self._data, task, self)
         return None
+
+
+def _is_only_thread() -> bool:
+    """Tell whether no other thread could notice a temporary change to a global variable."""
+    current = threading.current_thread()
+    return all(thread is current or _is_service(thread) for thread in threading.enumerate())
+
+
+def _is_service(thread: threading.Thread) -> bool:
+    code = _target(thread, None) or type(thread)
+    module = getattr(code, "__module__", None) or ""
+    return thread.name == OBSERVER_THREAD or module.startswith(_SERVICE_MODULES)

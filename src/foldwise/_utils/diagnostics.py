@@ -20,7 +20,7 @@ class Crash(NamedTuple):
 
     @classmethod
     def of(cls, source: str, error: Exception) -> Self:
-        """Record an error that `source` has just raised."""
+        """Record an error that `source`, such as a rule named by its class, has just raised."""
         return cls(source, picklable_error(error), "".join(traceback.format_exception(error)))
 
     def __str__(self) -> str:

@@ -4,22 +4,10 @@ import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Any
+from typing import TextIO
 
-# foldwise's own threads of this name only watch; they run no estimator and draw no numbers.
+# The name of foldwise's background threads, which run no estimator and draw no random numbers.
 OBSERVER_THREAD = "foldwise-observer"
-# The same goes for the threads that notebooks, progress bars and idle pools keep.
-_SERVICE_MODULES = (
-    "ipykernel.control",
-    "ipykernel.heartbeat",
-    "ipykernel.iostream",
-    "ipykernel.parentpoller",
-    "ipykernel.shellchannel",
-    "IPython.core.history",
-    "joblib.externals.loky.",
-    "tqdm.",
-    "zmq.",
-)
 
 
 class SharedContext:
@@ -28,18 +16,18 @@ class SharedContext:
     If each call saved and restored a global by itself, one could restore what another had set.
     """
 
-    def __init__(self, make: Callable[..., AbstractContextManager[Any]]) -> None:
-        self._make = make
+    def __init__(self, factory: Callable[..., AbstractContextManager[object]]) -> None:
+        self._factory = factory
         self._lock = threading.Lock()
         self._depth = 0
         self._stack = ExitStack()
 
     @contextmanager
-    def __call__(self, *arguments: Any) -> Iterator[None]:
+    def __call__(self, *arguments: object) -> Iterator[None]:
         """Enter the context; only the first call's `arguments` count."""
         with self._lock:
             if not self._depth:
-                self._stack.enter_context(self._make(*arguments))
+                self._stack.enter_context(self._factory(*arguments))
             self._depth += 1
         try:
             yield
@@ -53,30 +41,18 @@ class SharedContext:
 @SharedContext
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Pause the search for cycles, which doubles the time of planning a large grid."""
-    was_on = gc.isenabled()
+    """Pause the cyclic garbage collector, which doubles the time of planning a large grid."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()
 
 
-def is_only_thread() -> bool:
-    """Tell whether no other thread could notice a passing change to a global."""
-    current = threading.current_thread()
-    return all(each is current or _is_service(each) for each in threading.enumerate())
-
-
-def _is_service(thread: threading.Thread) -> bool:
-    code = getattr(thread, "_target", None) or type(thread)
-    module = getattr(code, "__module__", None) or ""
-    return thread.name == OBSERVER_THREAD or module.startswith(_SERVICE_MODULES)
-
-
-def print_if_open(text: str, stream: Any) -> None:
-    """Print a line of progress, which is not worth a run if the stream is closed."""
+def print_if_open(text: str, stream: TextIO | None) -> None:
+    """Print a line of progress, unless the stream is closed or missing: that must not end a run."""
     if stream is not None:
         with suppress(OSError, ValueError):
             print(text, file=stream)

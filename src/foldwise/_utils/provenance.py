@@ -3,14 +3,13 @@
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-# Nobody edits these, so a version stands for all their code.
+# "Pinned" libraries: users do not edit them, so the version number identifies all their code.
 _PINNED = frozenset(
     {"cloudpickle", "foldwise", "imblearn", "joblib", "lightgbm", "llvmlite", "narwhals", "numba"}
     | {"numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn", "threadpoolctl", "xgboost"}
 )
-_HEAP_TYPE = 1 << 9
+_PY_TPFLAGS_HEAPTYPE = 1 << 9
 
 
 def is_pinned(module: str) -> bool:
@@ -24,18 +23,19 @@ def is_pinned(module: str) -> bool:
 
 def is_installed(file: str | None) -> bool:
     """Tell whether pip or conda put this file in place, in whichever folder."""
-    return file is not None and any(map(_holds_installs, Path(file).parents))
+    return file is not None and any(map(_is_site_folder, Path(file).parents))
 
 
-def is_importable(code: Any) -> bool:
+def is_importable(code: object) -> bool:
     """Tell whether a class or function is the one that its module offers under its name.
 
-    A name alone proves nothing: a closure holds more than it tells, and a wrapper borrows one.
+    If not, its name does not identify it: a closure also depends on the variables that it
+    captured, and a wrapper may have copied the name of the function that it wraps.
     """
     found = sys.modules.get(getattr(code, "__module__", None) or "builtins")
     for name in getattr(code, "__qualname__", "?").split("."):
         found = getattr(found, "__dict__", {}).get(name)
-    native = isinstance(code, type) and not code.__flags__ & _HEAP_TYPE
+    native = isinstance(code, type) and not code.__flags__ & _PY_TPFLAGS_HEAPTYPE
     return native or getattr(found, "__func__", found) is code
 
 
@@ -44,10 +44,10 @@ def version_of(package: str) -> str:
     return str(getattr(sys.modules.get(package), "__version__", ""))
 
 
-def _holds_installs(folder: Path) -> bool:
-    return str(folder) in sys.path and _has_metadata(folder)
+def _is_site_folder(folder: Path) -> bool:
+    return str(folder) in sys.path and _has_dist_info(folder)
 
 
 @cache
-def _has_metadata(folder: Path) -> bool:
+def _has_dist_info(folder: Path) -> bool:
     return any(folder.glob("*.dist-info"))

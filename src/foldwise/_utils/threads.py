@@ -1,8 +1,9 @@
-"""A fixed set of threads that tasks, and loops inside tasks, draw on together."""
+"""A thread pool of fixed size that is shared by tasks and by the loops inside them."""
 
 import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
@@ -30,8 +31,8 @@ class NestedThreadPool:
 
     Examples
     --------
-    >>> with Crew(2) as crew:
-    ...     crew.map(abs, [-1, 2, -3])
+    >>> with NestedThreadPool(2) as pool:
+    ...     pool.map(abs, [-1, 2, -3])
     [1, 2, 3]
     """
 
@@ -45,7 +46,7 @@ class NestedThreadPool:
         self._initializer, self._interrupt = initializer, interrupt
         self._cancelled = False
         self._changed = threading.Condition()
-        self._loops: list[_Loop] = []
+        self._calls: list[_MapCall] = []
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
@@ -58,7 +59,7 @@ class NestedThreadPool:
             thread.join()
 
     def raise_if_cancelled(self) -> None:
-        """Raise `Cancelled` if the run was abandoned. Long work calls this between its slices."""
+        """Raise `Cancelled` if the run was abandoned. Long work calls this regularly."""
         if self._cancelled:
             raise Cancelled
         if self._interrupt is not None:
@@ -68,73 +69,78 @@ class NestedThreadPool:
         """Return ``[function(item) for item in items]``, computed by every idle thread."""
         results: dict[int, Result] = {}
 
-        def jobs() -> Iterator[Callable[[], None]]:
-            for position, item in enumerate(items):
-                yield lambda at=position, item=item: results.__setitem__(at, function(item))  # type: ignore[misc]
+        def compute(i: int, item: Item) -> None:
+            results[i] = function(item)
 
-        self._run(_Loop(jobs()))
-        return [results[position] for position in range(len(results))]
+        self._run(_MapCall(partial(compute, i, item) for i, item in enumerate(items)))
+        return [results[i] for i in range(len(results))]
 
-    def _run(self, loop: "_Loop") -> None:
+    def _run(self, call: "_MapCall") -> None:
+        """Work through a call's items, and wait for the threads that took some of them."""
         if self.size > 1:
-            self._publish(loop)
+            self._publish(call)
         try:
-            self._work_on(loop)
-            self._help(until=lambda: not loop.running, newer_than=loop)
+            self._work_on(call)
+            self._help(until=lambda: not call.n_threads, newer_than=call)
         except BaseException as error:
-            loop.fail(error)
+            call.fail(error)
             if not isinstance(error, Exception):
                 self._cancel()
         finally:
             with self._changed:
-                self._loops = [other for other in self._loops if other is not loop]
-        if loop.error is not None:
-            raise loop.error
+                self._calls = [other for other in self._calls if other is not call]
+        if call.error is not None:
+            raise call.error
         if self._cancelled:
             raise Cancelled
 
-    def _publish(self, loop: "_Loop") -> None:
+    def _publish(self, call: "_MapCall") -> None:
+        """Offer a call's items to the other threads, starting them if need be."""
         with self._changed:
-            self._loops.append(loop)
+            self._calls.append(call)
             self._changed.notify_all()
             while len(self._threads) < self.size - 1 and not self._cancelled:
                 # The context holds NumPy's error state and, on newer Pythons, warning filters.
                 run = contextvars.copy_context().run
-                thread = threading.Thread(target=run, args=[self._join], name="foldwise")
+                thread = threading.Thread(target=run, args=[self._run_thread], name="foldwise")
                 thread.start()
                 self._threads.append(thread)
 
-    def _join(self) -> None:
+    def _run_thread(self) -> None:
         if self._initializer is not None:
             self._initializer()
         self._help(until=lambda: False, newer_than=None)
 
-    def _help(self, until: Callable[[], bool], newer_than: "_Loop | None") -> None:
-        """Work on open loops, oldest first. A waiting caller takes only newer, smaller work."""
+    def _help(self, until: Callable[[], bool], newer_than: "_MapCall | None") -> None:
+        """Work on other `map` calls, oldest first, until `until` is true.
+
+        A thread that waits for its own call helps only with newer ones. They are nested deeper
+        and so are shorter, whereas an item of an older call could keep it long after.
+        """
         while True:
             with self._changed:
                 if self._cancelled or until():
                     return
-                start = 0 if newer_than is None else self._loops.index(newer_than) + 1
-                loop = next((other for other in self._loops[start:] if other.open), None)
-                if loop is None:
+                start = 0 if newer_than is None else self._calls.index(newer_than) + 1
+                call = next((other for other in self._calls[start:] if other.has_items), None)
+                if call is None:
                     self._changed.wait()
                     continue
-            self._work_on(loop, until)
+            self._work_on(call, until)
 
-    def _work_on(self, loop: "_Loop", until: Callable[[], bool] = lambda: False) -> None:
+    def _work_on(self, call: "_MapCall", until: Callable[[], bool] = lambda: False) -> None:
         with self._changed:
-            loop.running += 1
+            call.n_threads += 1
         try:
-            while not (self._cancelled or until()) and (job := loop.take()):
-                job()
+            while not (self._cancelled or until()) and (step := call.take()):
+                step()
         except BaseException as error:
-            loop.fail(error)
+            call.fail(error)
             if isinstance(error, KeyboardInterrupt):
                 raise
         finally:
             with self._changed:
-                loop.running -= 1
+                call.n_threads -= 1
                 self._changed.notify_all()
 
     def _cancel(self) -> None:
@@ -143,23 +149,23 @@ class NestedThreadPool:
             self._changed.notify_all()
 
 
-class _Loop:
-    """The jobs of one `NestedThreadPool.map` call."""
+class _MapCall:
+    """One `NestedThreadPool.map` call: a step for each item, and how many threads are at work."""
 
-    def __init__(self, jobs: Iterator[Callable[[], None]]) -> None:
-        self.open = True
-        self.running = 0
+    def __init__(self, steps: Iterator[Callable[[], None]]) -> None:
+        self.has_items = True
+        self.n_threads = 0
         self.error: BaseException | None = None
-        self._jobs = jobs
+        self._steps = steps
         self._lock = threading.Lock()
 
     def take(self) -> Callable[[], None] | None:
         with self._lock:
-            job = next(self._jobs, None) if self.open else None
-            self.open = self.open and job is not None
-            return job
+            step = next(self._steps, None) if self.has_items else None
+            self.has_items = self.has_items and step is not None
+            return step
 
     def fail(self, error: BaseException) -> None:
-        self.open = False
+        self.has_items = False
         if self.error is None or isinstance(error, KeyboardInterrupt):
             self.error = error

@@ -10,14 +10,13 @@ import sys
 import threading
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
 
 class WorkerProcess:
-    """The parent's end of one worker.
+    """The parent's handle on one worker.
 
-    A fresh interpreter, not a fork: OpenMP does not survive forking. Nor does it import the
-    user's main module, so scripts need no ``if __name__ == "__main__"``.
+    The worker is a fresh interpreter, since OpenMP does not survive a fork. It does not import
+    the user's main module, so scripts need no ``if __name__ == "__main__"``.
     """
 
     def __init__(self, variables: dict[str, str]) -> None:
@@ -42,7 +41,7 @@ class WorkerProcess:
             )
         self.connection = Connection(parent_end.detach())
 
-    def send(self, *message: Any) -> None:
+    def send(self, *message: object) -> None:
         """Send a message. A dead worker is noticed when its answer is read."""
         with suppress(ConnectionError):
             self.connection.send_bytes(pickle.dumps(message))
@@ -60,7 +59,7 @@ class WorkerProcess:
 def _socket_pair() -> tuple[socket.socket, socket.socket]:
     """Return connected sockets that do not take the place of closed standard streams.
 
-    There, whatever a fit prints would be read as a message.
+    If one became file descriptor 1 or 2, whatever a fit prints would be read as a message.
     """
     with ExitStack() as placeholders:
         while True:
@@ -72,7 +71,7 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 _lock = threading.Lock()
-# By process, because a fork must not talk to its parent's workers.
+# Keyed by process ID, because a fork must not talk to its parent's workers.
 _idle: dict[int, list[WorkerProcess]] = {}
 
 
@@ -89,13 +88,13 @@ def acquire(count: int, variables: dict[str, str]) -> list[WorkerProcess]:
 
 
 def release(processes: list[WorkerProcess]) -> None:
-    """Keep workers that have nothing left to do."""
+    """Keep these workers, now idle, for a later `acquire`."""
     with _lock:
         _idle.setdefault(os.getpid(), []).extend(processes)
 
 
 def has_idle() -> bool:
-    """Tell whether some worker has been started already."""
+    """Tell whether an idle worker is available, so that none need be started."""
     return bool(_idle.get(os.getpid()))
 
 

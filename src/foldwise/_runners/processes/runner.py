@@ -21,6 +21,8 @@ from foldwise._runners.protocol import Task, TaskFailure, TaskFunction, TaskSour
 from foldwise._runners.thread_limits import worker_variables
 
 _POLL_SECONDS = 0.05
+# A pooled worker may exit rather than join a run. If its replacements do too, none can start.
+_MAX_FAILED_JOINS_PER_WORKER = 3
 
 
 class WorkerTraceback(Exception):
@@ -29,13 +31,26 @@ class WorkerTraceback(Exception):
 
 @dataclass(eq=False)
 class _WorkerSlot:
-    """A worker, and what it is doing. It has `joined` once it agrees to take part in this run."""
+    """A worker, and what it is doing.
+
+    Attributes
+    ----------
+    sent : dict
+        The data and the task function that the worker has been sent.
+    joined : bool
+        Whether it has confirmed that it takes part in this run. A worker from the pool may exit
+        instead, if its code is out of date.
+    suspects : object
+        As last given to `TaskChannel.begin`; None outside a fit.
+    fit_start : float
+        When that fit began, by `time.monotonic`.
+    """
 
     process: pool.WorkerProcess
     sent: dict[str, MappedPickle] = field(default_factory=dict)
     joined: bool = False
-    task: Any = None
-    suspects: Any = None
+    task: Task | None = None
+    suspects: object = None
     fit_start: float = 0.0
 
 
@@ -44,7 +59,7 @@ class _SingleTaskSource:
     """The `TaskSource` of a single task."""
 
     task: Task | None
-    listener: Callable[[Any], None]
+    listener: Callable[[object], None]
     raise_if_cancelled: Callable[[], None]
     failure: TaskFailure | None = None
 
@@ -52,7 +67,7 @@ class _SingleTaskSource:
         task, self.task = self.task, None
         return task
 
-    def receive(self, event: Any) -> None:
+    def receive(self, event: object) -> None:
         self.listener(event)
 
     def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
@@ -66,8 +81,17 @@ class _SingleTaskSource:
 class ProcessRunner:
     """Runs tasks in `size` processes, and stops any fit that lasts over `fit_timeout` seconds.
 
-    Unless it `share_outputs`, tasks pass nothing on to others, as when those run on other machines.
-    `variables` are the workers' thread limits, by default their share of the cores.
+    Parameters
+    ----------
+    size : int
+        The number of workers.
+    fit_timeout : float, optional
+        The seconds after which a fit's worker is killed and replaced.
+    share_outputs : bool
+        Whether a task may pass a step's output to later tasks. False if those will not run here.
+    variables : dict, optional
+        The environment variables that limit each worker's threads; by default, to its share of
+        the cores.
     """
 
     def __init__(
@@ -100,7 +124,7 @@ class ProcessRunner:
             ]
         return any(slot.process.ready or slot.process.connection.poll() for slot in self._slots)
 
-    def run(self, work: TaskFunction, data: Any, source: TaskSource) -> None:
+    def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
         self._waiting = list(filter(None, [source.take()]))
         if not self._waiting:
@@ -123,19 +147,19 @@ class ProcessRunner:
     def run_one(
         self,
         work: TaskFunction,
-        data: Any,
+        data: object,
         task: Task,
-        listener: Callable[[Any], None],
+        listener: Callable[[object], None],
         raise_if_cancelled: Callable[[], None] = lambda: None,
     ) -> TaskFailure | None:
-        """Run a single task, whose events go to `listener`, and close. `raise_if_cancelled` may raise."""
+        """Run a single task, whose events go to `listener`, and close. Return its failure."""
         source = _SingleTaskSource(task, listener, raise_if_cancelled)
         with closing(self):
             self.run(work, data, source)
         return source.failure
 
     def close(self) -> None:
-        """Hand the workers back, and delete the run's files."""
+        """Return the workers to the pool, and delete the run's files."""
         for slot in self._slots:
             if slot.sent:
                 slot.process.send("close")
@@ -144,7 +168,8 @@ class ProcessRunner:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _pickle_inputs(self, work: TaskFunction, data: Any) -> None:
+    def _pickle_inputs(self, work: TaskFunction, data: object) -> None:
+        """Pickle the round's task function and, in the first round, the data."""
         values = {"work": work} if self._pickles else {"data": data, "work": work}
         if self._folder is None:
             with suppress(OSError):  # Without a folder, each worker is sent its own copy.
@@ -202,25 +227,30 @@ class ProcessRunner:
             slot.fit_start = time.monotonic() - elapsed
         elif kind == "event":
             source.receive(content)
-        else:
+        else:  # "done" or "error"
             task, slot.task, slot.suspects = slot.task, None, None
+            assert task is not None
             if kind == "error":
                 error, text = content
                 raise error from WorkerTraceback(text)
             source.settle(task)
 
     def _on_worker_exit(self, slot: _WorkerSlot, source: TaskSource) -> None:
+        """Replace a worker that has exited, and report its task; raise if workers cannot start."""
         code = slot.process.kill()
         cause = f"{signal.strsignal(-code)}, signal {-code}" if code < 0 else f"exit code {code}"
         self._n_failed_joins += not slot.joined
-        if not slot.process.ready or self._n_failed_joins > 3 * self.size:
+        if (
+            not slot.process.ready
+            or self._n_failed_joins > _MAX_FAILED_JOINS_PER_WORKER * self.size
+        ):
             self._slots.remove(slot)
             raise RuntimeError(
                 f"A worker process could not start ({cause}); its own error is printed above. "
                 "Pass n_jobs=None to run in this process."
             )
         if not slot.joined and slot.task is not None:
-            # It had been idle too long, or held code that has been edited. No fit is to blame.
+            # It had been idle too long, or had imported code that was since edited. No fit failed.
             self._waiting.append(slot.task)
             slot.task = None
         killed = code == -signal.SIGKILL

@@ -17,7 +17,15 @@ _ALIGNMENT = 64
 
 @dataclass(frozen=True)
 class MappedPickle:
-    """A pickled value: `content` itself, or the name of a file with the parts at `spans`."""
+    """A pickled value, in memory if it is small and otherwise in a file.
+
+    Attributes
+    ----------
+    content : bytes or str
+        The pickle itself, or the path of the file.
+    spans : tuple of (int, int)
+        The byte ranges in the file of the pickle stream and then of each out-of-band buffer.
+    """
 
     content: bytes | str
     spans: tuple[tuple[int, int], ...] = ()
@@ -37,7 +45,7 @@ class MappedPickle:
             Path(self.content).unlink(missing_ok=True)
 
 
-def pack(value: Any, folder: str | None) -> MappedPickle:
+def pack(value: object, folder: str | None) -> MappedPickle:
     """Pickle `value`, into a new file in `folder` if it is large and the disk has room."""
     if folder is not None:
         with suppress(OSError):
@@ -45,7 +53,7 @@ def pack(value: Any, folder: str | None) -> MappedPickle:
     return MappedPickle(cloudpickle.dumps(value, protocol=5))
 
 
-def _pack_into_file(value: Any, folder: str) -> MappedPickle:
+def _pack_into_file(value: object, folder: str) -> MappedPickle:
     buffers: list[memoryview] = []
 
     def keep_inline(buffer: pickle.PickleBuffer) -> bool:

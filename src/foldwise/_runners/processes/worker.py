@@ -28,7 +28,12 @@ IDLE_SECONDS = 300.0
 
 
 class Worker:
-    """Obeys the parent's messages, each a method's name and its arguments. It is a `Port` too."""
+    """Serves the parent's messages, and is the `TaskChannel` of the tasks that it runs.
+
+    A message is the name of a method and its arguments: `open`, then `set_input` and `run` any
+    number of times, then `close`. The replies are lists of ``(kind, content)``, where the kind
+    is "ready", "joined", "begin", "event", "done" or "error".
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.thread_pool = NestedThreadPool()
@@ -36,14 +41,14 @@ class Worker:
         self.folder: str | None = None
         self._connection = connection
         self._in_run = self._share_outputs = False
-        self._outbox: list[tuple[str, Any]] = []
+        self._outbox: list[tuple[str, object]] = []
         self._pickles: dict[str, MappedPickle] = {}
         self._values: dict[str, Any] = {}
         self._first_run_time: float | None = None
         self._source_times: dict[str, float] = {}
 
     def serve(self) -> None:
-        """Work until the parent leaves, or has had no use for this process for a while."""
+        """Handle messages until the parent exits, or sends none for `IDLE_SECONDS` after a run."""
         self._send("ready")
         while self._connection.poll(None if self._in_run else IDLE_SECONDS):
             name, *arguments = pickle.loads(self._connection.recv_bytes())
@@ -57,7 +62,7 @@ class Worker:
         path: list[str],
         environment: dict[str, str],
     ) -> None:
-        """Join a run, unless code that is loaded here has been edited."""
+        """Join a run in the parent's environment, or exit if imported code has been edited."""
         if self._has_stale_code():
             sys.exit()  # A new worker takes over.
         self._first_run_time = self._first_run_time or time.time()
@@ -71,7 +76,7 @@ class Worker:
         self._send("joined")
 
     def set_input(self, name: str, pickled: MappedPickle) -> None:
-        """Replace the data or the work. It is unpacked in `run`, which can report a failure."""
+        """Replace "data" or "work". It is unpickled in `run`, which can report an error."""
         self._pickles[name] = pickled
 
     def run(self, pickled_task: bytes) -> None:
@@ -87,7 +92,7 @@ class Worker:
             self._send("error", (picklable_error(error), traceback.format_exc()))
 
     def close(self) -> None:
-        """Leave a run."""
+        """Leave a run, and record when each of the user's imported files last changed."""
         self.folder, self._in_run = None, False
         self._values.clear()
         for name, module in list(sys.modules.items()):
@@ -98,8 +103,8 @@ class Worker:
     def _has_stale_code(self) -> bool:
         """Tell whether a loaded file has changed since it may have been imported.
 
-        The second test sees edits made during a run; the first, those on a file server whose
-        clock is behind.
+        A time that differs from the recorded one shows an edit even if the file server's clock
+        is behind. A time after the first run began shows an edit made before it was recorded.
         """
         since = self._first_run_time or math.inf
         return any(
@@ -107,22 +112,22 @@ class Worker:
             for file, recorded in self._source_times.items()
         )
 
-    def begin(self, suspects: Any, elapsed: float) -> None:
+    def begin(self, suspects: object, elapsed: float) -> None:
         """Announce a fit, along with the results so far, which a crash would otherwise lose."""
         self._send("begin", (suspects, elapsed))
 
-    def emit(self, event: Any) -> None:
+    def emit(self, event: object) -> None:
         """Queue an event for the next message."""
         self._outbox.append(("event", event))
 
-    def share(self, value: Any) -> Shared | None:
+    def share(self, value: object) -> Shared | None:
         """Put `value` where the other workers can map it."""
         try:
             return pack(value, self.folder) if self._share_outputs else None
         except Exception:
             return None
 
-    def _send(self, kind: str, content: Any = None) -> None:
+    def _send(self, kind: str, content: object = None) -> None:
         messages, self._outbox = [*self._outbox, (kind, content)], []
         self._connection.send_bytes(cloudpickle.dumps(messages))
 
@@ -136,7 +141,7 @@ def _change_time(file: str) -> float:
 
 
 def _clean_up_and_exit(worker: Worker) -> None:
-    """Do the clearing up that a killed parent cannot, and take any child processes along."""
+    """Delete the run's files, which a killed parent cannot, and kill this process group."""
     if worker.folder:
         shutil.rmtree(worker.folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
@@ -157,7 +162,7 @@ def main() -> None:
     worker = Worker(Connection(int(sys.argv[1])))
     watch = partial(_exit_with_parent, worker, os.getppid())
     threading.Thread(target=watch, name=OBSERVER_THREAD, daemon=True).start()
-    # Every task needs it, and the parent may use its own thread until this process is ready.
+    # Every task needs it, and the parent may run tasks itself until this process is ready.
     import sklearn.model_selection  # noqa: F401
 
     try:
