@@ -85,7 +85,7 @@ def search_in(folder, checkpoint, spot_checks):
     os.chdir(folder)
     sys.path[:0], sys.dont_write_bytecode = [str(folder), str(folder / "site")], True
     if not spot_checks:
-        resume.still_holds = lambda *_: True
+        resume._passes_spot_check = lambda *_: True
     step = FunctionTransformer(runpy.run_path("main.py", run_name="__main__")["f"])
     search = GridSearchCV(make_pipeline(step, Ridge()), {"ridge__alpha": [1, 9]}, refit=False)
     search.set_params(checkpoint=checkpoint).fit(X, X.sum(axis=1))

@@ -30,9 +30,9 @@ class VerboseLog:
             label = f"[CV{self._position(fit_result)}]"
             if self.verbose > 9:
                 print_if_open(f"{label} START {settings}".ljust(_WIDTH, "."), sys.stdout)
-            scores = _scores(fit_result) if self.verbose > 2 else ""
-            took = short_format_time(fit_result.fit_time + fit_result.score_time)
-            result = f"{settings}{';' if settings else ''}{scores} total time={took}"
+            scores = _format_scores(fit_result) if self.verbose > 2 else ""
+            duration = short_format_time(fit_result.fit_time + fit_result.score_time)
+            result = f"{settings}{';' if settings else ''}{scores} total time={duration}"
             print_if_open(f"{label} END ".ljust(_WIDTH - len(result), ".") + result, sys.stdout)
 
     def _position(self, fit_result: FitResult) -> str:
@@ -44,10 +44,10 @@ class VerboseLog:
         return f" {fit_result.split + 1}/{self.n_splits}{candidate}"
 
 
-def _scores(fit_result: FitResult) -> str:
+def _format_scores(fit_result: FitResult) -> str:
     if isinstance(fit_result.test, dict):
         return "".join(
-            f" {name}: {_pair(fit_result.train and fit_result.train[name], fit_result.test[name])}"
+            f" {name}: {_format_pair(fit_result.train and fit_result.train[name], fit_result.test[name])}"
             for name in sorted(fit_result.test)
         )
     if fit_result.test is None:
@@ -55,9 +55,9 @@ def _scores(fit_result: FitResult) -> str:
     return (
         f", score={fit_result.test:.3f}"
         if fit_result.train is None
-        else f", score={_pair(fit_result.train, fit_result.test)}"
+        else f", score={_format_pair(fit_result.train, fit_result.test)}"
     )
 
 
-def _pair(train: float | None, test: float) -> str:
+def _format_pair(train: float | None, test: float) -> str:
     return f"(test={test:.3f})" if train is None else f"(train={train:.3f}, test={test:.3f})"

@@ -12,7 +12,7 @@ from foldwise._engine.request import CapturedWarning, FitResult
 from foldwise._utils.process_state import SharedContext
 
 _local = threading.local()
-_shown_by = [warnings.showwarning]
+_original_showwarning = [warnings.showwarning]
 _WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
 # scikit-learn says this on finding no filters, as when another thread is just resetting them.
 _FILTER_RACE = "`sklearn.utils.parallel.delayed` should be used with"
@@ -62,23 +62,23 @@ def route_warnings(filters: Sequence[Any] | None = None) -> Iterator[None]:
     in threads, restore each other's filters. A worker process passes the caller's `filters`.
     """
     module: Any = warnings
-    own = current_filters()
-    saved, contents = {name: getattr(module, name) for name in _WARNING_STATE}, list(own)
-    if module.showwarning is not _show:
-        _shown_by[:] = [module.showwarning]
-    own[:] = contents if filters is None else filters
+    active = current_filters()
+    saved, contents = {name: getattr(module, name) for name in _WARNING_STATE}, list(active)
+    if module.showwarning is not _showwarning:
+        _original_showwarning[:] = [module.showwarning]
+    active[:] = contents if filters is None else filters
     try:
         yield
     finally:
-        own[:] = contents
+        active[:] = contents
         vars(module).update(saved)
         module._filters_mutated()
 
 
-def _show(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+def _showwarning(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
     sink = getattr(_local, "sink", None)
     if sink is None:
-        _shown_by[0](message, category, filename, lineno, *rest)
+        _original_showwarning[0](message, category, filename, lineno, *rest)
         return
     _forget_shown()
     if not str(message).startswith(_FILTER_RACE):
@@ -95,7 +95,7 @@ def capture_warnings() -> Iterator[list[CapturedWarning]]:
     """Collect this thread's warnings, inside `route_warnings`. The user's filters apply."""
     outer = getattr(_local, "sink", None)
     _local.sink = []
-    warnings.showwarning = _show  # type: ignore[assignment]
+    warnings.showwarning = _showwarning  # type: ignore[assignment]
     _forget_shown()
     try:
         yield _local.sink
@@ -114,7 +114,7 @@ class NoticeLog:
     def __init__(self) -> None:
         self.failures: dict[str, Notice] = {}
         self.warnings: dict[tuple[type, str], Notice] = {}
-        self._origins: dict[tuple[type, str], CapturedWarning] = {}
+        self._unissued: dict[tuple[type, str], CapturedWarning] = {}
 
     def add(
         self, fit_results: Iterable[FitResult], candidates: Sequence[Mapping[str, Any]]
@@ -125,30 +125,30 @@ class NoticeLog:
             if error := fit_result.fit_error or fit_result.score_error:
                 notice = Notice(None, error, 0, candidates[fit_result.candidate])
                 self.failures.setdefault(cause_of(error), notice).count += 1
-            met = {}
-            for caught in fit_result.warnings:
-                if caught.message not in causes:
-                    causes[caught.message] = cause_of(caught.message)
-                met[caught.category, causes[caught.message]] = caught
-            for key, caught in met.items():
+            distinct = {}
+            for captured in fit_result.warnings:
+                if captured.message not in causes:
+                    causes[captured.message] = cause_of(captured.message)
+                distinct[captured.category, causes[captured.message]] = captured
+            for key, captured in distinct.items():
                 notice = Notice(
-                    caught.category, caught.message, 0, candidates[fit_result.candidate]
+                    captured.category, captured.message, 0, candidates[fit_result.candidate]
                 )
                 self.warnings.setdefault(key, notice).count += 1
-                self._origins.setdefault(key, caught)
+                self._unissued.setdefault(key, captured)
 
     def issue_warnings(self) -> None:
         """Issue each warning that has not been yet, once, with its count and an example."""
-        while self._origins:
-            key = next(iter(self._origins))
-            caught, notice = self._origins.pop(key), self.warnings[key]
+        while self._unissued:
+            key = next(iter(self._unissued))
+            captured, notice = self._unissued.pop(key), self.warnings[key]
             fits = f"{notice.count} fits" if notice.count > 1 else "1 fit"
             example = f", for example with {dict(notice.example)}" if notice.example else ""
-            reissue(caught._replace(message=f"{caught.message}\n(In {fits}{example}.)"))
+            reissue(captured._replace(message=f"{captured.message}\n(In {fits}{example}.)"))
 
 
-def reissue(caught: CapturedWarning) -> None:
+def reissue(captured: CapturedWarning) -> None:
     """Issue a warning as from where it was caught."""
-    warning = caught.category.__new__(caught.category)  # Its own __init__ may want more.
-    warning.args = (caught.message,)
-    warnings.warn_explicit(warning, caught.category, caught.filename, caught.lineno)
+    warning = captured.category.__new__(captured.category)  # Its own __init__ may want more.
+    warning.args = (captured.message,)
+    warnings.warn_explicit(warning, captured.category, captured.filename, captured.lineno)

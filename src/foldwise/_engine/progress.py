@@ -32,16 +32,16 @@ class Progress:
         self._metric = metric
         self._done = self._total = 0
         self._sums: dict[int, tuple[int, float]] = {}
-        self._earlier: tuple[int, float] | None = None
-        self._began = time.time()
+        self._earlier_best: tuple[int, float] | None = None
+        self._start_time = time.time()
         self._closed = threading.Event()
-        self._painter = threading.Thread(target=self._paint, name=OBSERVER_THREAD, daemon=True)
-        self._painter.start()
+        self._thread = threading.Thread(target=self._draw, name=OBSERVER_THREAD, daemon=True)
+        self._thread.start()
 
-    def begin_round(self, n_cells: int, same_splits: bool) -> None:
+    def begin_round(self, n_fits: int, same_splits: bool) -> None:
         """Add a round's cells to the total. On the `same_splits`, the best so far still stands."""
-        self._total += n_cells
-        self._earlier = self._leader() if same_splits else None
+        self._total += n_fits
+        self._earlier_best = self._best_total() if same_splits else None
         self._sums = {}
 
     def count(self, fit_results: Sequence[FitResult]) -> None:
@@ -52,45 +52,45 @@ class Progress:
             if isinstance(score, dict):
                 score = score.get(self._metric, next(iter(score.values()), None))
             if score is not None:
-                seen, total = self._sums.get(fit_result.candidate, (0, 0.0))
+                n_splits, total = self._sums.get(fit_result.candidate, (0, 0.0))
                 failed = fit_result.fit_error or fit_result.score_error
                 self._sums[fit_result.candidate] = (
-                    seen + 1,
+                    n_splits + 1,
                     total + (float("nan") if failed else score),
                 )
 
     def close(self) -> None:
         """Draw the bar a last time, if it ever appeared."""
         self._closed.set()
-        self._painter.join()
+        self._thread.join()
 
-    def _best(self) -> str:
-        leader = self._leader()
-        return "" if leader is None else f"best {leader[1] / leader[0]:.4g}"
+    def _best_text(self) -> str:
+        best = self._best_total()
+        return "" if best is None else f"best {best[1] / best[0]:.4g}"
 
-    def _leader(self) -> tuple[int, float] | None:
+    def _best_total(self) -> tuple[int, float] | None:
         """Return the splits and total of the best among the candidates with the most splits."""
-        sums = filter(None, [self._earlier, *self._sums.values()])
-        return max(((seen, total) for seen, total in sums if total == total), default=None)
+        sums = filter(None, [self._earlier_best, *self._sums.values()])
+        return max(((n_splits, total) for n_splits, total in sums if total == total), default=None)
 
-    def _paint(self) -> None:
+    def _draw(self) -> None:
         if self._closed.wait(DELAY_SECONDS):
             return
         from tqdm import tqdm
 
         # tqdm's own monitor is a thread that never ends, and its own lock may start a process.
-        quiet: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
-        quiet.set_lock(threading.RLock())
+        bar_class: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        bar_class.set_lock(threading.RLock())
         layout = (
             "{percentage:3.0f}%|{bar}| {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
         )
-        with quiet(
+        with bar_class(
             total=max(self._total, 1), bar_format=layout, smoothing=0, dynamic_ncols=True
         ) as bar:
-            bar.start_t = self._began
+            bar.start_t = self._start_time
             while True:
                 closed = self._closed.wait(_REFRESH_SECONDS)
                 bar.n, bar.total = self._done, max(self._total, self._done, 1)
-                bar.set_postfix_str(self._best())
+                bar.set_postfix_str(self._best_text())
                 if closed:
                     return

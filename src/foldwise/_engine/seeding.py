@@ -17,9 +17,9 @@ import numpy as np
 from foldwise.sharing._trust import Trust, shares_generator
 from foldwise.sharing.spec import library_name, parts_of
 
-_SEEDED_BY_US = ("sklearn", "imblearn", "foldwise")
+_SEEDED_LIBRARIES = ("sklearn", "imblearn", "foldwise")
 _local = threading.local()
-_native_generator = threading.RLock()
+_native_generator_lock = threading.RLock()
 
 
 @dataclass(slots=True)
@@ -55,51 +55,59 @@ def seeded(estimator: Any, fit_seed: FitSeed, trust: Trust, alone: bool) -> Iter
     """
     with ExitStack() as stack:
         if trust > Trust.USER_CODE:
-            stack.enter_context(own_seed(estimator, fit_seed, reuse=trust is Trust.TRUSTED))
+            stack.enter_context(
+                _seeded_by_parameter(estimator, fit_seed, reuse=trust is Trust.TRUSTED)
+            )
         if trust < Trust.TRUSTED and alone:
-            stack.enter_context(global_seed(fit_seed))
+            stack.enter_context(_seeded_globally(fit_seed))
         elif trust < Trust.TRUSTED and shares_generator(estimator):
-            stack.enter_context(_native_generator)
+            stack.enter_context(_native_generator_lock)
         yield
 
 
 @contextmanager
-def global_seed(fit_seed: FitSeed) -> Iterator[None]:
+def _seeded_globally(fit_seed: FitSeed) -> Iterator[None]:
     """Seed NumPy's global generator, and then put it back. No other thread may be running.
 
     Swapping the bit generator is ten times quicker than setting its state, but it drops the
     spare one of a pair of normal deviates.
     """
     random: Any = np.random
-    callers, before = random.get_bit_generator(), random.get_state(legacy=False)
-    with _spare(np.random.MT19937) as ours:
+    original, before = random.get_bit_generator(), random.get_state(legacy=False)
+    with _pooled(np.random.MT19937) as ours:
         random.set_bit_generator(ours)
         try:
-            with _watching(random, fit_seed, derive_seed(fit_seed.seed, "global")):
+            with _tracking_use(random, fit_seed, derive_seed(fit_seed.seed, "global")):
                 yield
         finally:
-            random.set_bit_generator(callers)
+            random.set_bit_generator(original)
             if before["has_gauss"]:
                 random.set_state(before)
 
 
 @contextmanager
-def own_seed(estimator: Any, fit_seed: FitSeed, reuse: bool = True) -> Iterator[None]:
+def _seeded_by_parameter(estimator: Any, fit_seed: FitSeed, reuse: bool = True) -> Iterator[None]:
     """Lend a generator to each ``random_state=None`` of a library's estimator: safe in threads.
 
     Unless it may `reuse` one, it makes a new generator, which the estimator is free to keep.
     """
     # To XGBoost and LightGBM, None means a fixed seed of their own.
-    ours = (part for part in parts_of(estimator) if library_name(type(part))[0] in _SEEDED_BY_US)
+    ours = (
+        part for part in parts_of(estimator) if library_name(type(part))[0] in _SEEDED_LIBRARIES
+    )
     holders = [part for part in ours if vars(part).get("random_state", 0) is None]
     if not holders:
         yield
         return
-    with _spare(np.random.RandomState) if reuse else nullcontext(np.random.RandomState()) as lent:
+    with (
+        _pooled(np.random.RandomState)
+        if reuse
+        else nullcontext(np.random.RandomState()) as generator
+    ):
         for holder in holders:
-            holder.random_state = lent
+            holder.random_state = generator
         try:
-            with _watching(lent, fit_seed, fit_seed.seed):
+            with _tracking_use(generator, fit_seed, fit_seed.seed):
                 yield
         finally:
             for holder in holders:
@@ -109,18 +117,18 @@ def own_seed(estimator: Any, fit_seed: FitSeed, reuse: bool = True) -> Iterator[
 
 
 @contextmanager
-def _spare(kind: type) -> Iterator[Any]:
+def _pooled(cls: type) -> Iterator[Any]:
     """Lend this thread a generator, which is slow to make and quick to seed."""
-    spares = vars(_local).setdefault(kind.__name__, [])
-    generator = spares.pop() if spares else kind()
+    pool = vars(_local).setdefault(cls.__name__, [])
+    generator = pool.pop() if pool else cls()
     try:
         yield generator
     finally:
-        spares.append(generator)
+        pool.append(generator)
 
 
 @contextmanager
-def _watching(generator: Any, fit_seed: FitSeed, seed: int) -> Iterator[None]:
+def _tracking_use(generator: Any, fit_seed: FitSeed, seed: int) -> Iterator[None]:
     """Seed a generator, and note on `fit_seed` whether anything draws from it."""
     generator.seed(seed)
     first = generator.random()

@@ -29,7 +29,7 @@ class Unfingerprintable(Exception):
     """A value holds something whose state cannot be read, such as a connection."""
 
 
-def join(*digests: bytes) -> bytes:
+def join_digests(*digests: bytes) -> bytes:
     """Return one digest of several."""
     return hashlib.sha256(b"".join(len(each).to_bytes(8) + each for each in digests)).digest()
 
@@ -43,14 +43,14 @@ class Fingerprinter:
     def __call__(self, value: Any) -> bytes:
         """Return the digest of `value`, or raise `Unfingerprintable`."""
         if type(value) in _ATOMS:
-            return join(repr(value).encode())
+            return join_digests(repr(value).encode())
         if isinstance(value, _CODE):
-            return self._of_code(value)
+            return self._digest_code(value)
         if id(value) in self._open:
-            return join(b"cycle", self(len(self._open) - self._open.index(id(value))))
+            return join_digests(b"cycle", self(len(self._open) - self._open.index(id(value))))
         self._open.append(id(value))
         try:
-            return join(self(type(value)), *self._parts(value))
+            return join_digests(self(type(value)), *self._parts(value))
         except Unfingerprintable:
             raise
         except Exception as error:
@@ -58,7 +58,7 @@ class Fingerprinter:
         finally:
             self._open.pop()
 
-    def _of_code(self, code: Any) -> bytes:
+    def _digest_code(self, code: Any) -> bytes:
         return self(id(code))
 
     def _parts(self, value: Any) -> Iterator[bytes]:
@@ -126,14 +126,14 @@ class Fingerprinter:
         elif type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
             yield self([value.py_func, value.targetoptions])
         else:
-            yield self._reduced(value)
+            yield self._digest_reduced(value)
 
-    def _reduced(self, value: Any) -> bytes:
+    def _digest_reduced(self, value: Any) -> bytes:
         """Digest what pickle would rebuild the object from."""
         reducer: Any = copyreg.dispatch_table.get(type(value))
         reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(reduced, str):
-            return self._named(value)
+            return self._digest_named(value)
         maker, arguments, state, *contents = [*reduced, None, None, None][:5]
         if type(state) is dict:
             noise = _STATE_NOISE | (
@@ -144,7 +144,7 @@ class Fingerprinter:
             state = {name: item for name, item in state.items() if name not in noise}
         return self([maker, arguments, state, [list(items or ()) for items in contents]])
 
-    def _named(self, value: Any) -> bytes:
+    def _digest_named(self, value: Any) -> bytes:
         """Digest an object that pickle finds by its name, such as a compiled or cached function."""
         if hasattr(value, "__wrapped__"):
             return self([value.__wrapped__, getattr(value, "__dict__", None)])

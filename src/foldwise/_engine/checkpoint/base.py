@@ -22,16 +22,18 @@ class NoCheckpoint:
 
     def random_state(self, purpose: str, given: Any) -> Any:
         """Return `given` or, for None, what repeats the first run's draws for this purpose."""
-        return self._generator(purpose) if given is None else given
+        return self._first_run_generator(purpose) if given is None else given
 
     def splitter(self, cv: Any) -> Any:
         """Return the splitter or, if it is unseeded, a copy that repeats the first run's splits."""
-        if getattr(cv, "random_state", 0) is None and (generator := self._generator("splits")):
+        if getattr(cv, "random_state", 0) is None and (
+            generator := self._first_run_generator("splits")
+        ):
             cv = copy.copy(cv)
             cv.random_state = generator
         return cv
 
-    def begin_round(self, tree: ExecutionPlan) -> None:
+    def begin_round(self, plan: ExecutionPlan) -> None:
         """Turn to another round's candidates."""
 
     def load_results(self, index: int, split: Split, recompute: Recompute) -> list[FitResult]:
@@ -41,6 +43,6 @@ class NoCheckpoint:
     def store(self, fit_results: Sequence[FitResult]) -> None:
         """Keep the cells, of splits that have been through `load_results`."""
 
-    def _generator(self, purpose: str) -> np.random.RandomState | None:
+    def _first_run_generator(self, purpose: str) -> np.random.RandomState | None:
         """Return a generator in the state that NumPy's global one had; None to use that one."""
         return None

@@ -21,16 +21,31 @@ _PANDAS_VARIABLE = re.compile(r"@(\w+)")
 
 def globals_read(code: types.CodeType) -> set[str]:
     """Return the names that the code looks up among its module's variables."""
-    names = {step.argval for step in _steps(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    texts = (each for inner in _nested(code) for each in inner.co_consts if isinstance(each, str))
+    names = {
+        instruction.argval
+        for instruction in _instructions(code)
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    }
+    texts = (
+        each for inner in _code_objects(code) for each in inner.co_consts if isinstance(each, str)
+    )
     return names.union(*map(_PANDAS_VARIABLE.findall, texts))
 
 
 def modules_imported(code: types.CodeType, package: str | None) -> dict[str, ModuleSpec]:
     """Return every module that an import statement in the code could mean, importing none."""
-    steps = list(_steps(code))
-    names = {step.argval for step in steps if step.opname == "IMPORT_NAME"}
-    members = ["", *{step.argval for step in steps if step.opname == "IMPORT_FROM"}]
+    instructions = list(_instructions(code))
+    names = {
+        instruction.argval for instruction in instructions if instruction.opname == "IMPORT_NAME"
+    }
+    members = [
+        "",
+        *{
+            instruction.argval
+            for instruction in instructions
+            if instruction.opname == "IMPORT_FROM"
+        },
+    ]
     bases = ["", *_with_parents(package or "")]  # The import may be relative.
     found = {}
     for name in {_dotted(base, name) for base in bases for name in names}:
@@ -97,8 +112,8 @@ def _package_digest(package: str, file: Path) -> bytes:
 
 def _file_digest(file: Path) -> bytes:
     try:
-        status = file.stat()
-        return _hash_file(file, status.st_ctime_ns, status.st_size)
+        stat = file.stat()
+        return _hash_file(file, stat.st_ctime_ns, stat.st_size)
     except OSError:  # Deleted, or inside an archive.
         return b""
 
@@ -117,12 +132,14 @@ def _dotted(*parts: str) -> str:
     return ".".join(filter(None, parts))
 
 
-def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
-    return (step for each in _nested(code) for step in dis.get_instructions(each))
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    return (
+        instruction for each in _code_objects(code) for instruction in dis.get_instructions(each)
+    )
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
+            yield from _code_objects(constant)

@@ -16,11 +16,11 @@ class Unstorable(Exception):
     """A value has no exact form in JSON; its cell is computed again next time."""
 
 
-def write_result(fit_result: FitResult, writer: str) -> bytes:
+def write_result(fit_result: FitResult, run_id: str) -> bytes:
     """Return the record of a cell that did not fail, with the name of the run that computed it."""
-    record = {name: encode(getattr(fit_result, name)) for name in _FIELDS} | {"run": writer}
+    record = {name: encode(getattr(fit_result, name)) for name in _FIELDS} | {"run": run_id}
     record["warnings"] = [
-        [kind.__module__, kind.__name__, *rest] for kind, *rest in fit_result.warnings
+        [category.__module__, category.__name__, *rest] for category, *rest in fit_result.warnings
     ]
     return json.dumps(record).encode()
 
@@ -30,7 +30,7 @@ def read_result(text: bytes, candidate: int, split: int) -> tuple[FitResult, str
     record = json.loads(text)
     fit_result = FitResult(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
     fit_result.warnings = tuple(
-        CapturedWarning(_category(module, name), *rest)
+        CapturedWarning(_find_category(module, name), *rest)
         for module, name, *rest in record["warnings"]
     )
     return fit_result, record["run"]
@@ -45,10 +45,10 @@ def encode(value: Any) -> Any:
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: encode(item) for key, item in value.items()}}
     if type(value) is np.ndarray and value.dtype.kind in "biufUSO":
-        objects = value.dtype == object
+        holds_objects = value.dtype == object
         data = (
             encode(value.ravel().tolist())
-            if objects
+            if holds_objects
             else base64.b64encode(value.tobytes()).decode()
         )
         return {"dtype": value.dtype.str, "shape": list(value.shape), "data": data}
@@ -72,6 +72,6 @@ def decode(value: Any) -> Any:
     )
 
 
-def _category(module: str, name: str) -> type[Warning]:
+def _find_category(module: str, name: str) -> type[Warning]:
     found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
     return found if isinstance(found, type) and issubclass(found, Warning) else UserWarning

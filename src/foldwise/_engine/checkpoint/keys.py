@@ -16,25 +16,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._engine.checkpoint import code_inspection
-from foldwise._utils.fingerprint import Fingerprinter, join
+from foldwise._utils.fingerprint import Fingerprinter, join_digests
 from foldwise._utils.provenance import is_importable, is_installed, is_pinned, version_of
 
 # Written by Python as a class is made or used, or without bearing on its behaviour.
-_CLASS_NOISE = frozenset(
+_IGNORED_CLASS_MEMBERS = frozenset(
     {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__"}
     | {"__annotations__", "__annotations_cache__", "__annotate_func__", "__static_attributes__"}
     | {"__abstractmethods__", "_abc_impl"}
 )
-_FILES = ("file", "filename")
+_FILE_INPUTS = ("file", "filename")
 # With these, a function can reach any of its module's variables by a name that it works out.
-_DYNAMIC = frozenset({"__name__", "eval", "exec", "globals"})
+_DYNAMIC_LOOKUPS = frozenset({"__name__", "eval", "exec", "globals"})
 
 
 class Key(NamedTuple):
     """A value's digest, and those of the parts of it that may depend on more than a digest sees."""
 
     digest: bytes
-    opaque: frozenset[bytes]
+    unverified: frozenset[bytes]
 
 
 class KeyMaker(Fingerprinter):
@@ -45,21 +45,21 @@ class KeyMaker(Fingerprinter):
         self._scripts = code_inspection.running_scripts()
         self._outermost: dict[int, tuple[Any, bytes, bool]] = {}
         self._inner: dict[int, tuple[Any, bytes]] | None = None
-        self._sources: dict[str, bytes] = {}
-        self._opaque: set[bytes] = set()
+        self._source_digests: dict[str, bytes] = {}
+        self._unverified: set[bytes] = set()
         self._met_unpinned = self._in_module = False
 
     def key(self, value: Any) -> Key:
         """Return the key of `value`, or raise `Unfingerprintable`."""
-        self._opaque = set()
-        return Key(self(value), frozenset(self._opaque))
+        self._unverified = set()
+        return Key(self(value), frozenset(self._unverified))
 
     def versions(self) -> bytes:
         """Return the digest of the libraries that every result depends on."""
         names = ("foldwise", "numpy", "scipy", "sklearn")
         return self([tuple(sys.version_info[:2]), *map(version_of, names)])
 
-    def _of_code(self, code: Any) -> bytes:
+    def _digest_code(self, code: Any) -> bytes:
         """Visit each class, function and module once under the outermost, in spite of cycles.
 
         Only the outermost one's digest is complete: an inner one's may stop at a cycle.
@@ -67,48 +67,56 @@ class KeyMaker(Fingerprinter):
         if self._inner is not None:
             if id(code) not in self._inner:
                 self._inner[id(code)] = code, b"cycle"
-                self._inner[id(code)] = code, join(*self._code_parts(code))
+                self._inner[id(code)] = code, join_digests(*self._code_parts(code))
             return self._inner[id(code)][1]
         if id(code) not in self._outermost:
             self._inner, self._met_unpinned, self._in_module = {}, False, False
             try:
-                self._outermost[id(code)] = code, self._of_code(code), self._met_unpinned
+                self._outermost[id(code)] = code, self._digest_code(code), self._met_unpinned
             finally:
                 self._inner = None
         _, digest, unpinned = self._outermost[id(code)]
         if unpinned:
-            self._opaque.add(digest)
+            self._unverified.add(digest)
         return digest
 
-    def _reduced(self, value: Any) -> bytes:
+    def _digest_reduced(self, value: Any) -> bytes:
         if self._inner is not None and _is_unseeded(value):
             return b"unseeded"  # Code that draws from it is not repeatable, and keeps its work.
-        if type(value).__name__.endswith("Vectorizer") and getattr(value, "input", "") in _FILES:
-            self._opaque.add(b"a vectoriser that reads files")
-        return super()._reduced(value)
+        if (
+            type(value).__name__.endswith("Vectorizer")
+            and getattr(value, "input", "") in _FILE_INPUTS
+        ):
+            self._unverified.add(b"a vectoriser that reads files")
+        return super()._digest_reduced(value)
 
-    def _named(self, value: Any) -> bytes:
+    def _digest_named(self, value: Any) -> bytes:
         module = getattr(value, "__module__", None) or "numpy"  # Older ufuncs name none.
         self._met_unpinned |= not is_pinned(module)
-        return join(super()._named(value), self._library_stamp(module) or self._source(module))
+        return join_digests(
+            super()._digest_named(value),
+            self._library_digest(module) or self._source_digest(module),
+        )
 
     def _code_parts(self, code: Any) -> Iterator[bytes]:
         is_module = isinstance(code, types.ModuleType)
         name = code.__name__ if is_module else code.__module__ or "builtins"
-        library = self._library_stamp(name)
+        library = self._library_digest(name)
         if library and (is_module or is_importable(code)):
             yield self([library, getattr(code, "__qualname__", name)])
         elif is_module:
             yield from self._module_parts(code)
         elif isinstance(code, type):
             self._met_unpinned |= not library
-            members = {k: v for k, v in sorted(vars(code).items()) if k not in _CLASS_NOISE}
+            members = {
+                k: v for k, v in sorted(vars(code).items()) if k not in _IGNORED_CLASS_MEMBERS
+            }
             yield self([code.__name__, type(code), code.__bases__, members])
-            yield library or self._source(name)
+            yield library or self._source_digest(name)
         else:
             yield from self._function_parts(code)
 
-    def _library_stamp(self, name: str) -> bytes:
+    def _library_digest(self, name: str) -> bytes:
         """Return what stands for all the code of a library's module; nothing for a user's."""
         if is_pinned(name):
             return f"{name} {version_of(name.partition('.')[0])}".encode()
@@ -116,22 +124,22 @@ class KeyMaker(Fingerprinter):
         if name == "__main__" or not is_installed(file):
             return b""
         self._met_unpinned = True
-        return self._source(name)
+        return self._source_digest(name)
 
-    def _source(self, name: str) -> bytes:
-        if name not in self._sources:
+    def _source_digest(self, name: str) -> bytes:
+        if name not in self._source_digests:
             digests = code_inspection.source_digests(name, self._scripts)
-            self._sources[name] = Fingerprinter()(repr(digests))
-        return self._sources[name]
+            self._source_digests[name] = Fingerprinter()(repr(digests))
+        return self._source_digests[name]
 
     def _module_parts(self, module: types.ModuleType) -> Iterator[bytes]:
         """Digest all the variables of a module that code holds, and so may use in any way."""
-        self._met_unpinned, outside, self._in_module = True, self._in_module, True
-        yield self._source(module.__name__)
+        self._met_unpinned, was_in_module, self._in_module = True, self._in_module, True
+        yield self._source_digest(module.__name__)
         for name, value in sorted(vars(module).items()):
             if not name.startswith("__") and not self._is_script(value):
                 yield self([name, value])
-        self._in_module = outside
+        self._in_module = was_in_module
 
     def _is_script(self, value: Any) -> bool:
         return isinstance(value, types.ModuleType) and vars(value).get("__file__") in self._scripts
@@ -139,24 +147,24 @@ class KeyMaker(Fingerprinter):
     def _function_parts(self, function: types.FunctionType) -> Iterator[bytes]:
         yield self([function.__code__, function.__defaults__, function.__kwdefaults__])
         yield self(vars(function))
-        for fit_result in function.__closure__ or ():
+        for cell in function.__closure__ or ():
             with suppress(ValueError):  # Not assigned yet.
-                yield self(fit_result.cell_contents)
+                yield self(cell.cell_contents)
         scope = function.__globals__
-        home = str(scope.get("__name__"))
-        if getattr(sys.modules.get(home), "__dict__", None) is scope:
-            if library := self._library_stamp(home):
+        module_name = str(scope.get("__name__"))
+        if getattr(sys.modules.get(module_name), "__dict__", None) is scope:
+            if library := self._library_digest(module_name):
                 yield library  # A closure that a library has made.
                 return
-            yield self._source(home)
+            yield self._source_digest(module_name)
         self._met_unpinned = True
         names = code_inspection.globals_read(function.__code__)
-        if names & _DYNAMIC:
+        if names & _DYNAMIC_LOOKUPS:
             names |= {name for name, value in scope.items() if _is_code_or_constant(name, value)}
         yield self({name: scope[name] for name in sorted(names) if name in scope})
-        yield from self._imports(function)
+        yield from self._import_parts(function)
 
-    def _imports(self, function: types.FunctionType) -> Iterator[bytes]:
+    def _import_parts(self, function: types.FunctionType) -> Iterator[bytes]:
         """Digest what a function imports as it runs, whether or not it has run yet."""
         package = function.__globals__.get("__package__")
         for name, spec in code_inspection.modules_imported(function.__code__, package).items():
@@ -165,7 +173,7 @@ class KeyMaker(Fingerprinter):
                 with suppress(Exception):
                     importlib.import_module(name)
                 yield self(sys.modules.get(name))
-            yield self._source(name)
+            yield self._source_digest(name)
 
 
 def _is_unseeded(value: Any) -> bool:
@@ -178,5 +186,5 @@ def _is_unseeded(value: Any) -> bool:
 
 
 def _is_code_or_constant(name: str, value: Any) -> bool:
-    kinds = (type, types.FunctionType, str, int, float)
-    return not name.startswith("_") and isinstance(value, kinds)
+    types_ = (type, types.FunctionType, str, int, float)
+    return not name.startswith("_") and isinstance(value, types_)

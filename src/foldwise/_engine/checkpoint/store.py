@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"fold")
 _BUSY_SECONDS = 60.0
 _KEYS_PER_QUERY = 500
-_ELSEWHERE = "It was left untouched. Pass another path as checkpoint, or delete the file."
+_REMEDY = "It was left untouched. Pass another path as checkpoint, or delete the file."
 
 
 class CheckpointError(ValueError):
@@ -32,12 +32,12 @@ class Store:
     """An open checkpoint, from `open_store`. Any number of processes may share the file."""
 
     def __init__(self, path: Path) -> None:
-        self.users = 0
+        self.n_references = 0
         self._path = path
         self._lock = threading.Lock()
         self._unsaved: dict[bytes, bytes] = {}
         self._warned = False
-        with self._explaining():
+        with self._as_checkpoint_error():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._check_header()
             self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, check_same_thread=False)
@@ -50,12 +50,12 @@ class Store:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """Return the values of those keys that are stored."""
         found = {}
-        with self._lock, self._explaining():
+        with self._lock, self._as_checkpoint_error():
             for start in range(0, len(keys), _KEYS_PER_QUERY):
-                some = keys[start : start + _KEYS_PER_QUERY]
-                marks = ",".join("?" * len(some))
-                query = f"SELECT key, value, crc FROM entries WHERE key IN ({marks})"
-                for key, value, crc in self._db.execute(query, some):
+                batch = keys[start : start + _KEYS_PER_QUERY]
+                placeholders = ",".join("?" * len(batch))
+                query = f"SELECT key, value, crc FROM entries WHERE key IN ({placeholders})"
+                for key, value, crc in self._db.execute(query, batch):
                     if not isinstance(value, bytes) or zlib.crc32(key + value) != crc:
                         raise sqlite3.DatabaseError("an entry does not match its checksum")
                     found[key] = value
@@ -106,7 +106,7 @@ class Store:
         version, _, application = struct.unpack(">3I", header[60:])
         if not header.startswith(b"SQLite format 3\0") or application != _APPLICATION_ID:
             raise CheckpointError(
-                f"{self._path} is not a foldwise checkpoint, or is damaged. {_ELSEWHERE}"
+                f"{self._path} is not a foldwise checkpoint, or is damaged. {_REMEDY}"
             )
         self._check_version(version)
 
@@ -129,13 +129,13 @@ class Store:
                 )
                 self._db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        verdict = self._db.execute("PRAGMA quick_check(1)").fetchone()[0]
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(verdict)
+        status = self._db.execute("PRAGMA quick_check(1)").fetchone()[0]
+        if status != "ok":
+            raise sqlite3.DatabaseError(status)
         self._db.execute("SELECT key, value, crc FROM entries LIMIT 0")
-        self._log_ahead()
+        self._enable_wal()
 
-    def _log_ahead(self) -> None:
+    def _enable_wal(self) -> None:
         """Switch to the write-ahead log, in which a commit needs no wait for the disk."""
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
@@ -150,7 +150,7 @@ class Store:
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_checkpoint_error(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
@@ -160,12 +160,12 @@ class Store:
             ) from error
         except sqlite3.DatabaseError as error:
             raise CheckpointError(
-                f"The checkpoint {self._path} is damaged ({error}). {_ELSEWHERE}"
+                f"The checkpoint {self._path} is damaged ({error}). {_REMEDY}"
             ) from error
 
 
-_open: dict[tuple[int, Path], Store] = {}
-_opening = threading.Lock()
+_open_stores: dict[tuple[int, Path], Store] = {}
+_open_stores_lock = threading.Lock()
 
 
 @contextmanager
@@ -175,13 +175,13 @@ def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
     Reading the header a second time would release, as it closed, the locks that SQLite holds.
     """
     key = os.getpid(), Path(path).expanduser().resolve()
-    with _opening:
-        store = _open[key] = _open.get(key) or Store(key[1])
-        store.users += 1
+    with _open_stores_lock:
+        store = _open_stores[key] = _open_stores.get(key) or Store(key[1])
+        store.n_references += 1
     try:
         yield store
     finally:
-        with _opening:
-            store.users -= 1
-            if not store.users:
-                _open.pop(key).close()
+        with _open_stores_lock:
+            store.n_references -= 1
+            if not store.n_references:
+                _open_stores.pop(key).close()

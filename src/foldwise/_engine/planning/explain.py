@@ -86,48 +86,50 @@ class Plan:
         return "\n".join(lines)
 
 
-def explain(tree: ExecutionPlan, n_splits: int) -> Plan:
+def explain(plan: ExecutionPlan, n_splits: int) -> Plan:
     """Sum up what a tree will do."""
     fits = [
-        FitsCounted(n.index, 0, tuple(range(len(n.specs))), n.rule is not None) for n in tree.nodes
+        FitsCounted(n.index, 0, tuple(range(len(n.specs))), n.rule is not None) for n in plan.nodes
     ]
-    plan = report(tree, n_splits, fits)
-    return replace(plan, n_fits=plan.n_fits * n_splits)
+    summary = report(plan, n_splits, fits)
+    return replace(summary, n_fits=summary.n_fits * n_splits)
 
 
 def report(
-    tree: ExecutionPlan, n_splits: int, fits: Sequence[FitsCounted], n_stored: int = 0
+    plan: ExecutionPlan, n_splits: int, fits: Sequence[FitsCounted], n_stored: int = 0
 ) -> Plan:
     """Sum up the fits that were made of a tree, beside `n_stored` results from a checkpoint."""
-    counts = _count_fits(tree, fits)
-    n_fits = sum(n for (index, _), n in counts.items() if index is None or tree.nodes[index].final)
-    by_rule = {each.node for each in fits if each.by_rule}
+    counts = _count_fits(plan, fits)
+    n_fits = sum(n for (index, _), n in counts.items() if index is None or plan.nodes[index].final)
+    by_rule = {counted_fits.node for counted_fits in fits if counted_fits.by_rule}
     savings = [
-        (node, node.rule.savings(node.specs, tree.terms))
-        for node in tree.nodes
+        (node, node.rule.savings(node.specs, plan.terms))
+        for node in plan.nodes
         if node.rule and node.index in by_rule
     ]
-    shared = [*_prefix_lines(tree, counts), *_repeat_lines(tree, fits)]
-    shared += [f"{_name(node)}: {saving}" for node, saving in savings if saving]
+    shared = [*_shared_step_lines(plan, counts), *_duplicate_lines(plan, fits)]
+    shared += [f"{_estimator_name(node)}: {saving}" for node, saving in savings if saving]
     if n_stored:
         shared.append(f"{_count(n_stored, 'score')} came from the checkpoint")
     not_shared = [
-        f"{_name(node)}: {node.reason or _default_reason(node)}"
-        for node in tree.nodes
+        f"{_estimator_name(node)}: {node.reason or _default_reason(node)}"
+        for node in plan.nodes
         if node.rule is None and (node.final or node.reason)
     ]
-    useful = {_name(node) for node, saving in savings if saving}
+    useful = {_estimator_name(node) for node, saving in savings if saving}
     not_shared += [
-        f"{_name(node)}: no two candidates differ only in what its rule shares"
+        f"{_estimator_name(node)}: no two candidates differ only in what its rule shares"
         for node, _ in savings
-        if node.final and _name(node) not in useful and len(tree.candidates) > 1
+        if node.final and _estimator_name(node) not in useful and len(plan.candidates) > 1
     ]
-    lines = (tuple(dict.fromkeys(each)) for each in (shared, not_shared, _hints(tree)))
-    return Plan(len(tree.candidates), n_splits, n_fits, *lines)  # type: ignore[arg-type]
+    lines = (
+        tuple(dict.fromkeys(counted_fits)) for counted_fits in (shared, not_shared, _hints(plan))
+    )
+    return Plan(len(plan.candidates), n_splits, n_fits, *lines)  # type: ignore[arg-type]
 
 
 def _count_fits(
-    tree: ExecutionPlan, fits: Sequence[FitsCounted]
+    plan: ExecutionPlan, fits: Sequence[FitsCounted]
 ) -> Counter[tuple[int | None, int]]:
     """Count the models that were trained, by node and split."""
     counts: Counter[tuple[int | None, int]] = Counter()
@@ -137,38 +139,38 @@ def _count_fits(
             served[index, split] += slots
         else:
             counts[index, split] += len(slots)
-    known: dict[tuple[int, frozenset[int]], int] = {}
-    for (index, split), some in served.items():
-        node, key = tree.nodes[index], (index, frozenset(some))
-        if node.rule and key not in known:
-            known[key] = node.rule.count_fits([node.specs[slot] for slot in some])
-        counts[index, split] += known[key]
+    n_fits_by_slots: dict[tuple[int, frozenset[int]], int] = {}
+    for (index, split), served_slots in served.items():
+        node, key = plan.nodes[index], (index, frozenset(served_slots))
+        if node.rule and key not in n_fits_by_slots:
+            n_fits_by_slots[key] = node.rule.count_fits([node.specs[slot] for slot in served_slots])
+        counts[index, split] += n_fits_by_slots[key]
     return counts
 
 
 def _merge_savings(first: Sequence[str], later: Sequence[str]) -> tuple[str, ...]:
     """Keep the earliest of the sentences that differ only in their numbers."""
-    said = set(map(cause_of, first))
-    return (*first, *(line for line in later if cause_of(line) not in said))
+    causes = set(map(cause_of, first))
+    return (*first, *(line for line in later if cause_of(line) not in causes))
 
 
-def _hints(tree: ExecutionPlan) -> Iterator[str]:
-    for node in tree.nodes if tree.terms.exact else ():
+def _hints(plan: ExecutionPlan) -> Iterator[str]:
+    for node in plan.nodes if plan.terms.exact else ():
         rule = None if node.crash else rule_for(type(node.specs[0].template))
         if rule is not None and (gain := rule.inexact_gain(node.specs[0])):
-            yield f"with exact=False, {_name(node)}: {gain}"
+            yield f"with exact=False, {_estimator_name(node)}: {gain}"
 
 
-def _prefix_lines(tree: ExecutionPlan, counts: Counter[tuple[int | None, int]]) -> list[str]:
-    most: Counter[int | None] = Counter()
+def _shared_step_lines(plan: ExecutionPlan, counts: Counter[tuple[int | None, int]]) -> list[str]:
+    max_per_split: Counter[int | None] = Counter()
     for (index, _), count in counts.items():
-        most[index] = max(most[index], count)
+        max_per_split[index] = max(max_per_split[index], count)
     fits: Counter[str] = Counter()
     uses: Counter[str] = Counter()
-    for node in tree.nodes:
-        if not node.final and most[node.index]:
+    for node in plan.nodes:
+        if not node.final and max_per_split[node.index]:
             step = f"step {'__'.join(node.path)!r}"
-            fits[step] += most[node.index]
+            fits[step] += max_per_split[node.index]
             uses[step] += sum(map(len, node.served))
     return [
         f"{step}: {_count(fits[step], 'fit')} per fold in place of {uses[step]:,}"
@@ -177,20 +179,20 @@ def _prefix_lines(tree: ExecutionPlan, counts: Counter[tuple[int | None, int]]) 
     ]
 
 
-def _repeat_lines(tree: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[str]:
-    repeats, fitted = 0, {each.node for each in fits}
+def _duplicate_lines(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[str]:
+    n_duplicates, fitted = 0, {counted_fits.node for counted_fits in fits}
     inert: dict[str, None] = {}
-    for node in tree.nodes:
+    for node in plan.nodes:
         for first, *others in node.served if node.final and node.index in fitted else ():
-            repeats += len(others)
+            n_duplicates += len(others)
             for other in others:
-                one, two = tree.candidates[first], tree.candidates[other]
+                one, two = plan.candidates[first], plan.candidates[other]
                 names = (name for name in {**one, **two} if one.get(name) is not two.get(name))
                 inert.update(dict.fromkeys(names))
-    if not repeats:
+    if not n_duplicates:
         return []
     cause = f": they differ only in {', '.join(inert)}, to no effect" if inert else ""
-    return [f"the scores of {_count(repeats, 'candidate')} are an equal one's{cause}"]
+    return [f"the scores of {_count(n_duplicates, 'candidate')} are an equal one's{cause}"]
 
 
 def _default_reason(node: Node) -> str:
@@ -199,7 +201,7 @@ def _default_reason(node: Node) -> str:
     return "no rule knows this estimator, so each candidate is fitted"
 
 
-def _name(node: Node) -> str:
+def _estimator_name(node: Node) -> str:
     return type(node.specs[0].template).__name__
 
 

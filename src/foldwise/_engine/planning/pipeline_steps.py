@@ -52,7 +52,7 @@ class PipelineSplitter:
         self._estimator = estimator
         self._keywords = {keyword: keyword for keyword in fit_keywords}
         self._is_pipeline = is_pipeline(estimator)
-        self._bases: dict[int, Spec] = {}
+        self._base_specs: dict[int, Spec] = {}
         self._stages: dict[Hashable, Stage] = {}
         self._routes: dict[Hashable, dict[str, Routes]] = {}
 
@@ -64,7 +64,7 @@ class PipelineSplitter:
         """Return the candidate's stages in order, or raise `StepAside`."""
         if not self._is_pipeline:
             return [self.whole(params)]
-        stages = self._walk(self._estimator, params, (), self._keywords)
+        stages = self._stages_of(self._estimator, params, (), self._keywords)
         if not stages or not self._ends_in_model(stages[-1].path, params):
             raise StepAside("its last step is passthrough")
         return stages
@@ -78,21 +78,21 @@ class PipelineSplitter:
             holder = params.get("__".join(path[: depth + 1]), last)
         return True
 
-    def _walk(
+    def _stages_of(
         self, pipeline: Any, params: Mapping[str, Any], path: Path, keywords: dict[str, str]
     ) -> list[Stage]:
-        steps, overrides = _apply(pipeline, params)
-        routes = self._check(pipeline, steps, keywords)
+        steps, overrides = _distribute_params(pipeline, params)
+        routes = self._validate_and_route(pipeline, steps, keywords)
         stages = []
         for name, step in steps.items():
-            own = overrides.get(name, {})
+            step_overrides = overrides.get(name, {})
             if step is None or isinstance(step, str):
-                if own:
+                if step_overrides:
                     raise StepAside("a parameter is set on a passthrough step")
             elif type(step) is type(pipeline) and not routes[name]:
-                stages += self._walk(step, own, (*path, name), {})
+                stages += self._stages_of(step, step_overrides, (*path, name), {})
             else:
-                stages.append(self._stage((*path, name), step, own, routes[name]))
+                stages.append(self._stage((*path, name), step, step_overrides, routes[name]))
         return stages
 
     def _stage(self, path: Path, step: Any, overrides: dict[str, Any], routes: Routes) -> Stage:
@@ -102,13 +102,13 @@ class PipelineSplitter:
         return self._stages[key]
 
     def _spec(self, template: Any, overrides: Mapping[str, Any]) -> Spec:
-        if id(template) not in self._bases:
+        if id(template) not in self._base_specs:
             if not hasattr(template, "get_params"):
                 raise StepAside("a step has no get_params")
-            self._bases[id(template)] = Spec(template)
-        return self._bases[id(template)].vary(overrides)
+            self._base_specs[id(template)] = Spec(template)
+        return self._base_specs[id(template)].vary(overrides)
 
-    def _check(
+    def _validate_and_route(
         self, pipeline: Any, steps: dict[str, Any], keywords: dict[str, str]
     ) -> dict[str, Routes]:
         """Have the pipeline check these steps and route the fit parameters, by name."""
@@ -125,11 +125,11 @@ class PipelineSplitter:
                 routed = variant._check_method_params(method="fit", props=keywords)
             except Exception:
                 raise StepAside("the pipeline is invalid") from None
-            self._routes[key] = {name: _flatten(routed.get(name, {})) for name in steps}
+            self._routes[key] = {name: _flatten_routes(routed.get(name, {})) for name in steps}
         return self._routes[key]
 
 
-def _apply(
+def _distribute_params(
     pipeline: Any, params: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """Sort parameters into the steps that result and the overrides for each."""
@@ -151,7 +151,7 @@ def _apply(
     return steps, overrides
 
 
-def _flatten(by_method: Mapping[str, Mapping[str, str]]) -> Routes:
+def _flatten_routes(by_method: Mapping[str, Mapping[str, str]]) -> Routes:
     return tuple(
         (method, keyword, source)
         for method, keywords in by_method.items()

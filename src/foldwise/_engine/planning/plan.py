@@ -104,24 +104,24 @@ def build_plan(
     candidates: Sequence[Mapping[str, Any]],
     data: Data,
     terms: Terms,
-    unshared: str = "",
+    unshared_reason: str = "",
 ) -> ExecutionPlan:
-    """Plan one round in linear time. If `unshared` gives a reason, every cell is a whole fit."""
+    """Plan one round in linear time. If `unshared_reason` gives a reason, every cell is a whole fit."""
     planner = _Planner(PipelineSplitter(estimator, data.fit_params), terms, data.shape)
     for candidate, params in enumerate(candidates):
-        if unshared:
-            planner.add_whole(candidate, params, unshared)
+        if unshared_reason:
+            planner.add_whole(candidate, params, unshared_reason)
         else:
             planner.add(candidate, params)
-    roots = [planner.fuse(root, candidates) for root in planner.roots]
-    _order(roots)
+    roots = [planner.merge_if_unshared(root, candidates) for root in planner.roots]
+    _sort_longest_first(roots)
     nodes = [node for root in roots for node in root.walk()]
     for index, node in enumerate(nodes):
         node.index = index
     return ExecutionPlan(estimator, candidates, terms, roots, nodes)
 
 
-class _Verdict(NamedTuple):
+class _RuleMatch(NamedTuple):
     """The rule that serves a spec, with what it says of the spec; or why there is none."""
 
     rule: Rule | None = None
@@ -159,36 +159,36 @@ class _Planner:
         node.served[slot].append(candidate)
 
     def add_whole(self, candidate: int, params: Mapping[str, Any], reason: str) -> None:
-        self.roots.append(self._whole([candidate], params, reason))
+        self.roots.append(self._whole_node([candidate], params, reason))
 
-    def fuse(self, root: Node, candidates: Sequence[Mapping[str, Any]]) -> Node:
+    def merge_if_unshared(self, root: Node, candidates: Sequence[Mapping[str, Any]]) -> Node:
         """Put back together a pipeline that shares nothing: its own ``fit`` is the safest."""
         node = root
         while node.rule is None and not node.final and len(node.below[0]) == 1:
             node = node.below[0][0]
         if node.rule is not None or not node.final or not node.path:
             return root
-        whole = self._whole(node.served[0], candidates[node.served[0][0]], node.reason)
-        whole.crash = next(filter(None, (each.crash for each in root.walk())), None)
+        whole = self._whole_node(node.served[0], candidates[node.served[0][0]], node.reason)
+        whole.crash = next(filter(None, (member.crash for member in root.walk())), None)
         return whole
 
-    def _whole(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
+    def _whole_node(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
         spec = self._splitter.whole(params).spec
         guess = typical_seconds(spec, self._shape)
         return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
 
     def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
         """Find or make the node, and the place in it, of this stage among its siblings."""
-        rule, inert, group, seconds, reason, crash = self._consult(stage.spec, final)
-        where = (id(siblings), stage.path, stage.routes, final)
-        identity = (where, rule is None, stage.spec.key(inert))
+        rule, inert, group, seconds, reason, crash = self._match_rule(stage.spec, final)
+        position = (id(siblings), stage.path, stage.routes, final)
+        identity = (position, rule is None, stage.spec.key(inert))
         slot = self._slots.get(identity)
         if slot is None:
-            node = None if rule is None else self._nodes.get((where, id(rule), group))
+            node = None if rule is None else self._nodes.get((position, id(rule), group))
             if node is None:
                 node = Node(stage.path, stage.routes, final, rule, reason, crash)
                 siblings.append(node)
-                self._nodes[where, id(rule), group] = node
+                self._nodes[position, id(rule), group] = node
             slot = self._slots[identity] = node, len(node.specs)
             node.specs.append(stage.spec)
             node.guesses.append(seconds if rule else typical_seconds(stage.spec, self._shape))
@@ -197,28 +197,28 @@ class _Planner:
                 node.below.append([])
         return slot
 
-    def _consult(self, spec: Spec, final: bool) -> _Verdict:
+    def _match_rule(self, spec: Spec, final: bool) -> _RuleMatch:
         rule = rule_for(type(spec.template))
         if rule is None or rule.transforms == final:
-            return _Verdict()
+            return _RuleMatch()
         inert: Sequence[str] = ()
         try:
             self._validator.check(rule, spec)
             # A custom scorer may read any parameter, even one that predictions ignore.
             inert = () if self._terms.needs_estimators else rule.inert(spec)
             group = id(type(spec.template)), rule.group(spec, self._terms)
-            return _Verdict(rule, inert, group, rule.seconds(spec, self._shape))
+            return _RuleMatch(rule, inert, group, rule.seconds(spec, self._shape))
         except StepAside as reason:
-            return _Verdict(inert=inert, reason=str(reason))
+            return _RuleMatch(inert=inert, reason=str(reason))
         except Exception as error:
             crash = Crash.of(type(rule).__name__, error)
-            return _Verdict(reason=f"its rule met a {type(error).__name__}", crash=crash)
+            return _RuleMatch(reason=f"its rule met a {type(error).__name__}", crash=crash)
 
 
-def _order(siblings: list[Node]) -> None:
+def _sort_longest_first(siblings: list[Node]) -> None:
     for node in siblings:
         node.seconds = sum(node.guesses)
         for children in node.below:
-            _order(children)
+            _sort_longest_first(children)
             node.seconds += sum(child.seconds for child in children)
     siblings.sort(key=lambda node: -node.seconds)
