@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.model_selection import (
     GroupKFold,
     StratifiedGroupKFold,
@@ -14,9 +15,9 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike, Splitter
+from foldwise._utils.typing import ArrayLike, MatrixLike
 
-Rows = IntArray
+Rows = NDArray[np.intp]
 
 
 def is_fold_count(cv: object) -> bool:
@@ -24,9 +25,9 @@ def is_fold_count(cv: object) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def choose_splitter(cv: object, y: ArrayLike, classifier: bool, groups: ArrayLike) -> Splitter:
+def choose_splitter(cv: object, y: ArrayLike, classifier: bool, groups: ArrayLike) -> Any:
     """Return scikit-learn's splitter for `cv`, or its counterpart that splits by group."""
-    splitter: Splitter = check_cv(cv, y, classifier=classifier)
+    splitter = check_cv(cv, y, classifier=classifier)
     if groups is None or not is_fold_count(cv):
         return splitter
     n_splits, n_groups = splitter.get_n_splits(), len(np.unique(np.asarray(groups)))
@@ -36,8 +37,7 @@ def choose_splitter(cv: object, y: ArrayLike, classifier: bool, groups: ArrayLik
             f"{n_groups} groups. Ask for fewer folds, or leave out groups if rows are independent."
         )
     cls = NonEmptyStratifiedGroupKFold if isinstance(splitter, StratifiedKFold) else GroupKFold
-    grouped: Splitter = cls(n_splits)
-    return grouped
+    return cls(n_splits)
 
 
 def ignores_groups(cv: object) -> bool:
@@ -54,7 +54,7 @@ class NonEmptyStratifiedGroupKFold(StratifiedGroupKFold):  # type: ignore[misc]
 
     def split(
         self, X: MatrixLike, y: ArrayLike, groups: ArrayLike = None
-    ) -> Iterator[tuple[IntArray, IntArray]]:
+    ) -> Iterator[tuple[Rows, Rows]]:
         """Yield the training and test rows of each split."""
         test_sets = [test for _, test in super().split(X, y, groups)]
         codes = group_codes(groups)
@@ -76,19 +76,19 @@ class GroupTimeSeriesSplit(TimeSeriesSplit):  # type: ignore[misc]
 
     def split(
         self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None
-    ) -> Iterator[tuple[IntArray, IntArray]]:
+    ) -> Iterator[tuple[Rows, Rows]]:
         """Yield the training and test rows of each split."""
         codes = group_codes(groups)
         for train, test in super().split(X):
             yield train[~np.isin(codes[train], codes[test])], test
 
 
-def group_codes(groups: ArrayLike) -> IntArray:
+def group_codes(groups: ArrayLike) -> Rows:
     """Return each row's group as a number from zero."""
     return np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
 
 
-def join_groups(first: IntArray, second: IntArray) -> IntArray:
+def join_groups(first: Rows, second: Rows) -> Rows:
     """Merge two `group_codes`: rows that share a group in either one end up together."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -1,62 +1,59 @@
-"""The line per cell that ``verbose`` asks for, in the layout that scikit-learn's users know."""
+"""The line per fit that ``verbose`` asks for, in the layout that scikit-learn's users know."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from joblib.logger import short_format_time
 
 from foldwise._engine.request import FitResult
 from foldwise._utils.process_state import print_if_open
+from foldwise._utils.typing import Params
 
 _WIDTH = 80
 
 
 @dataclass
 class VerboseLog:
-    """Prints cells as they arrive. `numbered` adds the split's and the candidate's number."""
+    """Prints results as they arrive. `numbered` adds the split's and the candidate's number.
+
+    The lines match those of ``sklearn.model_selection._validation._fit_and_score``.
+    """
 
     verbose: int
-    candidates: Sequence[Mapping[str, Any]]
+    candidates: Sequence[Params]
     n_splits: int
     numbered: bool
 
     def __call__(self, fit_results: Sequence[FitResult]) -> None:
-        """Print a line for each cell."""
-        for fit_result in fit_results:
-            params = self.candidates[fit_result.candidate]
+        """Print a line for each result."""
+        for result in fit_results:
+            params = self.candidates[result.candidate]
             settings = ", ".join(f"{name}={params[name]}" for name in sorted(params))
-            label = f"[CV{self._position(fit_result)}]"
+            label = f"[CV{self._position(result)}]"
             if self.verbose > 9:
                 print_if_open(f"{label} START {settings}".ljust(_WIDTH, "."), sys.stdout)
-            scores = _format_scores(fit_result) if self.verbose > 2 else ""
-            duration = short_format_time(fit_result.fit_time + fit_result.score_time)
-            result = f"{settings}{';' if settings else ''}{scores} total time={duration}"
-            print_if_open(f"{label} END ".ljust(_WIDTH - len(result), ".") + result, sys.stdout)
+            scores = _format_scores(result) if self.verbose > 2 else ""
+            duration = short_format_time(result.fit_time + result.score_time)
+            summary = f"{settings}{';' if settings else ''}{scores} total time={duration}"
+            print_if_open(f"{label} END ".ljust(_WIDTH - len(summary), ".") + summary, sys.stdout)
 
-    def _position(self, fit_result: FitResult) -> str:
+    def _position(self, result: FitResult) -> str:
         if not self.numbered or self.verbose <= 2:
             return ""
-        candidate = (
-            f"; {fit_result.candidate + 1}/{len(self.candidates)}" if self.verbose > 9 else ""
-        )
-        return f" {fit_result.split + 1}/{self.n_splits}{candidate}"
+        candidate = f"; {result.candidate + 1}/{len(self.candidates)}" if self.verbose > 9 else ""
+        return f" {result.split + 1}/{self.n_splits}{candidate}"
 
 
-def _format_scores(fit_result: FitResult) -> str:
-    if isinstance(fit_result.test, dict):
+def _format_scores(result: FitResult) -> str:
+    train, test = result.train, result.test
+    if isinstance(test, dict):
         return "".join(
-            f" {name}: {_format_pair(fit_result.train and fit_result.train[name], fit_result.test[name])}"
-            for name in sorted(fit_result.test)
+            f" {name}: {_format_pair(train and train[name], test[name])}" for name in sorted(test)
         )
-    if fit_result.test is None:
+    if test is None:
         return ""
-    return (
-        f", score={fit_result.test:.3f}"
-        if fit_result.train is None
-        else f", score={_format_pair(fit_result.train, fit_result.test)}"
-    )
+    return f", score={test:.3f}" if train is None else f", score={_format_pair(train, test)}"
 
 
 def _format_pair(train: float | None, test: float) -> str:

@@ -1,19 +1,21 @@
-"""Catches the warnings of each fit, and sums up warnings and failures by cause."""
+"""Captures the warnings of each fit, and summarises warnings and failures by cause."""
 
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise._compat.runners import WARNINGS_STATE, _filters_mutated, _get_filters
 from foldwise._engine.request import CapturedWarning, FitResult
 from foldwise._utils.process_state import SharedContext
+from foldwise._utils.text import plural
+from foldwise._utils.typing import Params
 
 _local = threading.local()
 _original_showwarning = [warnings.showwarning]
-_WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
 # scikit-learn says this on finding no filters, as when another thread is just resetting them.
 _FILTER_RACE = "`sklearn.utils.parallel.delayed` should be used with"
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
@@ -21,73 +23,79 @@ _NUMBER = re.compile(r"[-+]?\d[\d.]*(e[-+]?\d+)?|0x[0-9a-f]+")
 
 @dataclass
 class Notice:
-    """One cause of failures or of warnings.
+    """One cause of failed fits or of warnings in a search, and how often it occurred.
+
+    A fitted search lists these in ``failures_`` and ``warnings_``. Messages that differ only in
+    the numbers in them count as one cause.
 
     Attributes
     ----------
     category : type or None
         The class of the warning; None for a failure.
     message : str
-        The first such warning, or the first such failure's traceback.
+        The text of the first such warning, or the traceback of the first such failure.
     count : int
-        How many cells, each a candidate on a split, met it.
+        The number of fits, each one candidate on one split, in which it occurred.
     example : dict
-        The parameters of the first candidate that did.
+        The parameters of the first candidate for which it occurred.
 
     Examples
     --------
-    >>> Notice(None, "ValueError: C must be positive", 5, {"C": -1}).count
-    5
+    >>> import warnings
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from foldwise import GridSearchCV
+    >>> search = GridSearchCV(SVC(), {"C": [-1, 1]}, cv=3)
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     (notice,) = search.fit(*load_iris(return_X_y=True)).failures_
+    >>> notice.category, notice.count, notice.example
+    (None, 3, {'C': -1})
     """
 
     category: type[Warning] | None
     message: str
     count: int
-    example: Mapping[str, Any]
+    example: Params
 
 
 def current_filters() -> list[Any]:
     """Return the warning filters in force, which from Python 3.14 may belong to the context."""
-    module: Any = warnings
-    filters: list[Any] = getattr(module, "_get_filters", lambda: module.filters)()
-    return filters
+    return _get_filters()
 
 
 @SharedContext
 @contextmanager
 def route_warnings(filters: Sequence[Any] | None = None) -> Iterator[None]:
-    """Send the warnings of a thread in `capture_warnings` to it, and leave no trace afterwards.
+    """Make `capture_warnings` usable, and restore the state of `warnings` afterwards.
 
-    Every public call runs inside this: scikit-learn's ``catch_warnings`` blocks, when they overlap
-    in threads, restore each other's filters. A worker process passes the caller's `filters`.
+    Every public call runs inside this, because scikit-learn's ``catch_warnings`` blocks restore
+    each other's filters when they overlap in threads. A worker passes the caller's `filters`.
     """
-    module: Any = warnings
     active = current_filters()
-    saved, contents = {name: getattr(module, name) for name in _WARNING_STATE}, list(active)
-    if module.showwarning is not _showwarning:
-        _original_showwarning[:] = [module.showwarning]
-    active[:] = contents if filters is None else filters
+    saved_filters = list(active)
+    saved_state = {name: getattr(warnings, name) for name in WARNINGS_STATE}
+    if warnings.showwarning is not _showwarning:
+        _original_showwarning[:] = [warnings.showwarning]
+    active[:] = saved_filters if filters is None else filters
     try:
         yield
     finally:
-        active[:] = contents
-        vars(module).update(saved)
-        module._filters_mutated()
+        active[:] = saved_filters
+        vars(warnings).update(saved_state)
+        _filters_mutated()
 
 
-def _showwarning(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+def _showwarning(
+    message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: Any
+) -> None:
+    """Record a warning if this thread is in `capture_warnings`, and otherwise show it."""
     sink = getattr(_local, "sink", None)
     if sink is None:
         _original_showwarning[0](message, category, filename, lineno, *rest)
         return
-    _forget_shown()
+    _filters_mutated()  # Or Python would suppress this warning in later fits as a repeat.
     if not str(message).startswith(_FILTER_RACE):
         sink.append(CapturedWarning(category, str(message), filename, lineno))
-
-
-def _forget_shown() -> None:
-    """Have Python show again what it shows only once, so that each fit's warning is counted."""
-    warnings._filters_mutated()  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -96,7 +104,7 @@ def capture_warnings() -> Iterator[list[CapturedWarning]]:
     outer = getattr(_local, "sink", None)
     _local.sink = []
     warnings.showwarning = _showwarning  # type: ignore[assignment]
-    _forget_shown()
+    _filters_mutated()
     try:
         yield _local.sink
     finally:
@@ -104,7 +112,7 @@ def capture_warnings() -> Iterator[list[CapturedWarning]]:
 
 
 def cause_of(message: str) -> str:
-    """Return what stays the same when one trouble recurs with other numbers."""
+    """Mask the numbers in a message, so that repeats of one problem compare equal."""
     return _NUMBER.sub("#", message)
 
 
@@ -116,39 +124,35 @@ class NoticeLog:
         self.warnings: dict[tuple[type, str], Notice] = {}
         self._unissued: dict[tuple[type, str], CapturedWarning] = {}
 
-    def add(
-        self, fit_results: Iterable[FitResult], candidates: Sequence[Mapping[str, Any]]
-    ) -> None:
-        """Count what these cells met."""
-        causes: dict[str, str] = {}
-        for fit_result in fit_results:
-            if error := fit_result.fit_error or fit_result.score_error:
-                notice = Notice(None, error, 0, candidates[fit_result.candidate])
-                self.failures.setdefault(cause_of(error), notice).count += 1
+    def add(self, fit_results: Iterable[FitResult], candidates: Sequence[Params]) -> None:
+        """Count the failures and warnings of these fits, each cause once for each fit."""
+        causes: dict[str, str] = {}  # A cache of `cause_of`.
+        for result in fit_results:
+            params = candidates[result.candidate]
+            if error := result.fit_error or result.score_error:
+                self.failures.setdefault(cause_of(error), Notice(None, error, 0, params)).count += 1
             distinct = {}
-            for captured in fit_result.warnings:
+            for captured in result.warnings:
                 if captured.message not in causes:
                     causes[captured.message] = cause_of(captured.message)
                 distinct[captured.category, causes[captured.message]] = captured
             for key, captured in distinct.items():
-                notice = Notice(
-                    captured.category, captured.message, 0, candidates[fit_result.candidate]
-                )
+                notice = Notice(captured.category, captured.message, 0, params)
                 self.warnings.setdefault(key, notice).count += 1
                 self._unissued.setdefault(key, captured)
 
     def issue_warnings(self) -> None:
-        """Issue each warning that has not been yet, once, with its count and an example."""
+        """Issue one warning for each cause added since the last call, with a count and example."""
         while self._unissued:
             key = next(iter(self._unissued))
             captured, notice = self._unissued.pop(key), self.warnings[key]
-            fits = f"{notice.count} fits" if notice.count > 1 else "1 fit"
+            fits = f"{notice.count} {plural(notice.count, 'fit')}"
             example = f", for example with {dict(notice.example)}" if notice.example else ""
             reissue(captured._replace(message=f"{captured.message}\n(In {fits}{example}.)"))
 
 
 def reissue(captured: CapturedWarning) -> None:
-    """Issue a warning as from where it was caught."""
-    warning = captured.category.__new__(captured.category)  # Its own __init__ may want more.
+    """Issue a captured warning again, from its original file and line."""
+    warning = captured.category.__new__(captured.category)  # __init__ may take other arguments.
     warning.args = (captured.message,)
     warnings.warn_explicit(warning, captured.category, captured.filename, captured.lineno)

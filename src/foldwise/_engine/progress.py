@@ -1,5 +1,6 @@
 """The progress bar, with the time left and the best score so far."""
 
+import math
 import sys
 import threading
 import time
@@ -23,14 +24,15 @@ def is_interactive() -> bool:
 
 
 class Progress:
-    """Counts cells, and draws from a thread of its own so that a long fit cannot freeze it.
+    """Counts fits, and draws the bar in a thread of its own so that a long fit cannot freeze it.
 
-    `metric` names the score to show, of several.
+    The bar appears after `DELAY_SECONDS`. If there are several metrics, it shows `metric`.
     """
 
-    def __init__(self, metric: Any = None) -> None:
+    def __init__(self, metric: object = None) -> None:
         self._metric = metric
         self._done = self._total = 0
+        # For each candidate, the number of its scores so far and their sum.
         self._sums: dict[int, tuple[int, float]] = {}
         self._earlier_best: tuple[int, float] | None = None
         self._start_time = time.time()
@@ -39,25 +41,22 @@ class Progress:
         self._thread.start()
 
     def begin_round(self, n_fits: int, same_splits: bool) -> None:
-        """Add a round's cells to the total. On the `same_splits`, the best so far still stands."""
+        """Add a round's fits to the total. With the `same_splits`, keep the best score so far."""
         self._total += n_fits
         self._earlier_best = self._best_total() if same_splits else None
         self._sums = {}
 
     def count(self, fit_results: Sequence[FitResult]) -> None:
-        """Count finished cells."""
+        """Count finished fits."""
         self._done += len(fit_results)
-        for fit_result in fit_results:
-            score = fit_result.test
+        for result in fit_results:
+            score = result.test
             if isinstance(score, dict):
                 score = score.get(self._metric, next(iter(score.values()), None))
             if score is not None:
-                n_splits, total = self._sums.get(fit_result.candidate, (0, 0.0))
-                failed = fit_result.fit_error or fit_result.score_error
-                self._sums[fit_result.candidate] = (
-                    n_splits + 1,
-                    total + (float("nan") if failed else score),
-                )
+                score = math.nan if result.fit_error or result.score_error else score
+                n_splits, total = self._sums.get(result.candidate, (0, 0.0))
+                self._sums[result.candidate] = n_splits + 1, total + score
 
     def close(self) -> None:
         """Draw the bar a last time, if it ever appeared."""
@@ -69,9 +68,9 @@ class Progress:
         return "" if best is None else f"best {best[1] / best[0]:.4g}"
 
     def _best_total(self) -> tuple[int, float] | None:
-        """Return the splits and total of the best among the candidates with the most splits."""
+        """Return the count and sum of the best among the candidates with the most scores."""
         sums = filter(None, [self._earlier_best, *self._sums.values()])
-        return max(((n_splits, total) for n_splits, total in sums if total == total), default=None)
+        return max(((n, total) for n, total in sums if not math.isnan(total)), default=None)
 
     def _draw(self) -> None:
         if self._closed.wait(DELAY_SECONDS):

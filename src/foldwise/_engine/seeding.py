@@ -14,11 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._utils.typing import Estimator
 from foldwise.sharing._trust import Trust, shares_generator
 from foldwise.sharing.spec import library_name, parts_of
 
 _SEEDED_LIBRARIES = ("sklearn", "imblearn", "foldwise")
 _local = threading.local()
+# Some native solvers, such as liblinear, have one random generator for the whole process.
 _native_generator_lock = threading.RLock()
 
 
@@ -31,7 +33,7 @@ class FitSeed:
 
 
 def derive_seed(*parts: object) -> int:
-    """Return a seed that is as good as independent of that from any other parts."""
+    """Hash `parts` to a 31-bit seed; different parts give practically independent seeds."""
     return int.from_bytes(hashlib.blake2s(repr(parts).encode(), digest_size=4).digest()) >> 1
 
 
@@ -42,12 +44,12 @@ def peek_seed() -> int:
 
 
 def advance_global_rng() -> None:
-    """Advance the global generator, so that the next run peeks at another seed."""
+    """Advance the global generator, so that `peek_seed` gives the next run another seed."""
     np.random.random()
 
 
 @contextmanager
-def seeded(estimator: Any, fit_seed: FitSeed, trust: Trust, alone: bool) -> Iterator[None]:
+def seeded(estimator: Estimator, fit_seed: FitSeed, trust: Trust, alone: bool) -> Iterator[None]:
     """Make a fit draw from `fit_seed`, as far as that disturbs no other thread.
 
     Code that draws from NumPy's global generator gets a seeded one only if it runs `alone`.
@@ -70,12 +72,12 @@ def _seeded_globally(fit_seed: FitSeed) -> Iterator[None]:
     """Seed NumPy's global generator, and then put it back. No other thread may be running.
 
     Swapping the bit generator is ten times quicker than setting its state, but it drops the
-    spare one of a pair of normal deviates.
+    normal deviate that NumPy may have cached; then the state has to be set as well.
     """
     random: Any = np.random
     original, before = random.get_bit_generator(), random.get_state(legacy=False)
-    with _pooled(np.random.MT19937) as ours:
-        random.set_bit_generator(ours)
+    with _pooled(np.random.MT19937) as bit_generator:
+        random.set_bit_generator(bit_generator)
         try:
             with _tracking_use(random, fit_seed, derive_seed(fit_seed.seed, "global")):
                 yield
@@ -86,16 +88,18 @@ def _seeded_globally(fit_seed: FitSeed) -> Iterator[None]:
 
 
 @contextmanager
-def _seeded_by_parameter(estimator: Any, fit_seed: FitSeed, reuse: bool = True) -> Iterator[None]:
-    """Lend a generator to each ``random_state=None`` of a library's estimator: safe in threads.
+def _seeded_by_parameter(
+    estimator: Estimator, fit_seed: FitSeed, reuse: bool = True
+) -> Iterator[None]:
+    """Set each ``random_state=None`` in a library's estimator to a generator, for a while.
 
-    Unless it may `reuse` one, it makes a new generator, which the estimator is free to keep.
+    This is safe in threads. Without `reuse` the generator is new, so the estimator may keep it.
     """
     # To XGBoost and LightGBM, None means a fixed seed of their own.
-    ours = (
+    parts = (
         part for part in parts_of(estimator) if library_name(type(part))[0] in _SEEDED_LIBRARIES
     )
-    holders = [part for part in ours if vars(part).get("random_state", 0) is None]
+    holders = [part for part in parts if vars(part).get("random_state", 0) is None]
     if not holders:
         yield
         return
@@ -118,7 +122,7 @@ def _seeded_by_parameter(estimator: Any, fit_seed: FitSeed, reuse: bool = True) 
 
 @contextmanager
 def _pooled(cls: type) -> Iterator[Any]:
-    """Lend this thread a generator, which is slow to make and quick to seed."""
+    """Take a generator from this thread's pool, since one is slow to make and quick to seed."""
     pool = vars(_local).setdefault(cls.__name__, [])
     generator = pool.pop() if pool else cls()
     try:
@@ -129,7 +133,7 @@ def _pooled(cls: type) -> Iterator[Any]:
 
 @contextmanager
 def _tracking_use(generator: Any, fit_seed: FitSeed, seed: int) -> Iterator[None]:
-    """Seed a generator, and note on `fit_seed` whether anything draws from it."""
+    """Seed a generator, and set ``fit_seed.used`` if anything draws from it."""
     generator.seed(seed)
     first = generator.random()
     generator.seed(seed)

@@ -3,6 +3,7 @@
 import dis
 import hashlib
 import importlib.util
+import inspect
 import re
 import sys
 import types
@@ -11,7 +12,6 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any
 
 from foldwise._utils.provenance import is_installed, is_pinned
 
@@ -27,7 +27,10 @@ def globals_read(code: types.CodeType) -> set[str]:
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
     }
     texts = (
-        each for inner in _code_objects(code) for each in inner.co_consts if isinstance(each, str)
+        value
+        for inner in _code_objects(code)
+        for value in inner.co_consts
+        if isinstance(value, str)
     )
     return names.union(*map(_PANDAS_VARIABLE.findall, texts))
 
@@ -53,7 +56,7 @@ def modules_imported(code: types.CodeType, package: str | None) -> dict[str, Mod
             found[name.partition(".")[0]] = ModuleSpec(name, None)
         elif name and find_module(name):
             possible = {*_with_parents(name), *(_dotted(name, member) for member in members)}
-            found |= {each: spec for each in possible if (spec := find_module(each))}
+            found |= {module: spec for module in possible if (spec := find_module(module))}
     return dict(sorted(found.items()))
 
 
@@ -73,7 +76,7 @@ def find_module(name: str) -> ModuleSpec | None:
 def source_digests(name: str, scripts: set[str]) -> list[tuple[str, bytes]]:
     """Digest the file of a user's module, and those of all that it imports, directly or not.
 
-    Of an installed package, every file counts. Pinned libraries and `scripts` are passed over.
+    Of an installed package, every file counts. Pinned libraries and `scripts` are skipped.
     """
     digests: dict[str, bytes] = {}
     pending = [name]
@@ -88,15 +91,15 @@ def source_digests(name: str, scripts: set[str]) -> list[tuple[str, bytes]]:
             digests[package] = digests.get(package) or _package_digest(package, file)
             continue
         digests[name] = _file_digest(file)
-        with suppress(OSError, SyntaxError, ValueError):  # A compiled module, or half edited.
+        with suppress(OSError, SyntaxError, ValueError):  # Compiled, or being edited.
             code = compile(file.read_bytes(), file.name, "exec", dont_inherit=True)
             pending += [*_with_parents(name), *modules_imported(code, spec.parent)]
     return sorted(digests.items())
 
 
 def running_scripts() -> set[str]:
-    """Return the files of the code that has called us, in which a grid may be widened."""
-    frame: Any = sys._getframe()
+    """Return the user's files on the call stack, which may be edited to widen a grid."""
+    frame = inspect.currentframe()
     files = {getattr(sys.modules.get("__main__"), "__file__", None) or ""}
     while frame is not None:
         files.add(frame.f_globals.get("__file__") or "")
@@ -106,7 +109,7 @@ def running_scripts() -> set[str]:
 
 def _package_digest(package: str, file: Path) -> bytes:
     folders = getattr(find_module(package), "submodule_search_locations", None)
-    files = sorted(each for folder in folders or () for each in Path(folder).rglob("*.py"))
+    files = sorted(path for folder in folders or () for path in Path(folder).rglob("*.py"))
     return hashlib.sha256(b"".join(map(_file_digest, files or [file]))).digest()
 
 
@@ -120,6 +123,7 @@ def _file_digest(file: Path) -> bytes:
 
 @cache
 def _hash_file(file: Path, changed: int, size: int) -> bytes:
+    """Hash a file. The other arguments only invalidate the cache."""
     return hashlib.sha256(file.read_bytes()).digest()
 
 
@@ -134,11 +138,12 @@ def _dotted(*parts: str) -> str:
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
     return (
-        instruction for each in _code_objects(code) for instruction in dis.get_instructions(each)
+        instruction for inner in _code_objects(code) for instruction in dis.get_instructions(inner)
     )
 
 
 def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
+    """Yield `code`, and that of the functions and classes defined inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):

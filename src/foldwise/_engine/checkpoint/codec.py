@@ -1,4 +1,4 @@
-"""Cells as JSON: the values of checkpoint format 1. Reading one runs no code and imports none."""
+"""Results as JSON, the values of checkpoint format 1. Reading one runs and imports no code."""
 
 import base64
 import json
@@ -13,11 +13,11 @@ _FIELDS = ("test", "train", "fit_time", "score_time", "predictions")
 
 
 class Unstorable(Exception):
-    """A value has no exact form in JSON; its cell is computed again next time."""
+    """A value has no exact form in JSON; its fit is made again next time."""
 
 
 def write_result(fit_result: FitResult, run_id: str) -> bytes:
-    """Return the record of a cell that did not fail, with the name of the run that computed it."""
+    """Return the record of a fit that succeeded, with the ID of the run that made it."""
     record = {name: encode(getattr(fit_result, name)) for name in _FIELDS} | {"run": run_id}
     record["warnings"] = [
         [category.__module__, category.__name__, *rest] for category, *rest in fit_result.warnings
@@ -26,7 +26,7 @@ def write_result(fit_result: FitResult, run_id: str) -> bytes:
 
 
 def read_result(text: bytes, candidate: int, split: int) -> tuple[FitResult, str]:
-    """Return the cell of a record, at its place in today's table, and the run that wrote it."""
+    """Return a record's result, numbered as in the current round, and the ID of its run."""
     record = json.loads(text)
     fit_result = FitResult(candidate, split, **{name: decode(record[name]) for name in _FIELDS})
     fit_result.warnings = tuple(
@@ -36,8 +36,8 @@ def read_result(text: bytes, candidate: int, split: int) -> tuple[FitResult, str
     return fit_result, record["run"]
 
 
-def encode(value: Any) -> Any:
-    """Return numbers, texts and arrays, in lists and dictionaries, as what JSON can hold."""
+def encode(value: object) -> Any:
+    """Convert numbers, strings and arrays, also in lists and dictionaries, to JSON's types."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list):
@@ -65,13 +65,11 @@ def decode(value: Any) -> Any:
         return {key: decode(item) for key, item in value["dict"].items()}
     if np.dtype(value["dtype"]) == object:
         return np.fromiter(decode(value["data"]), dtype=object).reshape(value["shape"])
-    return (
-        np.frombuffer(base64.b64decode(value["data"]), value["dtype"])
-        .reshape(value["shape"])
-        .copy()
-    )
+    flat = np.frombuffer(base64.b64decode(value["data"]), value["dtype"])
+    return flat.reshape(value["shape"]).copy()
 
 
 def _find_category(module: str, name: str) -> type[Warning]:
+    """Return the class of a stored warning if it is already imported, or else `UserWarning`."""
     found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
     return found if isinstance(found, type) and issubclass(found, Warning) else UserWarning

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise._compat.runners import _bit_generator
 from foldwise._engine.checkpoint import code_inspection
 from foldwise._utils.fingerprint import Fingerprinter, join_digests
 from foldwise._utils.provenance import is_importable, is_installed, is_pinned, version_of
@@ -31,25 +32,33 @@ _DYNAMIC_LOOKUPS = frozenset({"__name__", "eval", "exec", "globals"})
 
 
 class Key(NamedTuple):
-    """A value's digest, and those of the parts of it that may depend on more than a digest sees."""
+    """A value's digest, and what the digest cannot vouch for.
+
+    `unverified` holds the digests of the code in the value that is not a pinned library's. Such
+    code may read a file or the environment, so results that depend on it get a spot check.
+    """
 
     digest: bytes
     unverified: frozenset[bytes]
 
 
 class KeyMaker(Fingerprinter):
-    """Fingerprints code by what it is. It remembers what it has seen, so make one per run."""
+    """A `Fingerprinter` that digests code by its content, so digests hold across processes.
+
+    It caches the digests of code, which may be edited between runs: make one for each run.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._scripts = code_inspection.running_scripts()
-        self._outermost: dict[int, tuple[Any, bytes, bool]] = {}
-        self._inner: dict[int, tuple[Any, bytes]] | None = None
+        # Both caches are keyed by id, and hold the code so that its id is not reused.
+        self._outermost: dict[int, tuple[object, bytes, bool]] = {}
+        self._inner: dict[int, tuple[object, bytes]] | None = None
         self._source_digests: dict[str, bytes] = {}
         self._unverified: set[bytes] = set()
         self._met_unpinned = self._in_module = False
 
-    def key(self, value: Any) -> Key:
+    def key(self, value: object) -> Key:
         """Return the key of `value`, or raise `Unfingerprintable`."""
         self._unverified = set()
         return Key(self(value), frozenset(self._unverified))
@@ -60,9 +69,9 @@ class KeyMaker(Fingerprinter):
         return self([tuple(sys.version_info[:2]), *map(version_of, names)])
 
     def _digest_code(self, code: Any) -> bytes:
-        """Visit each class, function and module once under the outermost, in spite of cycles.
+        """Digest a class, function or module, and once each all the others that it refers to.
 
-        Only the outermost one's digest is complete: an inner one's may stop at a cycle.
+        An inner digest may stop at a cycle, so it is cached only until the outermost is done.
         """
         if self._inner is not None:
             if id(code) not in self._inner:
@@ -82,11 +91,9 @@ class KeyMaker(Fingerprinter):
 
     def _digest_reduced(self, value: Any) -> bytes:
         if self._inner is not None and _is_unseeded(value):
-            return b"unseeded"  # Code that draws from it is not repeatable, and keeps its work.
-        if (
-            type(value).__name__.endswith("Vectorizer")
-            and getattr(value, "input", "") in _FILE_INPUTS
-        ):
+            return b"unseeded"  # Its state differs in every run, so no result would ever be found.
+        is_vectorizer = type(value).__name__.endswith("Vectorizer")
+        if is_vectorizer and getattr(value, "input", "") in _FILE_INPUTS:
             self._unverified.add(b"a vectoriser that reads files")
         return super()._digest_reduced(value)
 
@@ -117,7 +124,7 @@ class KeyMaker(Fingerprinter):
             yield from self._function_parts(code)
 
     def _library_digest(self, name: str) -> bytes:
-        """Return what stands for all the code of a library's module; nothing for a user's."""
+        """Return what identifies all the code of a library's module; empty for a user's."""
         if is_pinned(name):
             return f"{name} {version_of(name.partition('.')[0])}".encode()
         file = getattr(code_inspection.find_module(name), "origin", None)
@@ -141,7 +148,7 @@ class KeyMaker(Fingerprinter):
                 yield self([name, value])
         self._in_module = was_in_module
 
-    def _is_script(self, value: Any) -> bool:
+    def _is_script(self, value: object) -> bool:
         return isinstance(value, types.ModuleType) and vars(value).get("__file__") in self._scripts
 
     def _function_parts(self, function: types.FunctionType) -> Iterator[bytes]:
@@ -168,7 +175,7 @@ class KeyMaker(Fingerprinter):
         """Digest what a function imports as it runs, whether or not it has run yet."""
         package = function.__globals__.get("__package__")
         for name, spec in code_inspection.modules_imported(function.__code__, package).items():
-            # Importing runs code, which only a function that may be called has asked for.
+            # Importing runs code, so do it only for a function that is referred to directly.
             if not (self._in_module or is_installed(spec.origin)):
                 with suppress(Exception):
                     importlib.import_module(name)
@@ -176,15 +183,15 @@ class KeyMaker(Fingerprinter):
             yield self._source_digest(name)
 
 
-def _is_unseeded(value: Any) -> bool:
+def _is_unseeded(value: object) -> bool:
     """Recognise a NumPy generator whose seed the operating system gave."""
     if not isinstance(value, np.random.Generator | np.random.RandomState):
         return False
-    source: Any = getattr(value, "bit_generator", None) or getattr(value, "_bit_generator", None)
-    entropy = getattr(source.seed_seq, "entropy", None)
+    bit_generator = getattr(value, "bit_generator", None) or _bit_generator(value)
+    entropy = getattr(bit_generator.seed_seq, "entropy", None)
     return isinstance(entropy, int) and entropy >= 2**64
 
 
-def _is_code_or_constant(name: str, value: Any) -> bool:
-    types_ = (type, types.FunctionType, str, int, float)
-    return not name.startswith("_") and isinstance(value, types_)
+def _is_code_or_constant(name: str, value: object) -> bool:
+    classes = (type, types.FunctionType, str, int, float)
+    return not name.startswith("_") and isinstance(value, classes)

@@ -1,4 +1,8 @@
-"""A run's memory in a checkpoint: cells under keys of all that could change them, and draws."""
+"""Loads and stores a run's results, each under a key of all that could change it.
+
+A key cannot see everything that a user's code reads, such as a file. So before results of such
+code are used, one of them is computed again: the spot check.
+"""
 
 import copy
 import json
@@ -8,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
@@ -27,7 +31,7 @@ from foldwise.sharing.spec import configure
 _DISPLAY_SETTINGS = ("display", "print_changed_only")
 # A coarse score can repeat by chance, so it must do so this often to count as repeatable.
 _MAX_SPOT_CHECK_FITS = 5
-# Another number of threads may round otherwise.
+# A different number of threads may round differently.
 _SPOT_CHECK_RTOL = 1e-9
 
 
@@ -35,7 +39,7 @@ _SPOT_CHECK_RTOL = 1e-9
 def open_checkpoint(
     data: Data, requested: RequestedOutputs, options: Options
 ) -> Iterator[NoCheckpoint]:
-    """Open the options' checkpoint for a run."""
+    """Open ``options.checkpoint``. If the run's inputs have no key, warn and store nothing."""
     assert options.checkpoint is not None
     with open_store(options.checkpoint) as store:
         try:
@@ -56,30 +60,31 @@ def _warn_not_stored(holder: str, cause: Unfingerprintable) -> None:
     )
 
 
+class _Origin(NamedTuple):
+    """The run that computed some results, and the `Key.unverified` code that they depend on.
+
+    Results of the same origin are valid or stale together, so one spot check decides for all.
+    """
+
+    run_id: str
+    unverified: frozenset[bytes]
+
+
 class _FileCheckpoint(NoCheckpoint):
+    """One run's view of a `Store`."""
+
     def __init__(self, store: Store, data: Data, requested: RequestedOutputs, exact: bool) -> None:
         self._store, self._key_maker = store, KeyMaker()
         self._data_digest = self._key_maker((data.X, data.y))
-        config = {
-            name: value for name, value in get_config().items() if name not in _DISPLAY_SETTINGS
-        }
-        # Failed cells are never stored, so the error score does not matter.
-        asked = replace(requested, error_score=None)
-        settings = self._key_maker.key(
-            (data.fit_params, data.score_params, data.groups, asked, config, exact)
-        )
-        self._run_key = Key(
-            join_digests(self._data_digest, settings.digest, self._key_maker.versions()),
-            settings.unverified,
-        )
+        self._run_key = self._make_run_key(data, requested, exact)
         # A fitted estimator can be stored only as a pickle, and loading one runs code.
         self._stores_results = not requested.estimators
         self._run_id = uuid.uuid4().hex
-        self._validity: dict[tuple[str, frozenset[bytes]], bool] = {}
+        self._validity: dict[_Origin, bool] = {}
         self._generators: dict[str, np.random.RandomState | None] = {}
         self._candidate_keys: dict[int, Key] = {}
         self._split_digests: dict[int, bytes] = {}
-        self._just_loaded: set[int] = set()
+        self._just_loaded: set[int] = set()  # By id: the run passes these on to `store` too.
         self._warned = False
 
     def seed(self, fresh: int) -> int:
@@ -88,54 +93,63 @@ class _FileCheckpoint(NoCheckpoint):
     def begin_round(self, plan: ExecutionPlan) -> None:
         self._split_digests, self._candidate_keys = {}, {}
         for candidate, params in enumerate(plan.candidates if self._stores_results else ()):
+            estimator = configure(plan.estimator, params)
             try:
-                self._candidate_keys[candidate] = self._key_maker.key(
-                    configure(plan.estimator, params)
-                )
+                self._candidate_keys[candidate] = self._key_maker.key(estimator)
             except Unfingerprintable as cause:
                 if not self._warned:
                     _warn_not_stored("the estimator", cause)
                 self._warned = True
 
     def load_results(self, index: int, split: Split, recompute: Recompute) -> list[FitResult]:
-        rows = self._key_maker([np.asarray(part) for part in split])
-        self._split_digests[index] = join_digests(self._run_key.digest, rows)
-        keys = {candidate: self._result_key(index, candidate) for candidate in self._candidate_keys}
-        found = self._store.get(list(keys.values()))
-        # Cells stand or fall together if one run computed them with the same code.
-        alike: defaultdict[tuple[str, frozenset[bytes]], list[FitResult]] = defaultdict(list)
-        for candidate, key in keys.items():
-            if key in found:
-                fit_result, run_id = codec.read_result(found[key], candidate, index)
-                alike[
-                    run_id, self._candidate_keys[candidate].unverified | self._run_key.unverified
-                ].append(fit_result)
-        for (run_id, unverified), fit_results in alike.items():
-            if (run_id, unverified) not in self._validity:
-                sure = run_id == self._run_id or not unverified
-                self._validity[run_id, unverified] = sure or _passes_spot_check(
-                    fit_results, recompute
-                )
-        fit_results = [
-            fit_result for origin in alike if self._validity[origin] for fit_result in alike[origin]
-        ]
-        self._just_loaded = set(map(id, fit_results))
-        return fit_results
+        indices_digest = self._key_maker([np.asarray(part) for part in split])
+        self._split_digests[index] = join_digests(self._run_key.digest, indices_digest)
+        valid = []
+        for origin, fit_results in self._read(index).items():
+            if origin not in self._validity:
+                certain = origin.run_id == self._run_id or not origin.unverified
+                self._validity[origin] = certain or _passes_spot_check(fit_results, recompute)
+            if self._validity[origin]:
+                valid += fit_results
+        self._just_loaded = set(map(id, valid))
+        return valid
 
     def store(self, fit_results: Sequence[FitResult]) -> None:
         entries = {}
-        for fit_result in fit_results:
-            # A failure may be of the moment, as when memory ran out, so it is tried again.
-            is_new = id(fit_result) not in self._just_loaded and not (
-                fit_result.fit_error or fit_result.score_error
-            )
-            if is_new and fit_result.candidate in self._candidate_keys:
+        for result in fit_results:
+            # A failure may be transient, as when memory ran out, so the next run tries again.
+            if result.fit_error or result.score_error or id(result) in self._just_loaded:
+                continue
+            if result.candidate in self._candidate_keys:
                 with suppress(codec.Unstorable):
-                    record = codec.write_result(fit_result, self._run_id)
-                    entries[self._result_key(fit_result.split, fit_result.candidate)] = record
+                    record = codec.write_result(result, self._run_id)
+                    entries[self._result_key(result.split, result.candidate)] = record
         self._just_loaded = set()
         if entries:
             self._store.put(entries)
+
+    def _make_run_key(self, data: Data, requested: RequestedOutputs, exact: bool) -> Key:
+        """Return the key of all that a result depends on, except its candidate and its split."""
+        config = {k: v for k, v in get_config().items() if k not in _DISPLAY_SETTINGS}
+        # Failed fits are never stored, so the error score does not matter.
+        requested = replace(requested, error_score=None)
+        settings = self._key_maker.key(
+            (data.fit_params, data.score_params, data.groups, requested, config, exact)
+        )
+        digest = join_digests(self._data_digest, settings.digest, self._key_maker.versions())
+        return Key(digest, settings.unverified)
+
+    def _read(self, split: int) -> dict[_Origin, list[FitResult]]:
+        """Return the stored results of the round's candidates on a split, by origin."""
+        keys = {candidate: self._result_key(split, candidate) for candidate in self._candidate_keys}
+        records = self._store.get(list(keys.values()))
+        by_origin = defaultdict(list)
+        for candidate, key in keys.items():
+            if key in records:
+                result, run_id = codec.read_result(records[key], candidate, split)
+                unverified = self._candidate_keys[candidate].unverified | self._run_key.unverified
+                by_origin[_Origin(run_id, unverified)].append(result)
+        return by_origin
 
     def _result_key(self, split: int, candidate: int) -> bytes:
         return join_digests(self._split_digests[split], self._candidate_keys[candidate].digest)
@@ -149,17 +163,17 @@ class _FileCheckpoint(NoCheckpoint):
             self._generators[purpose] = None if first == now else generator
         return self._generators[purpose]
 
-    def _first_run_value(self, label: str, fresh: Any) -> Any:
-        """Return what the first run on these rows stored under `label`; `fresh` if this is it."""
+    def _first_run_value(self, label: str, fresh: object) -> Any:
+        """Return what the first run on this data stored under `label`; `fresh` if this is it."""
         key = join_digests(self._data_digest, label.encode())
         return json.loads(self._store.setdefault(key, json.dumps(fresh).encode()))
 
 
 def _passes_spot_check(fit_results: Sequence[FitResult], recompute: Recompute) -> bool:
-    """Tell whether to rely on these stored cells of one split, by fitting one of them again.
+    """Tell whether these stored results of one split are valid, by computing one again.
 
-    They are dropped if fresh fits agree with each other and not with the stored one. An
-    estimator that is not repeatable cannot be checked, and keeps its work.
+    They are stale if fresh fits agree with each other and not with the stored one. If the fresh
+    fits differ among themselves, nothing can be checked, and the stored results are kept.
     """
     stored, previous = _choose_for_spot_check(fit_results), None
     for _ in range(_MAX_SPOT_CHECK_FITS):
@@ -180,29 +194,20 @@ def _passes_spot_check(fit_results: Sequence[FitResult], recompute: Recompute) -
 
 
 def _choose_for_spot_check(fit_results: Sequence[FitResult]) -> FitResult:
-    """Return the quickest cell of the better half: a poor model may not notice its input."""
+    """Return the quickest fit of the better half: a poor model may not notice its input."""
     ranked = sorted(fit_results, key=_first_score, reverse=True)
-    return min(
-        ranked[: (len(ranked) + 1) // 2],
-        key=lambda fit_result: fit_result.fit_time + fit_result.score_time,
-    )
+    better_half = ranked[: (len(ranked) + 1) // 2]
+    return min(better_half, key=lambda result: result.fit_time + result.score_time)
 
 
-def _first_score(fit_result: FitResult) -> float:
-    score = (
-        next(iter(fit_result.test.values()), None)
-        if isinstance(fit_result.test, dict)
-        else fit_result.test
-    )
+def _first_score(result: FitResult) -> float:
+    score = next(iter(result.test.values()), None) if isinstance(result.test, dict) else result.test
     return -np.inf if score is None or np.isnan(score) else float(score)
 
 
 def _same_outputs(one: FitResult, other: FitResult) -> bool:
     return _equal(
-        *(
-            [fit_result.test, fit_result.train, fit_result.predictions]
-            for fit_result in (one, other)
-        )
+        [one.test, one.train, one.predictions], [other.test, other.train, other.predictions]
     )
 
 

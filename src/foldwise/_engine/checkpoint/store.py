@@ -1,4 +1,4 @@
-"""The checkpoint file: an SQLite table of keys and texts, which outlives any crash."""
+"""The checkpoint file: an SQLite table of keys, values and checksums, which survives a crash."""
 
 import os
 import sqlite3
@@ -19,12 +19,25 @@ _REMEDY = "It was left untouched. Pass another path as checkpoint, or delete the
 
 
 class CheckpointError(ValueError):
-    """A checkpoint file is damaged, foreign or too new, or cannot be opened.
+    """The file given as ``checkpoint`` cannot be used.
+
+    It is damaged, is not a foldwise checkpoint, has a newer format than this release reads, or
+    cannot be opened. The message says which, and the file is left as it was. This is a subclass
+    of `ValueError`.
 
     Examples
     --------
-    >>> issubclass(CheckpointError, ValueError)
-    True
+    >>> import pathlib, tempfile
+    >>> from sklearn.linear_model import Ridge
+    >>> from foldwise import CheckpointError, cross_val_score
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "table.csv")
+    ...     _ = path.write_text("a,b")
+    ...     try:
+    ...         cross_val_score(Ridge(), [[0], [1], [2], [3]], [0, 1, 2, 3], cv=2, checkpoint=path)
+    ...     except CheckpointError as error:
+    ...         print(error)  # doctest: +ELLIPSIS
+    /...table.csv is not a foldwise checkpoint, or is damaged. It was left untouched...
     """
 
 
@@ -62,18 +75,15 @@ class Store:
         return found
 
     def setdefault(self, key: bytes, value: bytes) -> bytes:
-        """Return the value of a key, which becomes this one if no process has stored another."""
+        """Store `value` unless some process has stored one under `key`. Return the stored one."""
         row = key, value, zlib.crc32(key + value)
-        with (
-            self._lock,
-            suppress(sqlite3.OperationalError),
-            self._db,
-        ):  # `put` tells of a full disk.
+        # A full disk is ignored here, since `put` warns of it.
+        with self._lock, suppress(sqlite3.OperationalError), self._db:
             self._db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?)", row)
         return self.get([key]).get(key, value)
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        """Store entries. If the disk is full, try again next time."""
+        """Store entries. If the disk is full, warn once, and try again at the next call."""
         with self._lock:
             self._unsaved.update(entries)
             rows = ((key, value, zlib.crc32(key + value)) for key, value in self._unsaved.items())
@@ -98,7 +108,7 @@ class Store:
         self._db.close()
 
     def _check_header(self) -> None:
-        """Look before SQLite does, which may write to a database that it opens."""
+        """Reject a foreign or newer file before SQLite opens it, and perhaps writes to it."""
         if not self._path.exists() or not self._path.stat().st_size:
             return
         with self._path.open("rb") as file:
@@ -118,6 +128,7 @@ class Store:
             )
 
     def _set_up(self) -> None:
+        """Create the table in a new file, and check the integrity of an existing one."""
         self._db.execute("PRAGMA trusted_schema = OFF")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
@@ -172,7 +183,8 @@ _open_stores_lock = threading.Lock()
 def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
     """Open or create a checkpoint, once per process.
 
-    Reading the header a second time would release, as it closed, the locks that SQLite holds.
+    Runs in one process share a `Store`. A second one would open the file to read its header, and
+    closing that descriptor would release the POSIX locks that SQLite holds.
     """
     key = os.getpid(), Path(path).expanduser().resolve()
     with _open_stores_lock:

@@ -1,7 +1,7 @@
 """A plan as users read it: what is shared, what is not and why."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,27 +9,42 @@ from foldwise._engine.notices import cause_of
 from foldwise._engine.planning.pipeline_steps import is_pipeline
 from foldwise._engine.planning.plan import ExecutionPlan, Node
 from foldwise._engine.scheduling.messages import FitsCounted
+from foldwise._utils.text import counted
 from foldwise.sharing.registry import rule_for
+
+# By node and split. The node is None for whole candidates that were fitted outside the plan.
+_FitCounts = Counter[tuple[int | None, int]]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What a search will do, or did. Print it. Plans are equal if their counts are.
+    """A summary of the work that a search shares, and of the work that it cannot.
+
+    A search's ``explain`` method returns the plan without fitting anything, and its ``plan_``
+    attribute says what ``fit`` did. Print a plan to read it. Two plans are equal if their
+    `n_candidates`, `n_splits` and `n_fits` are.
 
     Attributes
     ----------
-    n_candidates, n_splits : int
-        The size of the table of scores; candidates are added up over the rounds.
+    n_candidates : int
+        The number of parameter settings, summed over the rounds.
+    n_splits : int
+        The number of splits that each candidate is scored on.
     n_fits : int
-        At most this many models are, or were, fitted, the refit aside.
-    shared, not_shared : tuple of str
-        A sentence for each saving, and for each missed one with its reason.
+        An upper bound on the number of models that are fitted, not counting the refit.
+    n_plain_fits : int
+        The number of fits that scikit-learn makes: ``n_candidates * n_splits``.
+    shared : tuple of str
+        A sentence for each way in which candidates share work.
+    not_shared : tuple of str
+        A sentence for each estimator whose candidates share no work, with the reason.
     hints : tuple of str
-        What would save more.
+        Changes to the search that would save more.
     n_rounds : int
-        How many rounds of candidates these figures cover.
+        The number of rounds of candidates that these figures cover. A grid search has one.
     stepped_aside : tuple of str
-        After fitting: the rules that, on seeing the data, left some of their work to plain fits.
+        After fitting: the rules that, on seeing the data, left some of their work to plain fits,
+        with their reasons.
     crashed : tuple of str
         After fitting: the shortcuts that raised an error where plain fits then succeeded. Their
         tracebacks go to the ``foldwise`` logger.
@@ -43,6 +58,9 @@ class Plan:
     >>> plan = search.explain(*load_iris(return_X_y=True))
     >>> plan.n_fits, plan.n_plain_fits
     (5, 15)
+    >>> print(plan)  # doctest: +ELLIPSIS
+    3 candidates on 5 folds: 5 fits in place of 15.
+      shared: KNeighborsClassifier: ...
     """
 
     n_candidates: int
@@ -61,23 +79,34 @@ class Plan:
         return self.n_candidates * self.n_splits
 
     def then(self, later: Self) -> "Plan":
-        """Return the plan of this round and a later one together."""
+        """Combine this plan with that of a later round.
+
+        Parameters
+        ----------
+        later : Plan
+            The later round's plan.
+
+        Returns
+        -------
+        Plan
+            The sums of the candidates, fits and rounds, with the sentences of both and the later
+            `n_splits`. Its `stepped_aside` and `crashed` are empty.
+        """
         return Plan(
             self.n_candidates + later.n_candidates,
             later.n_splits,
             self.n_fits + later.n_fits,
             _merge_savings(self.shared, later.shared),
-            tuple(dict.fromkeys(self.not_shared + later.not_shared)),
-            tuple(dict.fromkeys(self.hints + later.hints)),
+            _unique(self.not_shared + later.not_shared),
+            _unique(self.hints + later.hints),
             self.n_rounds + later.n_rounds,
         )
 
     def __repr__(self) -> str:
         rounds = f" in {self.n_rounds} rounds" if self.n_rounds > 1 else ""
-        lines = [
-            f"{_count(self.n_candidates, 'candidate')}{rounds} on {_count(self.n_splits, 'fold')}: "
-            f"{_count(self.n_fits, 'fit')} in place of {self.n_plain_fits:,}."
-        ]
+        candidates, folds = counted(self.n_candidates, "candidate"), counted(self.n_splits, "fold")
+        fits = f"{counted(self.n_fits, 'fit')} in place of {self.n_plain_fits:,}"
+        lines = [f"{candidates}{rounds} on {folds}: {fits}."]
         lines += [f"  shared: {line}" for line in self.shared]
         lines += [f"  not shared: {line}" for line in self.not_shared]
         lines += [f"  stepped aside: {line}" for line in self.stepped_aside]
@@ -87,9 +116,10 @@ class Plan:
 
 
 def explain(plan: ExecutionPlan, n_splits: int) -> Plan:
-    """Sum up what a tree will do."""
+    """Summarise what running `plan` will do, if no rule steps aside."""
     fits = [
-        FitsCounted(n.index, 0, tuple(range(len(n.specs))), n.rule is not None) for n in plan.nodes
+        FitsCounted(node.index, 0, tuple(range(len(node.specs))), node.rule is not None)
+        for node in plan.nodes
     ]
     summary = report(plan, n_splits, fits)
     return replace(summary, n_fits=summary.n_fits * n_splits)
@@ -98,54 +128,60 @@ def explain(plan: ExecutionPlan, n_splits: int) -> Plan:
 def report(
     plan: ExecutionPlan, n_splits: int, fits: Sequence[FitsCounted], n_stored: int = 0
 ) -> Plan:
-    """Sum up the fits that were made of a tree, beside `n_stored` results from a checkpoint."""
+    """Summarise the `fits` that running `plan` made, and `n_stored` results from a checkpoint."""
     counts = _count_fits(plan, fits)
     n_fits = sum(n for (index, _), n in counts.items() if index is None or plan.nodes[index].final)
-    by_rule = {counted_fits.node for counted_fits in fits if counted_fits.by_rule}
-    savings = [
-        (node, node.rule.savings(node.specs, plan.terms))
+    by_rule = {record.node for record in fits if record.by_rule}
+    savings = {
+        node: node.rule.savings(node.specs, plan.terms)
         for node in plan.nodes
         if node.rule and node.index in by_rule
-    ]
+    }
     shared = [*_shared_step_lines(plan, counts), *_duplicate_lines(plan, fits)]
-    shared += [f"{_estimator_name(node)}: {saving}" for node, saving in savings if saving]
+    shared += [f"{_estimator_name(node)}: {saving}" for node, saving in savings.items() if saving]
     if n_stored:
-        shared.append(f"{_count(n_stored, 'score')} came from the checkpoint")
-    not_shared = [
-        f"{_estimator_name(node)}: {node.reason or _default_reason(node)}"
-        for node in plan.nodes
-        if node.rule is None and (node.final or node.reason)
-    ]
-    useful = {_estimator_name(node) for node, saving in savings if saving}
-    not_shared += [
-        f"{_estimator_name(node)}: no two candidates differ only in what its rule shares"
-        for node, _ in savings
-        if node.final and _estimator_name(node) not in useful and len(plan.candidates) > 1
-    ]
-    lines = (
-        tuple(dict.fromkeys(counted_fits)) for counted_fits in (shared, not_shared, _hints(plan))
+        shared.append(f"{counted(n_stored, 'score')} came from the checkpoint")
+    return Plan(
+        len(plan.candidates),
+        n_splits,
+        n_fits,
+        shared=_unique(shared),
+        not_shared=_unique(_not_shared_lines(plan, savings)),
+        hints=_unique(_hints(plan)),
     )
-    return Plan(len(plan.candidates), n_splits, n_fits, *lines)  # type: ignore[arg-type]
 
 
-def _count_fits(
-    plan: ExecutionPlan, fits: Sequence[FitsCounted]
-) -> Counter[tuple[int | None, int]]:
+def _count_fits(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> _FitCounts:
     """Count the models that were trained, by node and split."""
-    counts: Counter[tuple[int | None, int]] = Counter()
+    counts: _FitCounts = Counter()
     served: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for index, split, slots, by_rule in fits:
         if by_rule and index is not None:
             served[index, split] += slots
         else:
             counts[index, split] += len(slots)
-    n_fits_by_slots: dict[tuple[int, frozenset[int]], int] = {}
+    cache: dict[tuple[int, frozenset[int]], int] = {}  # Most splits serve the same specs.
     for (index, split), served_slots in served.items():
         node, key = plan.nodes[index], (index, frozenset(served_slots))
-        if node.rule and key not in n_fits_by_slots:
-            n_fits_by_slots[key] = node.rule.count_fits([node.specs[slot] for slot in served_slots])
-        counts[index, split] += n_fits_by_slots[key]
+        if node.rule and key not in cache:
+            cache[key] = node.rule.count_fits([node.specs[slot] for slot in served_slots])
+        counts[index, split] += cache[key]
     return counts
+
+
+def _not_shared_lines(plan: ExecutionPlan, savings: Mapping[Node, str]) -> Iterator[str]:
+    """Describe the nodes without a rule, and then those whose rule saved nothing."""
+    for node in plan.nodes:
+        if node.rule is None and (node.final or node.reason):
+            yield f"{_estimator_name(node)}: {node.reason or _default_reason(node)}"
+    useful = {_estimator_name(node) for node, saving in savings.items() if saving}
+    for node in savings:
+        if (
+            node.final
+            and (name := _estimator_name(node)) not in useful
+            and len(plan.candidates) > 1
+        ):
+            yield f"{name}: no two candidates differ only in what its rule shares"
 
 
 def _merge_savings(first: Sequence[str], later: Sequence[str]) -> tuple[str, ...]:
@@ -161,7 +197,8 @@ def _hints(plan: ExecutionPlan) -> Iterator[str]:
             yield f"with exact=False, {_estimator_name(node)}: {gain}"
 
 
-def _shared_step_lines(plan: ExecutionPlan, counts: Counter[tuple[int | None, int]]) -> list[str]:
+def _shared_step_lines(plan: ExecutionPlan, counts: _FitCounts) -> list[str]:
+    """Describe the pipeline steps that were fitted less often than there are candidates."""
     max_per_split: Counter[int | None] = Counter()
     for (index, _), count in counts.items():
         max_per_split[index] = max(max_per_split[index], count)
@@ -173,14 +210,15 @@ def _shared_step_lines(plan: ExecutionPlan, counts: Counter[tuple[int | None, in
             fits[step] += max_per_split[node.index]
             uses[step] += sum(map(len, node.served))
     return [
-        f"{step}: {_count(fits[step], 'fit')} per fold in place of {uses[step]:,}"
+        f"{step}: {counted(fits[step], 'fit')} per fold in place of {uses[step]:,}"
         for step in fits
         if fits[step] < uses[step]
     ]
 
 
 def _duplicate_lines(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[str]:
-    n_duplicates, fitted = 0, {counted_fits.node for counted_fits in fits}
+    """Describe the candidates that needed no fit, being equivalent to another."""
+    n_duplicates, fitted = 0, {record.node for record in fits}
     inert: dict[str, None] = {}
     for node in plan.nodes:
         for first, *others in node.served if node.final and node.index in fitted else ():
@@ -192,7 +230,7 @@ def _duplicate_lines(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[s
     if not n_duplicates:
         return []
     cause = f": they differ only in {', '.join(inert)}, to no effect" if inert else ""
-    return [f"the scores of {_count(n_duplicates, 'candidate')} are an equal one's{cause}"]
+    return [f"the scores of {counted(n_duplicates, 'candidate')} are an equal one's{cause}"]
 
 
 def _default_reason(node: Node) -> str:
@@ -205,5 +243,5 @@ def _estimator_name(node: Node) -> str:
     return type(node.specs[0].template).__name__
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _unique(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(lines))

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from sklearn import get_config
 
+from foldwise._compat.runners import _check_method_params, _validate_params, _validate_steps
+from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing.rule import StepAside
 from foldwise.sharing.spec import Spec, configure, library_name
 
+# The names of the steps that lead to an estimator, through any nested pipelines.
 Path = tuple[str, ...]
 # Which fit parameter goes where: (the step's method, its keyword, the caller's keyword).
 Routes = tuple[tuple[str, str, str], ...]
@@ -24,12 +27,12 @@ class Stage(NamedTuple):
     routes: Routes = ()
 
 
-def is_pipeline(estimator: Any) -> bool:
-    """Tell whether this is a pipeline whose every move is known, which no subclass's is."""
+def is_pipeline(estimator: object) -> bool:
+    """Tell whether this is exactly a library's pipeline; a subclass may fit differently."""
     return library_name(type(estimator)) in _PIPELINES
 
 
-def assemble(estimator: Any, params: Mapping[str, Any], steps: Iterable[tuple[Path, Any]]) -> Any:
+def assemble(estimator: Estimator, params: Params, steps: Iterable[tuple[Path, Any]]) -> Any:
     """Return the candidate with its stages replaced by fitted ones."""
     whole = None
     for path, fitted in steps:
@@ -45,10 +48,11 @@ def assemble(estimator: Any, params: Mapping[str, Any], steps: Iterable[tuple[Pa
 class PipelineSplitter:
     """Finds the stages of each candidate of `estimator`, without cloning anything.
 
-    Candidates that set the very same objects on a step get the very same `Stage`.
+    Candidates that set identical objects on a step get the identical `Stage`, so the planner can
+    recognise a shared step by its id.
     """
 
-    def __init__(self, estimator: Any, fit_keywords: Iterable[str]) -> None:
+    def __init__(self, estimator: Estimator, fit_keywords: Iterable[str]) -> None:
         self._estimator = estimator
         self._keywords = {keyword: keyword for keyword in fit_keywords}
         self._is_pipeline = is_pipeline(estimator)
@@ -56,11 +60,11 @@ class PipelineSplitter:
         self._stages: dict[Hashable, Stage] = {}
         self._routes: dict[Hashable, dict[str, Routes]] = {}
 
-    def whole(self, params: Mapping[str, Any]) -> Stage:
+    def whole(self, params: Params) -> Stage:
         """Return the candidate as one stage."""
         return Stage((), self._spec(self._estimator, params))
 
-    def stages(self, params: Mapping[str, Any]) -> list[Stage]:
+    def stages(self, params: Params) -> list[Stage]:
         """Return the candidate's stages in order, or raise `StepAside`."""
         if not self._is_pipeline:
             return [self.whole(params)]
@@ -69,7 +73,8 @@ class PipelineSplitter:
             raise StepAside("its last step is passthrough")
         return stages
 
-    def _ends_in_model(self, path: Path, params: Mapping[str, Any]) -> bool:
+    def _ends_in_model(self, path: Path, params: Params) -> bool:
+        """Tell whether `path` leads to the last step of each pipeline on the way."""
         holder = self._estimator
         for depth, name in enumerate(path):
             last_name, last = holder.steps[-1]
@@ -79,8 +84,9 @@ class PipelineSplitter:
         return True
 
     def _stages_of(
-        self, pipeline: Any, params: Mapping[str, Any], path: Path, keywords: dict[str, str]
+        self, pipeline: Estimator, params: Params, path: Path, keywords: dict[str, str]
     ) -> list[Stage]:
+        """Return the stages of the pipeline at `path`, with nested pipelines flattened."""
         steps, overrides = _distribute_params(pipeline, params)
         routes = self._validate_and_route(pipeline, steps, keywords)
         stages = []
@@ -95,13 +101,15 @@ class PipelineSplitter:
                 stages.append(self._stage((*path, name), step, step_overrides, routes[name]))
         return stages
 
-    def _stage(self, path: Path, step: Any, overrides: dict[str, Any], routes: Routes) -> Stage:
+    def _stage(
+        self, path: Path, step: Estimator, overrides: dict[str, Any], routes: Routes
+    ) -> Stage:
         key = (path, id(step), routes, *overrides, *map(id, overrides.values()))
         if key not in self._stages:
             self._stages[key] = Stage(path, self._spec(step, overrides), routes)
         return self._stages[key]
 
-    def _spec(self, template: Any, overrides: Mapping[str, Any]) -> Spec:
+    def _spec(self, template: Estimator, overrides: Params) -> Spec:
         if id(template) not in self._base_specs:
             if not hasattr(template, "get_params"):
                 raise StepAside("a step has no get_params")
@@ -109,9 +117,12 @@ class PipelineSplitter:
         return self._base_specs[id(template)].vary(overrides)
 
     def _validate_and_route(
-        self, pipeline: Any, steps: dict[str, Any], keywords: dict[str, str]
+        self, pipeline: Estimator, steps: dict[str, Any], keywords: dict[str, str]
     ) -> dict[str, Routes]:
-        """Have the pipeline check these steps and route the fit parameters, by name."""
+        """Validate the steps as ``Pipeline.fit`` does, and return each one's `Routes`.
+
+        Each keyword is routed with its own name as its value, which shows where it ends up.
+        """
         key = (id(pipeline), *map(id, steps.values()))
         if key not in self._routes:
             if pipeline.verbose or pipeline.transform_input is not None:
@@ -120,9 +131,9 @@ class PipelineSplitter:
             variant.steps = list(steps.items())
             try:
                 if not get_config()["skip_parameter_validation"]:
-                    pipeline._validate_params()
-                variant._validate_steps()
-                routed = variant._check_method_params(method="fit", props=keywords)
+                    _validate_params(pipeline)()
+                _validate_steps(variant)()
+                routed = _check_method_params(variant)(method="fit", props=keywords)
             except Exception:
                 raise StepAside("the pipeline is invalid") from None
             self._routes[key] = {name: _flatten_routes(routed.get(name, {})) for name in steps}
@@ -130,9 +141,9 @@ class PipelineSplitter:
 
 
 def _distribute_params(
-    pipeline: Any, params: Mapping[str, Any]
+    pipeline: Estimator, params: Params
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """Sort parameters into the steps that result and the overrides for each."""
+    """Return the steps that ``set_params`` would leave, and the parameters set on each."""
     try:
         steps = dict(pipeline.steps)
     except (TypeError, ValueError):

@@ -1,14 +1,19 @@
-"""One round's plan: a tree of the distinct pieces of work that its candidates need on a fold."""
+"""One round's plan: a prefix tree of the distinct work that its candidates need on a fold.
+
+Candidates that begin with equal pipeline steps share the nodes of those steps. Within a node, a
+spec's position is its "slot".
+"""
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from foldwise._engine.planning.pipeline_steps import Path, PipelineSplitter, Routes, Stage
 from foldwise._engine.request import Data
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.process_state import collector_paused
+from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing._trust import Trust
 from foldwise.sharing.registry import ParameterValidator, rule_for
 from foldwise.sharing.rule import Rule, StepAside, Terms, typical_seconds
@@ -21,24 +26,32 @@ class Node:
 
     Attributes
     ----------
+    path : tuple of str
+        The pipeline step that the specs are for; empty for whole candidates.
+    routes : Routes
+        The fit parameters that this step is given.
     final : bool
-        Whether the specs are models to be scored, not steps on the way.
+        Whether the specs are models to be scored, not intermediate steps.
+    rule : Rule or None
+        The rule that fits the specs.
     reason : str
         Why a rule that knows the estimator declined.
     crash : Crash or None
         Set if that rule crashed when it was asked.
+    specs : list of Spec
+        The distinct estimators to fit.
     guesses : list of float
-        For each spec, a guess at the seconds of its plain fit on one fold.
+        For each spec, a rough estimate of the seconds of its plain fit on one fold.
     served : list of list of int
         For each spec, the candidates that depend on it.
     below : list of list of Node
         For each spec of a node that is not final, the nodes that take its output.
     seconds : float
-        A guess at what plain fits of this node and all below it would take on one fold.
+        A rough estimate of what plain fits of this node and all below it would take on one fold.
     trust : Trust
-        How far all the specs are known to behave.
+        The lowest trust of any spec. The engine sets it before the round runs.
     index : int
-        The node's place in `ExecutionPlan.nodes`: depth first, longest first.
+        The node's place in `ExecutionPlan.nodes`: depth first, slowest sibling first.
     """
 
     path: Path
@@ -85,10 +98,13 @@ class Node:
 
 @dataclass
 class ExecutionPlan:
-    """The plan for `candidates`, each a set of parameters for `estimator`."""
+    """The plan for `candidates`, each a set of parameters for `estimator`.
 
-    estimator: Any
-    candidates: Sequence[Mapping[str, Any]]
+    `roots` are the nodes that read a split's own rows, and `nodes` are all of them, by index.
+    """
+
+    estimator: Estimator
+    candidates: Sequence[Params]
     terms: Terms
     roots: list[Node]
     nodes: list[Node]
@@ -100,13 +116,13 @@ class ExecutionPlan:
 
 @collector_paused()
 def build_plan(
-    estimator: Any,
-    candidates: Sequence[Mapping[str, Any]],
+    estimator: Estimator,
+    candidates: Sequence[Params],
     data: Data,
     terms: Terms,
     unshared_reason: str = "",
 ) -> ExecutionPlan:
-    """Plan one round in linear time. If `unshared_reason` gives a reason, every cell is a whole fit."""
+    """Plan one round in linear time. Given an `unshared_reason`, plan only plain, whole fits."""
     planner = _Planner(PipelineSplitter(estimator, data.fit_params), terms, data.shape)
     for candidate, params in enumerate(candidates):
         if unshared_reason:
@@ -122,7 +138,7 @@ def build_plan(
 
 
 class _RuleMatch(NamedTuple):
-    """The rule that serves a spec, with what it says of the spec; or why there is none."""
+    """The rule that serves a spec and its answers about the spec, or why there is no rule."""
 
     rule: Rule | None = None
     inert: Sequence[str] = ()
@@ -133,15 +149,19 @@ class _RuleMatch(NamedTuple):
 
 
 class _Planner:
+    """Builds the tree, one candidate at a time."""
+
     def __init__(self, splitter: PipelineSplitter, terms: Terms, shape: tuple[int, int]) -> None:
         self.roots: list[Node] = []
         self._splitter, self._terms, self._shape = splitter, terms, shape
         self._validator = ParameterValidator()
-        self._nodes: dict[Hashable, Node] = {}
-        self._slots: dict[Hashable, tuple[Node, int]] = {}
+        self._nodes: dict[Hashable, Node] = {}  # By position, rule and the rule's group.
+        self._slots: dict[Hashable, tuple[Node, int]] = {}  # By position and parameters.
+        # The same by the ids of the siblings and the stage, which is quicker to look up.
         self._known_steps: dict[tuple[int, int], tuple[Node, int]] = {}
 
-    def add(self, candidate: int, params: Mapping[str, Any]) -> None:
+    def add(self, candidate: int, params: Params) -> None:
+        """Add a candidate stage by stage or, if it cannot be taken apart, whole."""
         try:
             *steps, model = self._splitter.stages(params)
         except StepAside as reason:
@@ -158,11 +178,11 @@ class _Planner:
         node, slot = self._place(model, siblings, final=True)
         node.served[slot].append(candidate)
 
-    def add_whole(self, candidate: int, params: Mapping[str, Any], reason: str) -> None:
+    def add_whole(self, candidate: int, params: Params, reason: str) -> None:
         self.roots.append(self._whole_node([candidate], params, reason))
 
-    def merge_if_unshared(self, root: Node, candidates: Sequence[Mapping[str, Any]]) -> Node:
-        """Put back together a pipeline that shares nothing: its own ``fit`` is the safest."""
+    def merge_if_unshared(self, root: Node, candidates: Sequence[Params]) -> Node:
+        """Make one node of a pipeline that shares nothing, since its own ``fit`` is safest."""
         node = root
         while node.rule is None and not node.final and len(node.below[0]) == 1:
             node = node.below[0][0]
@@ -172,13 +192,13 @@ class _Planner:
         whole.crash = next(filter(None, (member.crash for member in root.walk())), None)
         return whole
 
-    def _whole_node(self, served: list[int], params: Mapping[str, Any], reason: str) -> Node:
+    def _whole_node(self, served: list[int], params: Params, reason: str) -> Node:
         spec = self._splitter.whole(params).spec
         guess = typical_seconds(spec, self._shape)
         return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
 
     def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
-        """Find or make the node, and the place in it, of this stage among its siblings."""
+        """Return the node and slot of this stage among `siblings`, adding them if need be."""
         rule, inert, group, seconds, reason, crash = self._match_rule(stage.spec, final)
         position = (id(siblings), stage.path, stage.routes, final)
         identity = (position, rule is None, stage.spec.key(inert))
