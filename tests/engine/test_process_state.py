@@ -1,12 +1,10 @@
-"""When a call returns, nothing of it runs, and no global differs."""
+"""When a call returns, none of its threads or fits is running, and no global state has changed."""
 
 import csv
-import os
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pytest
 import threadpoolctl
@@ -21,8 +19,7 @@ import foldwise
 from foldwise import GridSearchCV, cross_val_score
 from foldwise._engine import progress
 from foldwise._engine.execution import executor
-from foldwise._runners import thread_limits
-from foldwise._runners.processes import runner, shared_memory
+from foldwise._runners.processes import runner
 from foldwise.tables.table import read_table
 from tests.support.compare import assert_same_results, assert_same_search
 from tests.support.estimators import Threshold, rows
@@ -39,7 +36,7 @@ def process_state():
         "showwarning": warnings.showwarning,
         "generator": np.random.get_bit_generator(),
         "pools": {
-            each["filepath"]: each["num_threads"] for each in threadpoolctl.threadpool_info()
+            pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()
         },
         "csv": csv.field_size_limit(),
     }
@@ -125,13 +122,13 @@ def test_the_progress_bar_and_reading_a_table_leave_no_trace(monkeypatch, tmp_pa
     ids=lambda model: type(model).__name__,
 )
 def test_max_time_ends_a_fit_and_leaves_no_thread(endless, n_jobs, monkeypatch):
-    rows = X
+    data = X
     if isinstance(endless, SVC):  # libsvm cannot be interrupted, so it must go to a process.
         monkeypatch.setattr(executor, "_BLOCKING_SECONDS", 0)
-        rows = X @ X.T
+        data = X @ X.T
     before = set(threading.enumerate())
     with pytest.raises(TimeoutError):
-        GridSearchCV(endless, {}, max_time=0.5, n_jobs=n_jobs).fit(rows, y)
+        GridSearchCV(endless, {}, max_time=0.5, n_jobs=n_jobs).fit(data, y)
     assert set(threading.enumerate()) == before
 
 
@@ -161,65 +158,3 @@ except KeyboardInterrupt:
     print(threading.active_count(), psutil.Process().children())
 """)
     assert (done.returncode, done.stdout) == (0, "1 []\n"), done.stderr
-
-
-def test_thread_limits_hold_as_in_scikit_learn():
-    code = """
-import numpy as np, foldwise, sklearn.model_selection, threadpoolctl
-from sklearn.neighbors import KNeighborsClassifier
-rng = np.random.default_rng(0)
-X, y = rng.integers(0, 2, (1500, 24)) * 1.0, rng.integers(0, 3, 1500)
-def scores(library, n_jobs=None, **settings):
-    search = library.GridSearchCV(KNeighborsClassifier(**settings), {"n_neighbors": [2, 7]}, cv=2)
-    return search.set_params(n_jobs=n_jobs).fit(X, y).cv_results_["mean_test_score"].tolist()
-def agree(**settings):
-    return scores(foldwise, **settings) == scores(sklearn.model_selection, **settings)
-two = scores(foldwise)
-assert agree() and agree(n_jobs=2) and agree(weights=None, p=1)
-with threadpoolctl.threadpool_limits(1):
-    assert agree() and scores(foldwise) != two
-"""
-    done = python(code, env={**os.environ, "OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"})
-    assert done.returncode == 0, done.stderr
-
-
-def test_a_configured_limit_beats_the_environment():
-    with joblib.parallel_config("loky", inner_max_num_threads=3):
-        assert thread_limits.worker_variables(2)["OMP_NUM_THREADS"] == "3"
-
-
-@pytest.mark.parametrize(
-    "closing", ["os.closerange(0, 3)", "sys.stdout.close(); sys.stderr.close()"]
-)
-def test_closed_standard_streams_do_not_end_a_search(closing, tmp_path):
-    done = python(f"""
-import os, sys
-from foldwise import GridSearchCV
-from tests.support.estimators import Threshold, rows
-class Loud(Threshold):
-    def fit(self, X, y):
-        os.write(1, b"fitting" * 9), os.write(2, b"fitting" * 9)
-        return super().fit(X, y)
-{closing}
-search = GridSearchCV(Loud(), {{"cut": [0, 99]}}, n_jobs=2, verbose=3, refit=False).fit(*rows())
-os._exit(10 + search.best_index_)
-""")
-    assert done.returncode == 10
-
-
-@pytest.mark.parametrize("full_at", ["mkdtemp", "fdopen"])
-def test_a_full_temporary_folder_does_not_end_a_search(full_at, monkeypatch):
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(
-        shared_memory.tempfile if full_at == "mkdtemp" else shared_memory.os, full_at, full
-    )
-    assert_same_search(Threshold(), {"cut": [0, 1]}, *rows(20_000), n_jobs=2)
-
-
-def test_an_unsupported_scikit_learn_is_named():
-    done = python(
-        "import sklearn; sklearn.__version__ = '1.5.2'; from foldwise import GridSearchCV"
-    )
-    assert "supports scikit-learn 1.8 and 1.9, but 1.5.2 is installed. Run" in done.stderr

@@ -1,3 +1,5 @@
+"""Unseeded estimators get repeatable random numbers, and NumPy's global state is respected."""
+
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
@@ -31,7 +33,7 @@ def test_the_global_seed_repeats_a_run_whatever_n_jobs(model):
     assert (runs[0][0] != runs[0][1]).any()
 
 
-def test_so_it_does_for_code_that_draws_from_the_global_generator_itself():
+def test_the_global_seed_repeats_code_that_draws_from_the_global_generator():
     done = python("""
 from tests.engine.test_seeding import *
 for model in (Guesser(), GridSearchCV(Guesser(), {"bias": [0, 1]}, cv=2)):
@@ -41,7 +43,7 @@ for model in (Guesser(), GridSearchCV(Guesser(), {"bias": [0, 1]}, cv=2)):
 
 
 @pytest.mark.parametrize("model", [Guesser(), DecisionTreeClassifier(max_features=1)])
-def test_folds_draw_apart_and_models_keep_their_parameters(model):
+def test_folds_get_different_seeds_and_models_keep_their_parameters(model):
     same_fold = [(np.arange(100), np.arange(100, 200))] * 6
     results = cross_validate(model, X, y, cv=same_fold, return_estimator=True)
     assert len(set(results["test_score"])) > 1

@@ -1,3 +1,5 @@
+"""Crashes, timeouts and Ctrl-C lose only the fits that they hit, in processes and on Dask."""
+
 import os
 import signal
 import subprocess
@@ -29,7 +31,7 @@ def assert_only_cut_one_failed(search, cause):
     assert [failure.count for failure in search.failures_] == [search.cv]
 
 
-class InOneGo(Rule):
+class FitAllFirstRule(Rule):
     """Fits all its candidates before it yields any, as a forest's rule does."""
 
     parameters = frozenset(Threshold().get_params())
@@ -42,10 +44,10 @@ class InOneGo(Rule):
 
     def fit(self, specs, training):
         models = [spec.build().fit(training.X, training.y) for spec in specs]
-        yield from (FittedEstimator(at, model) for at, model in enumerate(models))
+        yield from (FittedEstimator(i, model) for i, model in enumerate(models))
 
 
-def test_a_segfault_fails_only_its_own_cells():
+def test_a_segfault_fails_only_its_own_fits():
     pipeline = make_pipeline(Logged(), Threshold(trouble="segfault"))
     search = GridSearchCV(pipeline, {"threshold__cut": GRID["cut"]}, cv=2, n_jobs=2)
     assert_only_cut_one_failed(search, "died.*Segmentation")
@@ -71,7 +73,7 @@ def test_a_death_is_raised_on_request():
 
 def test_a_hang_in_native_code_times_out_alone_even_in_a_group(monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
-    register_rule(Threshold, InOneGo())
+    register_rule(Threshold, FitAllFirstRule())
     search = GridSearchCV(Threshold(trouble="hang"), GRID, cv=2, n_jobs=2, fit_timeout=1.5)
     assert_only_cut_one_failed(search, "timed out")
 
@@ -83,7 +85,8 @@ def test_max_time_keeps_the_fully_evaluated_candidates():
     done = search.cv_results_["params"]
     assert search.n_left_out_ == 2000 - len(done) > 0
     assert_same_results(
-        search, GridSearchCV(Threshold(), {"cut": [each["cut"] for each in done]}, cv=2).fit(X, y)
+        search,
+        GridSearchCV(Threshold(), {"cut": [params["cut"] for params in done]}, cv=2).fit(X, y),
     )
 
 
@@ -209,9 +212,9 @@ def test_on_dask_the_checkpoint_stays_with_the_client(client, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     with joblib.parallel_config(backend="dask"):
         search = GridSearchCV(Threshold(), GRID, cv=2)
-        cross_val_score(search, X, y, n_jobs=-1, checkpoint="cells.db")
+        cross_val_score(search, X, y, n_jobs=-1, checkpoint="checkpoint.db")
     client.run(os.chdir, before)
-    assert [file.name for file in tmp_path.rglob("*.db")] == ["cells.db"]
+    assert [file.name for file in tmp_path.rglob("*.db")] == ["checkpoint.db"]
 
 
 def test_on_dask_every_worker_gets_work(client, tmp_path):

@@ -69,7 +69,9 @@ def test_a_checkpoint_is_filled_and_read(n_jobs, tmp_path):
         Threshold(log=str(tmp_path / "log")), {"cut": [0, 3]}, n_jobs=n_jobs, refit=False
     )
     first = (
-        search.set_params(checkpoint=tmp_path / "cells").fit(X, y).cv_results_["mean_test_score"]
+        search.set_params(checkpoint=tmp_path / "checkpoint.db")
+        .fit(X, y)
+        .cv_results_["mean_test_score"]
     )
     np.testing.assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], first)
-    assert len(notes(tmp_path / "log")) == 10 + 1  # One stored cell is checked.
+    assert len(notes(tmp_path / "log")) == 10 + 1  # The spot check repeats one stored fit.

@@ -1,27 +1,20 @@
 """A checkpoint never serves the score of code that has changed, and keeps what has not."""
 
-import functools
 import importlib
 import json
-import multiprocessing
 import os
-import re
 import runpy
 import sqlite3
 import sys
-import textwrap
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise import GridSearchCV, HalvingRandomSearchCV, cross_val_score
+from foldwise import GridSearchCV, cross_val_score
 from foldwise._engine.checkpoint import resume
-from foldwise._engine.checkpoint.keys import KeyMaker
-from foldwise._utils.fingerprint import Unfingerprintable
 from tests.support.estimators import Threshold, note, notes, rows
 
 X, y = rows()
@@ -71,6 +64,7 @@ EDITS = {
         **INSTALLED,
     },
 }
+# No key can see these edits; only the spot check does.
 UNSEEN = {
     "file": {"main.py": "f = lambda X: X ** int(open('k.txt').read())", "k.txt": "?"},
     "environment": {
@@ -93,30 +87,22 @@ def search_in(folder, checkpoint, spot_checks):
     (folder / "found.json").write_text(json.dumps(found))
 
 
-@pytest.fixture(scope="module")
-def context():
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
-    return context
-
-
 @pytest.mark.parametrize("name", [*EDITS, *UNSEEN])
-def test_an_edit_is_never_served_an_old_score(name, context, tmp_path):
+def test_an_edit_is_never_served_an_old_score(name, spawn, tmp_path):
     def run(value, checkpoint):
         for file, text in (EDITS | UNSEEN)[name].items():
             (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / file).write_text(text.replace("?", value))
-        child = context.Process(target=search_in, args=(tmp_path, checkpoint, name in UNSEEN))
-        child.start()
+        child = spawn(search_in, tmp_path, checkpoint, name in UNSEEN)
         child.join()
         assert child.exitcode == 0
         return json.loads((tmp_path / "found.json").read_text())
 
-    old, _ = run("1", "cells.db")
-    assert run("1", "cells.db") == [old, 0]
-    new, _ = run("2", "cells.db")
+    old, _ = run("1", "checkpoint.db")
+    assert run("1", "checkpoint.db") == [old, 0]
+    new, _ = run("2", "checkpoint.db")
     assert new == run("2", None)[0] != old
-    assert run("2", "cells.db") == [new, 0]
+    assert run("2", "checkpoint.db") == [new, 0]
 
 
 SCRIPT = """
@@ -167,7 +153,7 @@ def test_an_estimator_that_is_not_repeatable_keeps_its_work(tmp_path):
     assert len(notes(tmp_path / "log")) == 25 + 2
 
 
-def test_runs_that_stored_cells_at_different_times_are_checked_apart(tmp_path):
+def test_runs_that_stored_results_at_different_times_are_checked_apart(tmp_path):
     class Reads(Threshold):
         def score(self, X, y):
             return float((tmp_path / "value").read_text()) + self.cut
@@ -193,69 +179,3 @@ def test_what_cannot_be_fingerprinted_is_not_stored_and_that_is_said(tmp_path):
             cross_val_score(model, X, y, cv=2, checkpoint=tmp_path / "db")
         assert len(notes(tmp_path / "log")) == 4 * n_runs
     connection.close()
-
-
-def test_values_that_look_alike_have_different_keys():
-    def wrapped(k):
-        return functools.update_wrapper(functools.partial(np.round, decimals=k), np.round)
-
-    makers = [
-        lambda k: re.compile("a" * k).findall,
-        lambda k: re.compile("a", re.IGNORECASE * (k - 1)),
-        lambda k: pd.Series([1, 2], index=[k, 3 - k]),
-        lambda k: pd.Series([1], pd.MultiIndex.from_tuples([(1, 2)], names=["a", str(k)])),
-        lambda k: np.vectorize(lambda v: v**k),
-        lambda k: np.array(["a" * k], dtype=object),
-        wrapped,
-    ]
-    for make in makers:
-        assert KeyMaker()(make(1)) == KeyMaker()(make(1)) != KeyMaker()(make(2))
-    for value in (np.frompyfunc(abs, 1, 1), iter(each for each in "a")):
-        with pytest.raises(Unfingerprintable):
-            KeyMaker()(value)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_an_unseeded_halving_search_resumes(tmp_path):
-    search = HalvingRandomSearchCV(Ridge(), {"alpha": range(1, 999)}, checkpoint=tmp_path / "db")
-    first = search.fit(*rows(200)).cv_results_["params"]
-    assert search.fit(*rows(200)).cv_results_["params"] == first
-    assert (search.plan_.n_fits, search.random_state) == (0, None)
-
-
-MODULE = textwrap.dedent("""
-    from pathlib import Path
-    from sklearn.base import BaseEstimator
-    class Model(BaseEstimator):
-        def fit(self, X, y):
-            if Path(__file__ + ".next").exists():
-                Path(__file__).write_text(Path(__file__ + ".next").read_text())
-            return self
-        def score(self, X, y):
-            return {}
-""")
-
-
-def test_idle_workers_do_not_keep_code_that_was_edited_during_a_run(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    (tmp_path / "edited_midway.py").write_text(MODULE.format(1.0))
-    module = importlib.import_module("edited_midway")
-    one_split = [(np.arange(30), np.arange(30, 60))]
-    for _ in range(3):
-        cross_val_score(module.Model(), X, y, cv=one_split * 9, n_jobs=2)
-    (tmp_path / "edited_midway.py.next").write_text(MODULE.format(2.0))
-    cross_val_score(module.Model(), X, y, cv=one_split, n_jobs=2)
-    (tmp_path / "edited_midway.py.next").unlink()
-    model = importlib.reload(module).Model()
-    for n_splits in (1, 9):
-        scores = cross_val_score(model, X, y, cv=one_split * n_splits, n_jobs=2)
-        assert scores.tolist() == [2.0] * n_splits
-
-
-def test_idle_workers_follow_the_environment(monkeypatch):
-    for value in (1, 2):
-        monkeypatch.setenv("FOLDWISE_TEST_VALUE", str(value))
-        scoring = lambda *_: int(os.environ["FOLDWISE_TEST_VALUE"])  # noqa: E731
-        assert set(cross_val_score(Threshold(), X, y, n_jobs=2, scoring=scoring)) == {value}

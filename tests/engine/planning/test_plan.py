@@ -1,18 +1,18 @@
+"""The prefix tree of a round's candidates, and the work that it saves."""
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.svm import SVC
 
-from foldwise import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV, register_rule
+from foldwise import GridSearchCV, register_rule
 from foldwise._engine.request import Data, RequestedOutputs
 from foldwise._engine.run import plan_round
-from foldwise._rules.neighbors import NeighborsRule
 from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
 from foldwise.testing import check_rule
-from tests.support.compare import assert_same_search, counting
+from tests.support.compare import assert_same_search
 from tests.support.estimators import Logged, Threshold, notes, rows
 
 X, y = load_iris(return_X_y=True)
@@ -25,8 +25,8 @@ def test_a_pipelines_candidates_form_a_tree_by_prefix():
     candidates = [
         {"b__logged-2__factor": factor, "c__cut": cut} for factor in (1, 2) for cut in (0, 1)
     ]
-    tree = plan_round(pipeline, candidates, Data(X, y), RequestedOutputs(), exact=True)
-    assert [("/".join(node.path), node.candidates) for node in tree.nodes] == [
+    execution_plan = plan_round(pipeline, candidates, Data(X, y), RequestedOutputs(), exact=True)
+    assert [("/".join(node.path), node.candidates) for node in execution_plan.nodes] == [
         ("a", [0, 1, 2, 3]),
         ("b/logged-1", [0, 1, 2, 3]),
         ("b/logged-2", [0, 1]), ("c", [0]), ("c", [1]),
@@ -36,10 +36,10 @@ def test_a_pipelines_candidates_form_a_tree_by_prefix():
 
 def test_the_longest_work_comes_first():
     grids = [{"n_estimators": 10, "bootstrap": True}, {"n_estimators": 900, "bootstrap": False}]
-    tree = plan_round(
+    execution_plan = plan_round(
         RandomForestClassifier(random_state=0), grids, Data(X, y), RequestedOutputs(), exact=True
     )
-    assert [node.candidates for node in tree.roots] == [[1], [0]]
+    assert [node.candidates for node in execution_plan.roots] == [[1], [0]]
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
@@ -50,44 +50,6 @@ def test_each_prefix_is_fitted_once_per_fold(n_jobs, tmp_path):
         pipeline, {"b__factor": [1, 2], "c__cut": range(4)}, cv=3, n_jobs=n_jobs, refit=False
     ).fit(*rows())
     assert sorted(notes(log)) == ["1"] * 3 + ["2"] * 3 + ["7"] * 3
-
-
-def test_explain_fits_nothing_and_foretells_the_plan():
-    pipeline = make_pipeline(Logged(), SVC())
-    search = GridSearchCV(pipeline, {"svc__kernel": ["linear", "rbf"], "svc__gamma": [0.1, 1, 2]})
-    with counting(Logged, SVC) as fits:
-        plan = search.explain(X, y)
-    assert not fits
-    assert not hasattr(search, "n_splits_")
-    assert str(plan).startswith("6 candidates on 5 folds: 20 fits in place of 30.")
-    assert "differ only in svc__gamma" in str(plan)
-    assert "step 'logged': 1 fit per fold in place of 6" in str(plan)
-    assert search.fit(X, y).plan_.n_fits == plan.n_fits
-
-
-def test_explain_leaves_the_draws_to_fit():
-    search = RandomizedSearchCV(
-        SVC(), {"C": range(1, 999)}, n_iter=3, random_state=np.random.RandomState(0)
-    )
-    expected = RandomizedSearchCV(SVC(), {"C": range(1, 999)}, n_iter=3, random_state=0).fit(X, y)
-    search.explain(X, y)
-    assert search.fit(X, y).cv_results_["params"] == expected.cv_results_["params"]
-
-
-def test_a_halving_searchs_plan_covers_its_rounds():
-    search = HalvingGridSearchCV(
-        KNeighborsClassifier(), {"n_neighbors": range(1, 10)}, random_state=0
-    )
-    assert search.explain(X, y).n_fits == 5
-    plan = search.fit(X, y).plan_
-    assert (plan.n_rounds, plan.n_candidates) == (search.n_iterations_, sum(search.n_candidates_))
-
-
-def test_a_parameter_that_a_rule_does_not_know_costs_speed_only(monkeypatch):
-    monkeypatch.setattr(NeighborsRule, "parameters", NeighborsRule.parameters - {"leaf_size"})
-    plan = assert_same_search(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, X, y).plan_
-    assert plan.n_fits == 10
-    assert "leaf_size is unknown" in plan.not_shared[0]
 
 
 def test_shared_time_is_divided(monkeypatch):

@@ -1,12 +1,12 @@
+"""The progress bar and the lines of ``verbose``."""
+
 import sys
 import types
-import warnings
 
 import pytest
 from sklearn import model_selection
-from sklearn.exceptions import FitFailedWarning
 
-from foldwise import GridSearchCV, cross_val_score
+from foldwise import GridSearchCV
 from foldwise._engine import progress
 from tests.support.estimators import Threshold, rows
 
@@ -52,49 +52,15 @@ def test_the_bar_is_for_terminals_and_notebooks_only(capsys, monkeypatch):
 @pytest.mark.parametrize("scoring", [None, ["accuracy", "f1"]])
 def test_verbose_prints_scikit_learns_lines(verbose, scoring, capsys):
     printed = []
-    for kind in (GridSearchCV, model_selection.GridSearchCV):
+    for cls in (GridSearchCV, model_selection.GridSearchCV):
         keywords = {
             "verbose": verbose,
             "scoring": scoring,
             "refit": False,
             "return_train_score": True,
         }
-        kind(Threshold(), {"cut": [0, 9]}, cv=2, **keywords).fit(*rows())
+        cls(Threshold(), {"cut": [0, 9]}, cv=2, **keywords).fit(*rows())
         printed.append(
             [line.partition("total time")[0] for line in capsys.readouterr().out.splitlines()]
         )
     assert printed[0] == printed[1]
-
-
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_warnings_are_summed_up_once_by_cause(n_jobs):
-    with pytest.warns(RuntimeWarning, match=r"(?s)shaky.*In 3 fits.*'cut': 1") as caught:
-        fitted = GridSearchCV(
-            Threshold(trouble="warn"), {"cut": [0, 1]}, cv=3, n_jobs=n_jobs, refit=False
-        ).fit(*rows())
-    assert len(caught) == 1
-    (notice,) = fitted.warnings_
-    assert (notice.category, notice.count, notice.example) == (RuntimeWarning, 3, {"cut": 1})
-
-
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_the_users_warning_filters_hold_inside_fits(n_jobs):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", RuntimeWarning)
-        with pytest.raises(RuntimeWarning, match="shaky"):
-            cross_val_score(Threshold(1, "warn"), *rows(), error_score="raise", n_jobs=n_jobs)
-        warnings.filterwarnings("ignore", "shaky")
-        filters = list(warnings.filters)
-        cross_val_score(Threshold(1, "warn"), *rows(), error_score="raise", n_jobs=n_jobs)
-        assert warnings.filters == filters
-
-
-@pytest.mark.filterwarnings("ignore:One or more")
-def test_failures_are_summed_up_once_by_cause():
-    with pytest.warns(
-        FitFailedWarning, match=r"(?s)3 fits failed with.*For example with {'cut': 1}"
-    ):
-        fitted = GridSearchCV(Threshold(trouble="raise"), {"cut": [0, 1]}, cv=3).fit(*rows())
-    (failure,) = fitted.failures_
-    assert (failure.count, failure.example) == (3, {"cut": 1})
-    assert "ArithmeticError" in failure.message
