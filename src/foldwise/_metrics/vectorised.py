@@ -1,36 +1,41 @@
 """The common metrics for many candidates at once, without scikit-learn's checks on each call.
 
-Each keeps scikit-learn's order of operations: ranks depend on the last bit. Each returns NaN
-for any candidate that it cannot vouch for, as where scikit-learn would warn or fail, and
-scikit-learn's own scorer then takes that one.
+Each formula keeps the order of operations of the function in `sklearn.metrics` that it is listed
+under in `_FORMULAS`, because ranks depend on the last bit. Each returns NaN for a candidate whose
+score it cannot guarantee, as where scikit-learn would warn or fail. The caller then passes that
+candidate to scikit-learn's own scorer.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sklearn
-from numpy.typing import NDArray
 from scipy.special import xlogy
 from sklearn import metrics
 
-Array = NDArray[Any]
+from foldwise._metrics.facts import BY_FUNCTION
+from foldwise._utils.typing import Array, ArrayLike, Params
+
+# scikit-learn 1.8 uses xlogy in log_loss, and later releases np.log.
 # The two differ in the last bit on processors for which NumPy has its own logarithm.
-_log: Any = partial(xlogy, 1.0) if sklearn.__version__.startswith("1.8.") else np.log
+_log: Callable[[Array], Array] = (
+    partial(xlogy, 1.0) if sklearn.__version__.startswith("1.8.") else np.log
+)
 
 
 class ValidatedTarget:
     """The true values of some rows, checked once for all candidates."""
 
-    def __init__(self, y: Any, weights: Any) -> None:
+    def __init__(self, y: ArrayLike, weights: ArrayLike) -> None:
         self.y = _as_array(y)
         self.weights = None if weights is None else _as_array(weights)
-        self.usable = self.y.ndim == 1 and len(self.y) > 0 and self._has_sound_weights()
+        self.usable = self.y.ndim == 1 and len(self.y) > 0 and self._has_valid_weights()
 
     @cached_property
     def kind(self) -> str | None:
-        """Whether the values are labels, and of which kind."""
+        """The type of label, "number" or "text"; None if the values are not labels."""
         return _label_kind(self.y)
 
     @cached_property
@@ -38,7 +43,7 @@ class ValidatedTarget:
         """The distinct labels in order, and each row's position among them."""
         return np.unique(self.y, return_inverse=True)
 
-    def _has_sound_weights(self) -> bool:
+    def _has_valid_weights(self) -> bool:
         weights = self.weights
         if weights is None:
             return True
@@ -47,27 +52,31 @@ class ValidatedTarget:
         return bool(weights.min() >= 0 and 0 < weights.sum() < np.inf)
 
 
-# Takes the truth, the candidates' responses along the first axis, and the models' classes.
-BatchMetric = Callable[[ValidatedTarget, Array, Any], Array | float]
+# Takes the target, the candidates' responses along the first axis, and the models' classes.
+BatchMetric: TypeAlias = Callable[[ValidatedTarget, Array, Array | None], Array | float]
+# Takes the counts of correct predictions, of all predictions, and of true rows.
+_Ratio: TypeAlias = Callable[[Array, Array, Array], Array]
 
 
-def find_metric(function: Any, keywords: Mapping[str, Any], method: str) -> BatchMetric | None:
-    """Return the equal of scikit-learn's `function` on what `method` returns, if there is one."""
+def find_metric(function: Callable[..., Any], keywords: Params, method: str) -> BatchMetric | None:
+    """Return the batch form of scikit-learn's `function` on what `method` returns, if any."""
+    formula = _FORMULAS.get(function)
+    if formula is None:
+        return None
+    if "predict" not in BY_FUNCTION[function.__name__].methods:
+        return None if keywords or method == "predict" else partial(formula, method=method)
     if method != "predict":
-        ranking = _OF_SCORES.get(function)
-        return None if keywords or ranking is None else partial(ranking, method=method)
-    if function in _OF_COUNTS and keywords.keys() <= {"average", "pos_label"}:
+        return None
+    if function in _RATIOS and keywords.keys() <= {"average", "pos_label"}:
         average, positive = keywords.get("average", "binary"), keywords.get("pos_label", 1)
         if average == "binary" or (
             average in ("macro", "micro", "weighted") and positive in (None, 1)
         ):
-            return partial(
-                _from_counts, ratio=_OF_COUNTS[function], average=average, positive=positive
-            )
-    return None if keywords else _OF_PREDICTIONS.get(function)
+            return partial(formula, average=average, positive=positive)
+    return None if keywords else formula
 
 
-def _as_array(values: Any) -> Array:
+def _as_array(values: ArrayLike) -> Array:
     """Return the values as an array; an empty one for ragged lists and other libraries' arrays."""
     try:
         return np.asarray(values)
@@ -86,8 +95,8 @@ def _label_kind(values: Array) -> str | None:
     return "text" if is_text else None
 
 
-def _are_labels(truth: ValidatedTarget, predicted: Array) -> bool:
-    return predicted.ndim == 2 and truth.kind is not None and _label_kind(predicted) == truth.kind
+def _are_labels(target: ValidatedTarget, predicted: Array) -> bool:
+    return predicted.ndim == 2 and target.kind is not None and _label_kind(predicted) == target.kind
 
 
 def _mean(values: Array, weights: Array | None) -> Array:
@@ -97,45 +106,49 @@ def _mean(values: Array, weights: Array | None) -> Array:
     return (values * weights).sum(axis=-1) / weights.sum()  # type: ignore[no-any-return]
 
 
-def _accuracy(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
-    return _mean(predicted == truth.y, truth.weights) if _are_labels(truth, predicted) else np.nan
+def _accuracy(target: ValidatedTarget, predicted: Array, classes: Array | None) -> Array | float:
+    return (
+        _mean(predicted == target.y, target.weights) if _are_labels(target, predicted) else np.nan
+    )
 
 
-def _count(truth: ValidatedTarget, predicted: Array) -> tuple[Array, Array, Array] | None:
-    """Count hits and predictions by candidate and label, and true rows by label.
+def _count_by_label(target: ValidatedTarget, predicted: Array) -> tuple[Array, Array, Array] | None:
+    """Count correct and all predictions by candidate and label, and true rows by label.
 
     A candidate that predicts a label which no row has gets NaN.
     """
-    if truth.weights is not None or not _are_labels(truth, predicted):
+    if target.weights is not None or not _are_labels(target, predicted):
         return None
-    labels, codes = truth.encoded
-    guesses = np.searchsorted(labels, predicted).clip(max=len(labels) - 1)
-    foreign = (labels[guesses] != predicted).any(axis=1)
-    slots = guesses + len(labels) * np.arange(len(predicted))[:, None]
-    hits, made = (
+    labels, codes = target.encoded
+    predicted_codes = np.searchsorted(labels, predicted).clip(max=len(labels) - 1)
+    has_unknown_label = (labels[predicted_codes] != predicted).any(axis=1)
+    bins = predicted_codes + len(labels) * np.arange(len(predicted))[:, None]
+    n_correct, n_predicted = (
         np.bincount(chosen, minlength=len(predicted) * len(labels)).reshape(-1, len(labels)) * 1.0
-        for chosen in (slots[guesses == codes], slots.ravel())
+        for chosen in (bins[predicted_codes == codes], bins.ravel())
     )
-    hits[foreign] = np.nan
-    return hits, made, np.bincount(codes) * 1.0
+    n_correct[has_unknown_label] = np.nan
+    return n_correct, n_predicted, np.bincount(codes) * 1.0
 
 
-def _balanced_accuracy(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
-    counts = _count(truth, predicted)
+def _balanced_accuracy(
+    target: ValidatedTarget, predicted: Array, classes: Array | None
+) -> Array | float:
+    counts = _count_by_label(target, predicted)
     if counts is None or len(counts[2]) < 2:
         return np.nan
     return _mean(counts[0] / counts[2], None)
 
 
 def _from_counts(
-    truth: ValidatedTarget,
+    target: ValidatedTarget,
     predicted: Array,
-    classes: Any,
-    ratio: Callable[[Array, Array, Array], Array],
+    classes: Array | None,
+    ratio: _Ratio,
     average: str,
-    positive: Any,
+    positive: object,
 ) -> Array | float:
-    counts = _count(truth, predicted)
+    counts = _count_by_label(target, predicted)
     if counts is None:
         return np.nan
     if average == "micro":
@@ -143,129 +156,145 @@ def _from_counts(
     by_label = ratio(*counts)
     if average != "binary":
         return _mean(by_label, counts[2] if average == "weighted" else None)
-    labels = truth.encoded[0].tolist()
+    labels = target.encoded[0].tolist()
     return (
         by_label[:, labels.index(positive)] if len(labels) == 2 and positive in labels else np.nan
     )
 
 
-def _on_errors(formula: Callable[[Array, Array, Array | None], Array]) -> BatchMetric:
-    def metric(truth: ValidatedTarget, predicted: Array, classes: Any) -> Array | float:
-        arrays = [a for a in (truth.y, predicted, truth.weights) if a is not None]
+def _from_residuals(formula: Callable[[Array, Array, Array | None], Array]) -> BatchMetric:
+    def metric(target: ValidatedTarget, predicted: Array, classes: Array | None) -> Array | float:
+        arrays = [a for a in (target.y, predicted, target.weights) if a is not None]
         if predicted.ndim != 2 or any(a.dtype.kind not in "iuf" or a.dtype == "f2" for a in arrays):
             return np.nan
         dtype = np.result_type(
             *([a.dtype for a in arrays if a.dtype.kind == "f"] or [np.dtype(float)])
         )
-        y, predicted = truth.y.astype(dtype, copy=False), predicted.astype(dtype, copy=False)
-        return formula(y, y - predicted, truth.weights)
+        y, predicted = target.y.astype(dtype, copy=False), predicted.astype(dtype, copy=False)
+        return formula(y, y - predicted, target.weights)
 
     return metric
 
 
-def _r2(y: Array, errors: Array, weights: Array | None) -> Array:
+def _r2(y: Array, residuals: Array, weights: Array | None) -> Array:
     scale = 1.0 if weights is None else weights
-    spread = (scale * (y - _mean(y, weights)) ** 2).sum()
-    return 1 - (scale * errors**2).sum(axis=1) / spread  # type: ignore[no-any-return]
+    total = (scale * (y - _mean(y, weights)) ** 2).sum()
+    return 1 - (scale * residuals**2).sum(axis=1) / total  # type: ignore[no-any-return]
 
 
 def _positive_scores(
-    truth: ValidatedTarget, scores: Array, classes: Any, method: str
+    target: ValidatedTarget, scores: Array, classes: Array | None, method: str
 ) -> Array | None:
     """Return each candidate's scores for the second of exactly two classes."""
-    if truth.kind is None or truth.weights is not None or not _has_classes(truth, classes, 2):
+    if target.kind is None or target.weights is not None or not _has_classes(target, classes, 2):
         return None
     if method == "predict_proba":
         return scores[..., 1] if scores.shape[2:] == (2,) and scores.dtype.kind == "f" else None
     return scores if scores.ndim == 2 and scores.dtype.kind == "f" else None
 
 
-def _has_classes(truth: ValidatedTarget, classes: Any, count: int) -> bool:
-    labels = truth.encoded[0]
+def _has_classes(target: ValidatedTarget, classes: Array | None, count: int) -> bool:
+    labels = target.encoded[0]
     return (
         len(labels) == count and isinstance(classes, np.ndarray) and np.array_equal(labels, classes)
     )
 
 
-def _curve(positive: Array, scores: Array) -> tuple[Array, Array]:
+def _cumulative_counts(positive: Array, scores: Array) -> tuple[Array, Array]:
     """Count the false and the true positives at each distinct score, highest first."""
     order = np.argsort(scores)[::-1]
     last = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-    true = np.cumsum(positive[order], dtype=np.float64)[last]
-    return 1.0 + last - true, true
+    true_positives = np.cumsum(positive[order], dtype=np.float64)[last]
+    return 1.0 + last - true_positives, true_positives
 
 
-def _roc_area(false: Array, true: Array) -> float:
-    if len(false) > 2:
+def _roc_area(false_positives: Array, true_positives: Array) -> float:
+    if len(false_positives) > 2:
         # Points on a straight stretch add no area, but they would change the rounding.
         corner = np.concatenate(
-            [[True], (np.diff(false, 2) != 0) | (np.diff(true, 2) != 0), [True]]
+            [[True], (np.diff(false_positives, 2) != 0) | (np.diff(true_positives, 2) != 0), [True]]
         )
-        false, true = false[corner], true[corner]
-    x, y = np.append(0.0, false) / false[-1], np.append(0.0, true) / true[-1]
+        false_positives, true_positives = false_positives[corner], true_positives[corner]
+    x, y = (
+        np.append(0.0, false_positives) / false_positives[-1],
+        np.append(0.0, true_positives) / true_positives[-1],
+    )
     return float((np.diff(x) * (y[1:] + y[:-1]) / 2.0).sum())
 
 
-def _precision_area(false: Array, true: Array) -> float:
-    recall = np.append(true[::-1] / true[-1], 0.0)
-    return float(-(np.diff(recall) * (true / (true + false))[::-1]).sum())
+def _precision_area(false_positives: Array, true_positives: Array) -> float:
+    recall = np.append(true_positives[::-1] / true_positives[-1], 0.0)
+    return float(
+        -(np.diff(recall) * (true_positives / (true_positives + false_positives))[::-1]).sum()
+    )
 
 
 def _area(
-    truth: ValidatedTarget,
+    target: ValidatedTarget,
     scores: Array,
-    classes: Any,
+    classes: Array | None,
     method: str,
-    under: Callable[[Array, Array], float],
+    area: Callable[[Array, Array], float],
 ) -> Array | float:
-    ranked = _positive_scores(truth, scores, classes, method)
+    ranked = _positive_scores(target, scores, classes, method)
     if ranked is None or not np.isfinite(ranked).all():
         return np.nan
-    if under is _precision_area and classes.tolist()[1] != 1:
+    if area is _precision_area and target.encoded[0].tolist()[1] != 1:
         return np.nan
-    return np.array([under(*_curve(truth.encoded[1], row)) for row in ranked])
+    return np.array([area(*_cumulative_counts(target.encoded[1], row)) for row in ranked])
 
 
-def _log_loss(truth: ValidatedTarget, proba: Array, classes: Any, method: str) -> Array | float:
+def _log_loss(
+    target: ValidatedTarget, proba: Array, classes: Array | None, method: str
+) -> Array | float:
     if method != "predict_proba" or proba.ndim != 3 or proba.dtype != np.float64:
         return np.nan
-    if truth.kind is None or proba.shape[2] < 2 or not _has_classes(truth, classes, proba.shape[2]):
+    if (
+        target.kind is None
+        or proba.shape[2] < 2
+        or not _has_classes(target, classes, proba.shape[2])
+    ):
         return np.nan
     if proba.shape[2] == 2:
         proba = np.stack([1 - proba[..., 1], proba[..., 1]], axis=-1)
     if not (proba.min() >= 0 and proba.max() <= 1 and abs(proba.sum(axis=2) - 1).max() < 1e-9):
         return np.nan
     eps = np.finfo(np.float64).eps
-    chosen = np.ascontiguousarray(proba[:, np.arange(len(truth.y)), truth.encoded[1]])
-    return _mean(-_log(chosen.clip(eps, 1 - eps)), truth.weights)
+    chosen = np.ascontiguousarray(proba[:, np.arange(len(target.y)), target.encoded[1]])
+    return _mean(-_log(chosen.clip(eps, 1 - eps)), target.weights)
 
 
-def _brier(truth: ValidatedTarget, proba: Array, classes: Any, method: str) -> Array | float:
-    positive = _positive_scores(truth, proba, classes, method)
-    if positive is None or method != "predict_proba" or classes.tolist() != [0, 1]:
+def _brier(
+    target: ValidatedTarget, proba: Array, classes: Array | None, method: str
+) -> Array | float:
+    positive = _positive_scores(target, proba, classes, method)
+    if positive is None or method != "predict_proba" or target.encoded[0].tolist() != [0, 1]:
         return np.nan
     if not (positive.dtype == np.float64 and positive.min() >= 0 and positive.max() <= 1):
         return np.nan
-    y = truth.encoded[1]
+    y = target.encoded[1]
     return _mean(((1 - y) - (1 - positive)) ** 2 + (y - positive) ** 2, None) * 0.5
 
 
-_OF_PREDICTIONS: dict[Any, BatchMetric] = {
+def _mean_squared(y: Array, residuals: Array, weights: Array | None) -> Array:
+    return _mean(residuals**2, weights)
+
+
+_RATIOS: dict[object, _Ratio] = {
+    metrics.f1_score: lambda n_correct, n_predicted, n_true: 2 * n_correct / (n_true + n_predicted),
+    metrics.precision_score: lambda n_correct, n_predicted, n_true: n_correct / n_predicted,
+    metrics.recall_score: lambda n_correct, n_predicted, n_true: n_correct / n_true,
+}
+_FORMULAS: dict[object, Callable[..., Array | float]] = {
     metrics.accuracy_score: _accuracy,
     metrics.balanced_accuracy_score: _balanced_accuracy,
-    metrics.mean_absolute_error: _on_errors(lambda y, errors, w: _mean(np.abs(errors), w)),
-    metrics.mean_squared_error: _on_errors(lambda y, errors, w: _mean(errors**2, w)),
-    metrics.r2_score: _on_errors(_r2),
-    metrics.root_mean_squared_error: _on_errors(lambda y, errors, w: np.sqrt(_mean(errors**2, w))),
-}
-_OF_COUNTS: dict[Any, Callable[[Array, Array, Array], Array]] = {
-    metrics.f1_score: lambda hits, made, true: 2 * hits / (true + made),
-    metrics.precision_score: lambda hits, made, true: hits / made,
-    metrics.recall_score: lambda hits, made, true: hits / true,
-}
-_OF_SCORES: dict[Any, Callable[..., Array | float]] = {
-    metrics.average_precision_score: partial(_area, under=_precision_area),
+    **{function: partial(_from_counts, ratio=ratio) for function, ratio in _RATIOS.items()},
+    metrics.mean_absolute_error: _from_residuals(lambda y, r, w: _mean(np.abs(r), w)),
+    metrics.mean_squared_error: _from_residuals(_mean_squared),
+    metrics.root_mean_squared_error: _from_residuals(lambda *args: np.sqrt(_mean_squared(*args))),
+    metrics.r2_score: _from_residuals(_r2),
+    metrics.average_precision_score: partial(_area, area=_precision_area),
+    metrics.roc_auc_score: partial(_area, area=_roc_area),
     metrics.brier_score_loss: _brier,
     metrics.log_loss: _log_loss,
-    metrics.roc_auc_score: partial(_area, under=_roc_area),
 }

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -13,16 +13,25 @@ from sklearn.utils import check_random_state
 
 from foldwise._compat import HasMethods, Interval
 from foldwise._engine import FitResult
-from foldwise._search.adaptive import steering_scores
+from foldwise._search.choice import real_scores
 from foldwise._search.grid import RandomizedSearchCV
-from foldwise._search.keywords import CheckpointPath, search_constraints
+from foldwise._search.keywords import (
+    CheckpointPath,
+    CVLike,
+    MultiScoring,
+    ParamSpace,
+    RandomStateLike,
+    Refit,
+    search_constraints,
+)
 from foldwise._search.rounds import Rounds, check_size
 from foldwise._utils.docstrings import documented
 from foldwise._utils.process_state import SharedContext
+from foldwise._utils.typing import Estimator, FloatArray, Params
 from foldwise.sharing.spec import freeze
 
-_OPENING = 10  # Optuna's samplers draw this many at random before they model anything.
-_REDRAWS = 100
+_N_STARTUP_TRIALS = 10  # Optuna's samplers draw this many at random before they model anything.
+_MAX_REDRAWS = 100  # After this many repeated candidates in a row, the space counts as exhausted.
 
 
 @documented
@@ -70,18 +79,18 @@ class BayesSearchCV(RandomizedSearchCV):
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Any,
+        estimator: Estimator,
+        param_distributions: ParamSpace,
         *,
         n_iter: int = 50,
         batch_size: int = 4,
         sampler: Any = None,
-        scoring: Any = None,
+        scoring: MultiScoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: Refit = True,
+        cv: CVLike = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         progress: bool = True,
@@ -93,33 +102,36 @@ class BayesSearchCV(RandomizedSearchCV):
         self._keep_arguments(locals())
         self.pre_dispatch = "2*n_jobs"
 
-    def _first_round(self) -> list[Mapping[str, Any]]:
-        proposer = _Proposer(self.param_distributions, self.sampler, self._seed())
-        return proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size)))
+    def _first_round(self) -> list[Params]:
+        return self._make_proposer().ask(self._first_batch_size())
 
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+    def _make_proposer(self) -> "_Proposer":
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return _Proposer(self.param_distributions, self.sampler, seed)
+
+    def _first_batch_size(self) -> int:
+        return int(min(self.n_iter, max(_N_STARTUP_TRIALS, self.batch_size)))
 
     def _run_search(self, rounds: Rounds) -> None:
         check_size(range(self.n_iter), self.n_splits_)
-        proposer = _Proposer(self.param_distributions, self.sampler, self._seed())
+        proposer = self._make_proposer()
         self.study_ = proposer.results
-        batch, splits = rounds.pose(proposer.ask(min(self.n_iter, max(_OPENING, self.batch_size))))
-        candidates: list[Mapping[str, Any]] = []
+        batch, splits = rounds.pose(proposer.ask(self._first_batch_size()))
+        candidates: list[Params] = []
         table: list[list[FitResult | None]] = []
         try:
             while batch:
                 rows = rounds.evaluate(batch, splits)
-                for at, row in enumerate(rows, start=len(candidates)):
+                for i, row in enumerate(rows, start=len(candidates)):
                     table.append(
-                        [fit_result and replace(fit_result, candidate=at) for fit_result in row]
+                        [fit_result and replace(fit_result, candidate=i) for fit_result in row]
                     )
                 candidates += batch
                 if rounds.run.out_of_time:
                     rounds.n_left_out += self.n_iter - len(candidates)
                     break
                 fit_results = [list(filter(None, row)) for row in rows]
-                proposer.tell(steering_scores(self.refit, fit_results).mean(axis=1))
+                proposer.tell(real_scores(self.refit, fit_results).mean(axis=1))
                 batch = proposer.ask(min(self.batch_size, self.n_iter - len(candidates)))
         finally:
             rounds.record(candidates, splits, table, report=False)
@@ -129,10 +141,11 @@ class BayesSearchCV(RandomizedSearchCV):
 class _Proposer:
     """An Optuna study that is asked for new candidates, and then told their scores.
 
-    The sampler sees quantiles and positions; `results` is a second study, of the values.
+    The sampler sees quantiles and list positions. `results` is a second study, for the user, that
+    holds the parameters' own values.
     """
 
-    def __init__(self, distributions: Any, sampler: Any, seed: int) -> None:
+    def __init__(self, distributions: ParamSpace, sampler: Any, seed: int) -> None:
         try:
             import optuna
         except ImportError as error:
@@ -145,52 +158,52 @@ class _Proposer:
             with warnings.catch_warnings(
                 action="ignore", category=optuna.exceptions.ExperimentalWarning
             ):
-                # The liar keeps a batch's candidates apart, by counting the open ones as poor.
+                # constant_liar spreads a batch out, by counting its pending trials as poor.
                 sampler = optuna.samplers.TPESampler(
                     seed=seed, multivariate=True, group=True, constant_liar=True
                 )
         with _optuna_quiet():
             self._study = optuna.create_study(direction="maximize", sampler=copy.deepcopy(sampler))
             self.results = optuna.create_study(direction="maximize", sampler=self._study.sampler)
-        self._optuna, self._random = optuna, optuna.samplers.RandomSampler(seed + 1)
+        self._optuna, self._random_sampler = optuna, optuna.samplers.RandomSampler(seed + 1)
         by_value = isinstance(sampler, optuna.samplers.GridSampler)
         self._space = Space(distributions, np.random.RandomState(seed), by_value)
         self._seen: set[Hashable] = set()
-        self._open: list[tuple[Any, dict[str, Any]]] = []
+        self._pending: list[tuple[Any, dict[str, Any]]] = []
         self._exhausted = False
         # A sampler that has tried everything stops its study, which only ``optimize`` allows.
         self._study.stop = lambda: setattr(self, "_exhausted", True)
 
-    def ask(self, count: int) -> list[Mapping[str, Any]]:
+    def ask(self, count: int) -> list[Params]:
         """Return new candidates; fewer than `count` once the space seems to be used up."""
-        batch: list[Mapping[str, Any]] = []
+        batch: list[Params] = []
         while (
             len(batch) < count and not self._exhausted and (params := self._ask_one()) is not None
         ):
             batch.append(params)
         return batch
 
-    def tell(self, means: Any) -> None:
+    def tell(self, means: FloatArray) -> None:
         """Report the last batch's scores. One that failed counts as the worst."""
-        for (trial, params), mean in zip(self._open, means, strict=True):
+        for (trial, params), mean in zip(self._pending, means, strict=True):
             value = -np.inf if np.isnan(mean) else float(mean)
             self._study.tell(trial, value)
             ranges = self._space.ranges(trial)
             finished = self._optuna.create_trial(params=params, distributions=ranges, value=value)
             self.results.add_trial(finished)
-        self._open = []
+        self._pending = []
 
     def _ask_one(self) -> dict[str, Any] | None:
         sampler = self._study.sampler
         try:
-            for _ in range(_REDRAWS):
+            for _ in range(_MAX_REDRAWS):
                 trial = self._study.ask()
                 params = self._space.suggest(trial)
                 if (key := freeze(params)) not in self._seen:
                     self._seen.add(key)
-                    self._open.append((trial, params))
+                    self._pending.append((trial, params))
                     return params
-                self._study.sampler = self._random  # The sampler would only repeat itself.
+                self._study.sampler = self._random_sampler  # The sampler would only repeat itself.
                 self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
         finally:
             self._study.sampler = sampler

@@ -1,16 +1,18 @@
-"""Keeps a search from choosing a candidate on the strength of scores that are not real."""
+"""Tells real scores from error scores, so that no search chooses a candidate by the latter."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from foldwise._engine import FitResult, Split
+from foldwise._search.cv_results import refit_metric
+from foldwise._utils.typing import FloatArray
 
 Rows = Sequence[Sequence[FitResult]]
 
+# By a phrase in the cause; the first match applies.
 _REMEDIES = {
     "less than two samples": "Use larger test folds, or a metric such as neg_mean_squared_error.",
     "unknown categor": 'Set handle_unknown="ignore" on the encoder.',
@@ -21,6 +23,22 @@ _REMEDIES = {
 }
 
 
+def real_scores(refit: object, rows: Rows) -> FloatArray:
+    """Return the test scores by the metric that `refit` names, with NaN for a failed fit."""
+    metric = refit_metric(refit)
+
+    def score(fit_result: FitResult) -> float:
+        if fit_result.fit_error or fit_result.score_error:
+            return np.nan
+        if isinstance(fit_result.test, dict) and metric not in fit_result.test:
+            raise ValueError(
+                f"This search steers by one metric. Set refit to one of {sorted(fit_result.test)}."
+            )
+        return _score(fit_result, metric)
+
+    return np.array([[score(fit_result) for fit_result in row] for row in rows], dtype=float)
+
+
 def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapping[str, Any]:
     """Return results in which no winner owes its place to the error score.
 
@@ -29,39 +47,29 @@ def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapp
     """
     means = results[f"mean_test_{metric}"]
     latest = means[len(means) - len(rows) :]
-    if np.isnan(latest).all() or not _is_flattered(rows[int(np.nanargmax(latest))], metric):
+    if np.isnan(latest).all() or not _is_inflated(rows[int(np.nanargmax(latest))], metric):
         return results
-    flattered = np.array([_is_flattered(row, metric) for row in rows])
-    if (flattered | np.isnan(latest)).all():  # Then at least one that was ever fitted must win.
-        flattered = np.array(
-            [all(_failed(fit_result, metric) for fit_result in row) for row in rows]
-        )
+    inflated = np.array([_is_inflated(row, metric) for row in rows])
+    if (inflated | np.isnan(latest)).all():  # Then at least one that was ever fitted must win.
+        inflated = np.array([all(_failed(fit, metric) for fit in row) for row in rows])
     means = means.copy()
-    means[len(means) - len(rows) :][flattered] = np.nan
+    means[len(means) - len(rows) :][inflated] = np.nan
     ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.int32)
     return {**results, f"mean_test_{metric}": means, f"rank_test_{metric}": ranks}
 
 
-def require_finite(means: NDArray[Any], rows: Rows, splits: Sequence[Split], metric: str) -> None:
+def require_finite(means: FloatArray, rows: Rows, splits: Sequence[Split], metric: str) -> None:
     """Raise unless some candidate among the last `rows` has a finite mean."""
     if np.isfinite(means[len(means) - len(rows) :]).any():
         return
-    bad = np.array(
-        [
-            [
-                _failed(fit_result, metric) or not np.isfinite(_score(fit_result, metric))
-                for fit_result in row
-            ]
-            for row in rows
-        ]
-    )
-    split = int(bad.sum(axis=0).argmax())
-    fit_result = rows[int(bad[:, split].argmax())][split]
+    missing = np.array([[_lacks_score(fit, metric) for fit in row] for row in rows])
+    split = int(missing.sum(axis=0).argmax())
+    fit_result = rows[int(missing[:, split].argmax())][split]
     cause = _cause(fit_result, len(splits[split].test))
-    remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in cause.lower())
+    remedy = next(remedy for phrase, remedy in _REMEDIES.items() if phrase in cause.lower())
     raise ValueError(
         f"No candidate has a finite mean test score, so none can be chosen. On fold {split} "
-        f"(split{split}_test_{metric}), {bad[:, split].sum()} of {len(rows)} have no score: "
+        f"(split{split}_test_{metric}), {missing[:, split].sum()} of {len(rows)} have no score: "
         f"{cause.rstrip('.')}. {remedy}"
     )
 
@@ -69,7 +77,7 @@ def require_finite(means: NDArray[Any], rows: Rows, splits: Sequence[Split], met
 def last_words(traceback: str) -> str:
     """Return the error that a traceback ends in, on one line."""
     lines = traceback.strip().splitlines()
-    last_frame = max((at for at, line in enumerate(lines) if line.startswith("  ")), default=-1)
+    last_frame = max((i for i, line in enumerate(lines) if line.startswith("  ")), default=-1)
     return " ".join(lines[last_frame + 1 :]) or lines[-1]
 
 
@@ -79,7 +87,9 @@ def _cause(fit_result: FitResult, n_test_rows: int) -> str:
     if n_test_rows < 2:
         return "the metric is not defined on less than two samples"
     undefined = [
-        each.message for each in fit_result.warnings if "Undefined" in each.category.__name__
+        warning.message
+        for warning in fit_result.warnings
+        if "Undefined" in warning.category.__name__
     ]
     return (
         undefined[0] if undefined else "the metric is NaN or infinite, as when a fold lacks a class"
@@ -90,12 +100,17 @@ def _failed(fit_result: FitResult, metric: str) -> bool:
     return bool(fit_result.fit_error) or metric in fit_result.unscored
 
 
-def _score(fit_result: FitResult, metric: str) -> Any:
-    return fit_result.test[metric] if isinstance(fit_result.test, dict) else fit_result.test
+def _lacks_score(fit_result: FitResult, metric: str) -> bool:
+    return _failed(fit_result, metric) or not np.isfinite(_score(fit_result, metric))
 
 
-def _is_flattered(row: Sequence[FitResult], metric: str) -> bool:
-    """Tell whether the error score lifts this candidate's mean, or is all that it has."""
+def _score(fit_result: FitResult, metric: str | None) -> float:
+    score: float = fit_result.test[metric] if isinstance(fit_result.test, dict) else fit_result.test
+    return score
+
+
+def _is_inflated(row: Sequence[FitResult], metric: str) -> bool:
+    """Tell whether the error score raises this candidate's mean, or is all that it has."""
     real = [_score(fit_result, metric) for fit_result in row if not _failed(fit_result, metric)]
-    stand_ins = [_score(fit_result, metric) for fit_result in row if _failed(fit_result, metric)]
-    return bool(stand_ins) and (not real or np.mean(stand_ins) > np.mean(real))
+    error_scores = [_score(fit_result, metric) for fit_result in row if _failed(fit_result, metric)]
+    return bool(error_scores) and (not real or np.mean(error_scores) > np.mean(real))

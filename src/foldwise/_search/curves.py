@@ -1,11 +1,9 @@
 """Scores against one parameter, and against the number of training rows."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
@@ -14,38 +12,40 @@ from sklearn.utils import check_random_state
 from foldwise._compat import _translate_train_sizes
 from foldwise._engine import FitResult, Options, RequestedOutputs, Split
 from foldwise._search.arguments import validate_arguments
-from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise._search.keywords import CheckpointPath, CVLike, RandomStateLike, Scoring, replaces
 from foldwise._search.outcomes import report_failures
 from foldwise._splitters import choose_splitter
 from foldwise._utils.process_state import print_if_open
+from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, MatrixLike, Params
 from foldwise.sharing.spec import clones_differ
 
-_incremental_curve = model_selection.learning_curve
+# Bound on import, since users may replace scikit-learn's name by ours.
+_sklearn_learning_curve = model_selection.learning_curve
 _DEFAULT_SIZES = np.linspace(0.1, 1.0, 5)
 
 
 @replaces(model_selection.validation_curve)
 def validation_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
     param_name: str,
-    param_range: Any,
-    groups: Any = None,
-    cv: Any = None,
-    scoring: Any = None,
+    param_range: Iterable[object],
+    groups: ArrayLike = None,
+    cv: CVLike = None,
+    scoring: Scoring = None,
     n_jobs: int | None = None,
     pre_dispatch: int | str = "all",
     verbose: int = 0,
     error_score: float | str = np.nan,
-    params: Mapping[str, Any] | None = None,
+    params: Params | None = None,
     progress: bool = True,
     exact: bool = True,
     checkpoint: CheckpointPath = None,
     fit_timeout: float | None = None,
     max_time: float | None = None,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[FloatArray, FloatArray]:
     """Score an estimator on its training and its test rows, for each value of one parameter.
 
     The parameters not listed here are those of `sklearn.model_selection.validation_curve`.
@@ -69,13 +69,14 @@ def validation_curve(
     array([0.92, 0.98])
     """
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = validate_arguments("validation_curve", estimator, (X, y, groups), cv, scorer, params)
+    arguments = validate_arguments(
+        "validation_curve", estimator, (X, y, groups), cv, scorer, params
+    )
     candidates = [{param_name: value} for value in param_range]
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(
-        RequestedOutputs(scorer, train_scores=True, error_score=error_score), options
-    ) as run:
-        rows = problem.solve(run, problem.splits(run), problem.count_splits(), candidates)
+    requested = RequestedOutputs(scorer, train_scores=True, error_score=error_score)
+    with arguments.run(requested, options) as run:
+        rows = arguments.solve(run, arguments.splits(run), arguments.count_splits(), candidates)
     report_failures(
         [fit_result for row in rows for fit_result in row], candidates, error_score, may_raise=False
     )
@@ -84,29 +85,29 @@ def validation_curve(
 
 @replaces(model_selection.learning_curve)
 def learning_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
-    groups: Any = None,
-    train_sizes: Any = _DEFAULT_SIZES,
-    cv: Any = None,
-    scoring: Any = None,
+    groups: ArrayLike = None,
+    train_sizes: ArrayLike = _DEFAULT_SIZES,
+    cv: CVLike = None,
+    scoring: Scoring = None,
     exploit_incremental_learning: bool = False,
     n_jobs: int | None = None,
     pre_dispatch: int | str = "all",
     verbose: int = 0,
     shuffle: bool = False,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     error_score: float | str = np.nan,
     return_times: bool = False,
-    params: Mapping[str, Any] | None = None,
+    params: Params | None = None,
     progress: bool = True,
     exact: bool = True,
     checkpoint: CheckpointPath = None,
     fit_timeout: float | None = None,
     max_time: float | None = None,
-) -> tuple[NDArray[Any], ...]:
+) -> tuple[Array, ...]:
     """Score an estimator on its training and its test rows, for growing numbers of the former.
 
     The parameters not listed here are those of `sklearn.model_selection.learning_curve`.
@@ -135,9 +136,9 @@ def learning_curve(
     """
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
     if exploit_incremental_learning:
-        # Each size continues the last one's model, so there are no separate cells to plan.
+        # Each size continues the last one's model, so there are no separate fits to plan.
         options.refuse_limits("exploit_incremental_learning=True")
-        return _incremental_curve(  # type: ignore[no-any-return]
+        return _sklearn_learning_curve(  # type: ignore[no-any-return]
             estimator, X, y, groups=groups, train_sizes=train_sizes, scoring=scoring,
             cv=choose_splitter(cv, y, is_classifier(estimator), groups),
             exploit_incremental_learning=True,
@@ -146,36 +147,40 @@ def learning_curve(
             params=params,
         )  # fmt: skip
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = validate_arguments("learning_curve", estimator, (X, y, groups), cv, scorer, params)
-    with problem.run(
-        RequestedOutputs(scorer, train_scores=True, error_score=error_score), options
-    ) as run:
-        folds = list(problem.splits(run))
+    arguments = validate_arguments("learning_curve", estimator, (X, y, groups), cv, scorer, params)
+    requested = RequestedOutputs(scorer, train_scores=True, error_score=error_score)
+    with arguments.run(requested, options) as run:
+        folds = list(arguments.splits(run))
         sizes = _translate_train_sizes(train_sizes, len(folds[0].train))
         if verbose:
             print_if_open(f"[learning_curve] Training set sizes: {sizes}", sys.stdout)
         if shuffle:
             folds = list(_shuffled(folds, run.memory.random_state("splits", random_state)))
-        # The first fold from small to large, to fail early; then the longest first.
-        order = [(size, 0) for size in range(len(sizes))]
-        order += [(size, fold) for size in range(len(sizes))[::-1] for fold in range(1, len(folds))]
-        if clones_differ(estimator):
-            order.sort(key=lambda place: place[::-1])
+        order = _fit_order(len(sizes), len(folds), clones_differ(estimator))
         splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
-        (fit_results,) = problem.solve(run, splits, len(splits))
+        (fit_results,) = arguments.solve(run, splits, len(splits))
     report_failures(fit_results, [{}], error_score)
-    placed = dict(zip(order, fit_results, strict=True))
-    rows = [[placed[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]
+    by_position = dict(zip(order, fit_results, strict=True))
+    rows = [[by_position[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]
     fields = ("train", "test", "fit_time", "score_time") if return_times else ("train", "test")
     return sizes, *(_table(rows, field) for field in fields)
 
 
-def _shuffled(folds: list[Split], random_state: Any) -> Iterator[Split]:
+def _fit_order(n_sizes: int, n_folds: int, as_in_sklearn: bool) -> list[tuple[int, int]]:
+    """Return the pairs of size and fold in the order in which to fit them."""
+    if as_in_sklearn:
+        return [(size, fold) for fold in range(n_folds) for size in range(n_sizes)]
+    # The first fold from small to large, to fail early; then the longest fits first.
+    first = [(size, 0) for size in range(n_sizes)]
+    return first + [(size, fold) for size in reversed(range(n_sizes)) for fold in range(1, n_folds)]
+
+
+def _shuffled(folds: list[Split], random_state: RandomStateLike) -> Iterator[Split]:
     generator = check_random_state(random_state)
     for fold in folds:
         yield Split(generator.permutation(fold.train), fold.test)
 
 
-def _table(rows: list[list[FitResult]], field: str) -> NDArray[np.float64]:
+def _table(rows: list[list[FitResult]], field: str) -> FloatArray:
     # Column-major as in scikit-learn: the rounding of a mean over the splits depends on it.
     return np.array([[getattr(fit_result, field) for fit_result in row] for row in rows], order="F")

@@ -1,14 +1,23 @@
 """Searches of one round: every point of a grid, or a random sample."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn import model_selection
 
 from foldwise._search.base import EngineSearch
-from foldwise._search.keywords import CheckpointPath, search_constraints
+from foldwise._search.keywords import (
+    CheckpointPath,
+    CVLike,
+    MultiScoring,
+    ParamSpace,
+    RandomStateLike,
+    Refit,
+    search_constraints,
+)
 from foldwise._search.rounds import check_size
 from foldwise._utils.docstrings import documented
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 
 @documented
@@ -39,13 +48,13 @@ class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: Estimator,
+        param_grid: ParamSpace,
         *,
-        scoring: Any = None,
+        scoring: MultiScoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: Refit = True,
+        cv: CVLike = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
@@ -58,7 +67,7 @@ class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[
     ) -> None:
         self._keep_arguments(locals())
 
-    def _check_strategy(self, X: Any, y: Any, split_params: Any) -> None:
+    def _check_strategy(self, X: MatrixLike, y: ArrayLike, split_params: Params) -> None:
         check_size(model_selection.ParameterGrid(self.param_grid), 1)
 
 
@@ -90,17 +99,17 @@ class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # t
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Any,
+        estimator: Estimator,
+        param_distributions: ParamSpace,
         *,
         n_iter: int = 10,
-        scoring: Any = None,
+        scoring: MultiScoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: Refit = True,
+        cv: CVLike = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         progress: bool = True,

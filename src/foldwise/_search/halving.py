@@ -1,22 +1,33 @@
 """Successive halving: rounds in which ever fewer candidates get ever more resources."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from foldwise import _compat
+from foldwise._compat import _num_samples
 from foldwise._search.base import EngineSearch
-from foldwise._search.keywords import CheckpointPath, search_constraints
+from foldwise._search.keywords import (
+    CheckpointPath,
+    CVLike,
+    ParamSpace,
+    RandomStateLike,
+    Scoring,
+    search_constraints,
+)
 from foldwise._search.rounds import check_size
 from foldwise._utils.docstrings import documented
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 
-class _Halving(EngineSearch):
-    def _check_strategy(self, X: Any, y: Any, split_params: Any) -> None:
+class _HalvingSearch(EngineSearch):
+    """Does the preparation that scikit-learn's halving searches do in their own ``fit``."""
+
+    def _check_strategy(self, X: MatrixLike, y: ArrayLike, split_params: Params) -> None:
         if hasattr(self, "param_grid"):
             check_size(ParameterGrid(self.param_grid), 1)
-        self._n_samples_orig = _compat._num_samples(X)
+        self._n_samples_orig = _num_samples(X)
         self._check_input_parameters(X=X, y=y, split_params=split_params)
 
     def _keeps_best_score(self) -> bool:
@@ -24,7 +35,7 @@ class _Halving(EngineSearch):
 
 
 @documented
-class HalvingGridSearchCV(_Halving, _compat.HalvingGridSearchCV):  # type: ignore[misc]
+class HalvingGridSearchCV(_HalvingSearch, _compat.HalvingGridSearchCV):  # type: ignore[misc]
     """Search a grid by successive halving. It needs no experimental import.
 
     The parameters and attributes not listed here are those of
@@ -51,20 +62,20 @@ class HalvingGridSearchCV(_Halving, _compat.HalvingGridSearchCV):  # type: ignor
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: Estimator,
+        param_grid: ParamSpace,
         *,
         factor: float = 3,
         resource: str = "n_samples",
         max_resources: int | str = "auto",
         min_resources: int | str = "exhaust",
         aggressive_elimination: bool = False,
-        cv: Any = 5,
-        scoring: Any = None,
-        refit: Any = True,
+        cv: CVLike = 5,
+        scoring: Scoring = None,
+        refit: bool = True,
         error_score: float | str = np.nan,
         return_train_score: bool = True,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         progress: bool = True,
@@ -77,7 +88,7 @@ class HalvingGridSearchCV(_Halving, _compat.HalvingGridSearchCV):  # type: ignor
 
 
 @documented
-class HalvingRandomSearchCV(_Halving, _compat.HalvingRandomSearchCV):  # type: ignore[misc]
+class HalvingRandomSearchCV(_HalvingSearch, _compat.HalvingRandomSearchCV):  # type: ignore[misc]
     """Search random candidates by successive halving. It needs no experimental import.
 
     The parameters and attributes not listed here are those of
@@ -105,8 +116,8 @@ class HalvingRandomSearchCV(_Halving, _compat.HalvingRandomSearchCV):  # type: i
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Any,
+        estimator: Estimator,
+        param_distributions: ParamSpace,
         *,
         n_candidates: int | str = "exhaust",
         factor: float = 3,
@@ -114,12 +125,12 @@ class HalvingRandomSearchCV(_Halving, _compat.HalvingRandomSearchCV):  # type: i
         max_resources: int | str = "auto",
         min_resources: int | str = "smallest",
         aggressive_elimination: bool = False,
-        cv: Any = 5,
-        scoring: Any = None,
-        refit: Any = True,
+        cv: CVLike = 5,
+        scoring: Scoring = None,
+        refit: bool = True,
         error_score: float | str = np.nan,
         return_train_score: bool = True,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         progress: bool = True,

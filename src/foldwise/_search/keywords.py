@@ -1,17 +1,26 @@
-"""The keywords that foldwise adds to scikit-learn's, and the checks on public arguments."""
+"""The types of the public functions' and searches' arguments, and the checks on them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from os import PathLike
 from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
 
 from foldwise._compat import Interval, validate_params
 from foldwise._compat.parameters import _parameter_constraints, _skl_parameter_constraints
 from foldwise._engine import route_warnings
 from foldwise._utils.docstrings import documented
+from foldwise._utils.typing import ArrayLike, Params, Scorer, Splitter
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 CheckpointPath: TypeAlias = str | PathLike[str] | None
+CVLike: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+Scoring: TypeAlias = str | Scorer | None
+MultiScoring: TypeAlias = Scoring | Iterable[str] | Mapping[str, str | Scorer]
+Refit: TypeAlias = bool | str | Callable[[Mapping[str, Any]], int]
+RandomStateLike: TypeAlias = int | np.random.RandomState | None
+ParamSpace: TypeAlias = Params | Sequence[Params]  # Values or a distribution for each parameter.
 Constraints: TypeAlias = Mapping[str, object]  # As scikit-learn's validate_params takes them.
 
 _SECONDS = [Interval(Real, 0, None, closed="neither"), None]

@@ -1,45 +1,45 @@
 """Whether a score is better than those that shuffled targets get."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, check_random_state
 
 from foldwise._compat import _num_samples, _shuffle
-from foldwise._engine import Options, RequestedOutputs, Run, Split
+from foldwise._engine import FitResult, Options, RequestedOutputs, Run, Split
 from foldwise._search.arguments import ValidatedArguments, validate_arguments
-from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise._search.keywords import CheckpointPath, CVLike, RandomStateLike, Scoring, replaces
+from foldwise._utils.typing import ArrayLike, Estimator, FloatArray, MatrixLike, Params
 from foldwise.sharing._trust import Trust, trust_of
 from foldwise.sharing.spec import clones_differ
 
-_plain_test = model_selection.permutation_test_score
+# Bound on import, since users may replace scikit-learn's name by ours.
+_sklearn_permutation_test = model_selection.permutation_test_score
 
 
 @replaces(model_selection.permutation_test_score)
 def permutation_test_score(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
-    groups: Any = None,
-    cv: Any = None,
+    groups: ArrayLike = None,
+    cv: CVLike = None,
     n_permutations: int = 100,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: RandomStateLike = 0,
     verbose: int = 0,
-    scoring: Any = None,
-    params: Mapping[str, Any] | None = None,
+    scoring: Scoring = None,
+    params: Params | None = None,
     progress: bool = True,
     exact: bool = True,
     checkpoint: CheckpointPath = None,
     fit_timeout: float | None = None,
     max_time: float | None = None,
-) -> tuple[float, NDArray[np.float64], float]:
+) -> tuple[float, FloatArray, float]:
     """Compare a cross-validated score with those for shuffled targets.
 
     The parameters not listed here are those of `sklearn.model_selection.permutation_test_score`.
@@ -67,69 +67,73 @@ def permutation_test_score(
     0.05
     """
     options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
-    if clones_differ(estimator) or _remembers_fits(estimator):
-        # scikit-learn fits one object on fold after fold, so these cells are not separate.
+    if clones_differ(estimator) or _keeps_state(estimator):
+        # scikit-learn fits one object on fold after fold, so these fits are not independent.
         options.refuse_limits("warm_start=True or a RandomState object")
-        one_object = True
+        reuse_estimator = True
     else:
-        # Code that we do not know may remember its fits too. A checkpoint or limit needs clones.
-        one_object = not options.has_limits and _may_remember_fits(estimator)
-    if one_object:
-        return _plain_test(  # type: ignore[no-any-return]
+        # Unknown code may keep state between fits too. A checkpoint or limit needs clones.
+        reuse_estimator = not options.has_limits and _may_keep_state(estimator)
+    if reuse_estimator:
+        return _sklearn_permutation_test(  # type: ignore[no-any-return]
             estimator, X, y, groups=groups, cv=cv, n_permutations=n_permutations, n_jobs=n_jobs,
             random_state=random_state, verbose=verbose, scoring=scoring, params=params,
         )  # fmt: skip
     scorer = check_scoring(estimator, scoring=scoring)
-    problem = validate_arguments(
+    arguments = validate_arguments(
         "permutation_test_score", estimator, (X, y, groups), cv, scorer, params, by_group=False
     )
     counts: list[int] = []
-    with problem.run(RequestedOutputs(scorer), options) as run:
+    with arguments.run(RequestedOutputs(scorer), options) as run:
         generator = check_random_state(run.memory.random_state("splits", random_state))
-        splits = _splits(problem, run, groups, n_permutations, generator, counts)
-        n_splits = problem.count_splits() * (n_permutations + 1)
-        (fit_results,) = problem.solve(run, splits, n_splits)
-    rounds = [
-        fit_results[stop - count : stop]
-        for count, stop in zip(counts, np.cumsum(counts), strict=True)
-    ]
-    finished = [not np.isnan([fit_result.fit_time for fit_result in each]).any() for each in rounds]
-    if not finished[0] or sum(finished) < 2:
+        splits = _splits(arguments, run, groups, n_permutations, generator, counts)
+        n_splits = arguments.count_splits() * (n_permutations + 1)
+        (fit_results,) = arguments.solve(run, splits, n_splits)
+    means = _finished_means(fit_results, counts)
+    if len(means) < 2:
         raise TimeoutError(f"max_time={max_time} seconds ran out before one shuffle was scored.")
-    means = np.array([np.mean([fit_result.test for fit_result in each]) for each in rounds])[
-        finished
-    ]
     return means[0], means[1:], (np.sum(means[1:] >= means[0]) + 1.0) / len(means)
 
 
+def _finished_means(fit_results: list[FitResult], counts: list[int]) -> FloatArray:
+    """Return the true target's mean score and each finished shuffle's; none without the first."""
+    by_shuffle = [
+        fit_results[stop - count : stop]
+        for count, stop in zip(counts, np.cumsum(counts), strict=True)
+    ]
+    finished = [not np.isnan([fit.fit_time for fit in fits]).any() for fits in by_shuffle]
+    means = np.array([np.mean([fit.test for fit in fits]) for fits in by_shuffle])
+    return means[finished] if finished[0] else means[:0]
+
+
 def _splits(
-    problem: ValidatedArguments,
+    arguments: ValidatedArguments,
     run: Run,
-    groups: Any,
+    groups: ArrayLike,
     n_permutations: int,
-    generator: Any,
+    generator: np.random.RandomState,
     counts: list[int],
 ) -> Iterator[Split]:
     """Yield the splits for the true target and then each shuffle's, noting how many each has."""
-    rows = np.arange(_num_samples(problem.data.y))
+    rows = np.arange(_num_samples(arguments.data.y))
     for shuffle in range(n_permutations + 1):
         order = _shuffle(rows, groups, generator) if shuffle else rows
         shuffled = replace(
-            problem, data=replace(problem.data, y=_safe_indexing(problem.data.y, order))
+            arguments, data=replace(arguments.data, y=_safe_indexing(arguments.data.y, order))
         )
         splits = list(shuffled.splits(run))
         counts.append(len(splits))
         yield from (split._replace(y_order=order) for split in splits)
 
 
-def _may_remember_fits(estimator: Any) -> bool:
+def _may_keep_state(estimator: Estimator) -> bool:
     params = estimator.get_params()
     # IterativeImputer keeps its generator from one fit to the next.
     imputes = any(type(part).__name__ == "IterativeImputer" for part in params.values())
     return imputes or trust_of(type(estimator), params) is Trust.USER_CODE
 
 
-def _remembers_fits(estimator: Any) -> bool:
+def _keeps_state(estimator: Estimator) -> bool:
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     return any(
         isinstance(value, np.random.RandomState | np.random.Generator)

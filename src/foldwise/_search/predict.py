@@ -18,20 +18,21 @@ from foldwise._compat import (
 )
 from foldwise._engine import Options, RequestedOutputs
 from foldwise._search.arguments import validate_arguments
-from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise._search.keywords import CheckpointPath, CVLike, replaces
+from foldwise._utils.typing import Array, ArrayLike, Estimator, IntArray, MatrixLike, Params
 
 
 @replaces(model_selection.cross_val_predict)
 def cross_val_predict(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike = None,
     *,
-    groups: Any = None,
-    cv: Any = None,
+    groups: ArrayLike = None,
+    cv: CVLike = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    params: Mapping[str, Any] | None = None,
+    params: Params | None = None,
     pre_dispatch: int | str | None = "2*n_jobs",
     method: str = "predict",
     progress: bool = True,
@@ -39,7 +40,7 @@ def cross_val_predict(
     checkpoint: CheckpointPath = None,
     fit_timeout: float | None = None,
     max_time: float | None = None,
-) -> Any:
+) -> MatrixLike:
     """Predict each row with the model that was fitted without it.
 
     The parameters not listed here are those of `sklearn.model_selection.cross_val_predict`.
@@ -60,50 +61,51 @@ def cross_val_predict(
     >>> cross_val_predict(SVC(), *load_iris(return_X_y=True))[48:52]
     array([0, 0, 1, 1])
     """
-    problem = validate_arguments("cross_val_predict", estimator, (X, y, groups), cv, None, params)
-    as_given, X, y = problem, problem.data.X, problem.data.y
+    arguments = validate_arguments("cross_val_predict", estimator, (X, y, groups), cv, None, params)
+    unencoded, X, y = arguments, arguments.data.X, arguments.data.y
     by_class = method != "predict" and y is not None
     namespace, is_array_api, device = get_namespace_and_device(X)
     y = _encode(y) if by_class else y
     y = move_to(y, xp=namespace, device=device) if is_array_api else y
-    problem = replace(problem, data=replace(problem.data, y=y))
+    arguments = replace(arguments, data=replace(arguments.data, y=y))
     options = Options(n_jobs, min(verbose, 1), progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(RequestedOutputs(predictions=(method,)), options) as run:
-        kept = list(as_given.splits(run))
-        tested = np.concatenate([split.test for split in kept])
+    with arguments.run(RequestedOutputs(predictions=(method,)), options) as run:
+        splits = list(unencoded.splits(run))
+        tested = np.concatenate([split.test for split in splits])
         if not _check_is_permutation(tested, _num_samples(X)):
             raise ValueError("cross_val_predict only works for partitions")
-        (fit_results,) = problem.solve(run, kept, len(kept))
-    found = [
+        (fit_results,) = arguments.solve(run, splits, len(splits))
+    outputs = [
         fit_result.predictions for fit_result in fit_results if fit_result.predictions is not None
     ]
-    if len(found) < len(fit_results):
+    if len(outputs) < len(fit_results):
         raise TimeoutError(f"max_time={max_time} seconds ran out before all rows were predicted.")
-    parts = [_align(each, method, y) if by_class else each[method] for each in found]
+    parts = [_pad_classes(output, method, y) if by_class else output[method] for output in outputs]
     return _in_row_order(parts, np.argsort(tested), by_class)
 
 
-def _encode(y: Any) -> Any:
-    """Encode the classes, so that a fold's own tell which columns it has predicted."""
+def _encode(y: ArrayLike) -> ArrayLike:
+    """Encode the labels from zero, so that a model's ``classes_`` are its columns' positions."""
     y = get_namespace_and_device(y)[0].asarray(y)
     if y.ndim == 2:
         return np.stack([LabelEncoder().fit_transform(column) for column in y.T], axis=1)
     return LabelEncoder().fit_transform(y) if y.ndim == 1 else y
 
 
-def _align(found: Mapping[str, Any], method: str, y: Any) -> Any:
+def _pad_classes(output: Mapping[str, Any], method: str, y: Array) -> Array | list[Array]:
     """Give a fold's predictions a column for every class, also those that it never saw."""
-    predictions, classes = found[method], found["classes"]
+    predictions, classes = output[method], output["classes"]
     if isinstance(predictions, list):
         return [
-            _enforce_prediction_order(classes[at], each, int(y[:, at].max()) + 1, method)
-            for at, each in enumerate(predictions)
+            _enforce_prediction_order(classes[i], part, int(y[:, i].max()) + 1, method)
+            for i, part in enumerate(predictions)
         ]
     n_classes = int(get_namespace_and_device(y)[0].max(y)) + 1 if y.ndim == 1 else y.shape[1]
-    return _enforce_prediction_order(classes, predictions, n_classes, method)
+    padded: Array = _enforce_prediction_order(classes, predictions, n_classes, method)
+    return padded
 
 
-def _in_row_order(parts: Sequence[Any], order: Any, by_class: bool) -> Any:
+def _in_row_order(parts: Sequence[MatrixLike], order: IntArray, by_class: bool) -> MatrixLike:
     if scipy.sparse.issparse(parts[0]):
         return scipy.sparse.vstack(parts, format=parts[0].format)[order]
     if by_class and isinstance(parts[0], list):

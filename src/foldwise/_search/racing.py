@@ -1,26 +1,35 @@
 """Racing: a grid whose candidates drop out once they are clearly behind."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
 from foldwise._compat import Interval
-from foldwise._engine import FitResult
-from foldwise._search.adaptive import steering_scores
+from foldwise._engine import FitResult, Split
+from foldwise._search.choice import real_scores
+from foldwise._search.cv_results import metric_names
 from foldwise._search.grid import GridSearchCV
-from foldwise._search.keywords import CheckpointPath, search_constraints
+from foldwise._search.keywords import (
+    CheckpointPath,
+    CVLike,
+    MultiScoring,
+    ParamSpace,
+    Refit,
+    search_constraints,
+)
 from foldwise._search.rounds import Rounds
 from foldwise._utils.docstrings import documented
+from foldwise._utils.typing import BoolArray, Estimator, FloatArray, IntArray, Params
 from foldwise.stats.futility import clearly_behind
 
-_GOLDEN = (5**0.5 - 1) / 2
+# Multiples of this, modulo 1, are spread evenly however many are taken.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @documented
@@ -69,15 +78,15 @@ class RacingSearchCV(GridSearchCV):
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: Estimator,
+        param_grid: ParamSpace,
         *,
         min_folds: int = 2,
         alpha: float = 0.05,
-        scoring: Any = None,
+        scoring: MultiScoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = 10,
+        refit: Refit = True,
+        cv: CVLike = 10,
         verbose: int = 0,
         error_score: float | str = np.nan,
         return_train_score: bool = False,
@@ -90,7 +99,7 @@ class RacingSearchCV(GridSearchCV):
         self._keep_arguments(locals())
         self.pre_dispatch = "2*n_jobs"
 
-    def _first_round(self) -> list[Mapping[str, Any]]:
+    def _first_round(self) -> list[Params]:
         return list(ParameterGrid(self.param_grid))
 
     def _run_search(self, rounds: Rounds) -> None:
@@ -98,107 +107,121 @@ class RacingSearchCV(GridSearchCV):
         try:
             race.run()
         finally:
-            _record(rounds, self.refit, race.candidates, race.splits, race.table)
-            self.n_cells_ = race.n_cells
+            race.record()
+            self.n_cells_ = race.n_scored
         if 0 < (n_done := max(map(len, race.table))) < len(race.splits) and rounds.run.out_of_time:
             message = f"max_time={self.max_time} seconds ran out after {n_done} of the folds."
             warnings.warn(message, UserWarning, stacklevel=4)
 
 
 class _Race:
-    """The cells so far, by candidate and in the order in which the folds are run."""
+    """One race. `table` has each candidate's fits so far, in the order in which folds are run."""
 
     def __init__(
-        self, search: RacingSearchCV, rounds: Rounds, candidates: Any, splits: Any
+        self, search: RacingSearchCV, rounds: Rounds, candidates: list[Params], splits: list[Split]
     ) -> None:
-        self.candidates, self.splits, self.n_cells = candidates, splits, 0
+        self.candidates, self.splits, self.n_scored = candidates, splits, 0
         self.table: list[list[FitResult]] = [[] for _ in candidates]
         self._search, self._rounds = search, rounds
-        # Far-apart folds first: in sorted or timed rows, neighbours are much alike.
-        self._order = np.argsort(np.arange(len(splits)) * _GOLDEN % 1).argsort().tolist()
+        # Distant folds first: in sorted or time-ordered rows, adjacent folds are much alike.
+        self._order = np.argsort(np.arange(len(splits)) * _GOLDEN_RATIO % 1).argsort().tolist()
 
     def run(self) -> None:
         """Race until a candidate without failures has had every fold, or none is left."""
-        alive, n_done = list(range(len(self.candidates))), 0
-        while alive and n_done < len(self.splits):
-            step = len(self.splits) if len(alive) == 1 else 1 if n_done else self._search.min_folds
-            n_done = min(n_done + step, len(self.splits))
-            if not self._advance(alive, n_done):
+        active, n_done = list(range(len(self.candidates))), 0
+        while active and n_done < len(self.splits):
+            n_done = self._next_fold_count(len(active), n_done)
+            if not self._advance(active, n_done):
                 return
-            alive = self._sound(alive)
-            if not alive:  # The leaders have failed, so those that they outran get another chance.
-                alive, n_done = self._sound(range(len(self.candidates))), 0
+            active = self._without_failures(active)
+            if not active:  # The leaders have failed, so the dropped candidates race again.
+                active, n_done = self._without_failures(range(len(self.candidates))), 0
             elif n_done < len(self.splits):
-                scores = self._scores([self.table[at][:n_done] for at in alive])
+                scores = self._scores([self.table[i][:n_done] for i in active])
                 behind = clearly_behind(scores, len(self.splits), self._search.alpha)
-                alive = np.array(alive)[~behind].tolist()
+                active = np.array(active)[~behind].tolist()
 
-    def _advance(self, alive: list[int], n_folds: int) -> bool:
-        """Bring these candidates up to `n_folds`. Tell whether there was time to."""
-        had = min(len(self.table[at]) for at in alive)
-        lacking = [at for at in alive if len(self.table[at]) < n_folds]
-        if not lacking:
+    def record(self) -> None:
+        """Enter the table, whose rows differ in length, as the search's results."""
+        # scikit-learn formats only full rows, so each is padded here and corrected afterwards.
+        padded = [_pad(row, len(self.splits)) for row in self.table]
+        self._rounds.record(self.candidates, self.splits, padded, report=False)
+        rows = [row for row in self.table if row]
+        if not rows:
+            return
+        self._rounds.report([fit_result for row in rows for fit_result in row], self.candidates)
+        results = self._rounds.results
+        _remove_padding(results, rows, len(self.splits))
+        results["partial_score"] = np.array([self._scores([row]).mean() for row in rows])
+
+    def _next_fold_count(self, n_active: int, n_done: int) -> int:
+        """Return how many folds the active candidates should have had at the next test."""
+        if n_active == 1:
+            return len(self.splits)
+        return min(n_done + 1 if n_done else self._search.min_folds, len(self.splits))
+
+    def _advance(self, active: list[int], n_folds: int) -> bool:
+        """Bring these candidates up to `n_folds`, and tell whether any time is left."""
+        n_done = min(len(self.table[i]) for i in active)
+        pending = [i for i in active if len(self.table[i]) < n_folds]
+        if not pending:
             return True
-        folds = self._order[had:n_folds]
+        folds = self._order[n_done:n_folds]
         rows = self._rounds.evaluate(
-            [self.candidates[at] for at in lacking], [self.splits[fold] for fold in folds]
+            [self.candidates[i] for i in pending], [self.splits[fold] for fold in folds]
         )
-        self.n_cells += sum(fit_result is not None for row in rows for fit_result in row)
+        self.n_scored += sum(fit_result is not None for row in rows for fit_result in row)
         finished = all(map(all, rows))
-        # Out of time, the survivors are judged on the folds that all of them have had.
-        for at, row in zip(lacking, rows, strict=True):
-            if finished or (all(row) and not had):
-                fit_results = zip(filter(None, row), folds, strict=True)
-                self.table[at][had:] = [
-                    replace(c, candidate=at, split=fold) for c, fold in fit_results
+        # If time ran out, the candidates are compared on the folds that all of them have had.
+        for i, row in zip(pending, rows, strict=True):
+            if finished or (all(row) and not n_done):
+                self.table[i][n_done:] = [
+                    replace(fit_result, candidate=i, split=fold)
+                    for fit_result, fold in zip(filter(None, row), folds, strict=True)
                 ]
         return finished and not self._rounds.run.out_of_time
 
-    def _sound(self, among: Iterable[int]) -> list[int]:
-        return [at for at in among if np.isfinite(self._scores([self.table[at]])).all()]
+    def _without_failures(self, candidates: Iterable[int]) -> list[int]:
+        return [i for i in candidates if np.isfinite(self._scores([self.table[i]])).all()]
 
-    def _scores(self, rows: Sequence[Sequence[FitResult]]) -> NDArray[np.float64]:
-        return steering_scores(self._search.refit, rows)
+    def _scores(self, rows: Sequence[Sequence[FitResult]]) -> FloatArray:
+        return real_scores(self._search.refit, rows)
 
 
-def _record(
-    rounds: Rounds, refit: Any, candidates: Any, splits: Any, table: Sequence[list[FitResult]]
-) -> None:
-    """Enter a ragged table as results."""
-    # The results are laid out for a full table, whose filling is then blanked.
-    by_fold = [{fit_result.split: fit_result for fit_result in row} for row in table]
-    folds = range(len(splits))
-    filled = [
-        [had.get(fold, row[-1] if row else None) for fold in folds]
-        for had, row in zip(by_fold, table, strict=True)
-    ]
-    rounds.record(candidates, splits, filled, report=False)
-    rows = [row for row in table if row]
-    if not rows:
-        return
-    rounds.report([fit_result for row in rows for fit_result in row], candidates)
-    missed = np.array([[fold not in had for fold in folds] for had in by_fold if had])
-    results, n_folds = rounds.results, (~missed).sum(axis=1)
-    for name in [key[5:] for key in results if key.startswith(("mean_test_", "mean_train_"))]:
-        scores = np.column_stack([results[f"split{fold}_{name}"] for fold in folds])
-        _blank(results, name, np.ma.array(scores, mask=missed), n_folds)
+def _pad(row: list[FitResult], n_splits: int) -> list[FitResult | None]:
+    """Return the fits in the order of the splits, with the last one in place of those missing."""
+    by_split = {fit_result.split: fit_result for fit_result in row}
+    return [by_split.get(split, row[-1] if row else None) for split in range(n_splits)]
+
+
+def _remove_padding(results: dict[str, Any], rows: list[list[FitResult]], n_splits: int) -> None:
+    """Recompute the scores and times from the folds that were run, and add ``n_folds``."""
+    missed = np.ones((len(rows), n_splits), dtype=bool)
+    for i, row in enumerate(rows):
+        missed[i, [fit_result.split for fit_result in row]] = False
+    n_folds = (~missed).sum(axis=1)
+    for part in ("test", "train"):
+        for metric in metric_names(results, part):
+            _rewrite_scores(results, f"{part}_{metric}", missed, n_folds)
     for name in ("fit_time", "score_time"):
         times = [[getattr(fit_result, name) for fit_result in row] for row in rows]
-        results[f"mean_{name}"] = np.array([np.mean(each) for each in times])
-        results[f"std_{name}"] = np.array([np.std(each) for each in times])
+        results[f"mean_{name}"] = np.array([np.mean(row) for row in times])
+        results[f"std_{name}"] = np.array([np.std(row) for row in times])
     results["n_folds"] = n_folds
-    results["partial_score"] = np.array([steering_scores(refit, [row]).mean() for row in rows])
 
 
-def _blank(results: dict[str, Any], name: str, scores: Any, n_folds: Any) -> None:
-    """Rewrite one metric's columns from the folds that were really run."""
-    for fold, column in enumerate(scores.filled(np.nan).T):
-        results[f"split{fold}_{name}"] = column
-    had = [row.compressed() for row in scores]
-    partial, lasted = np.array([each.mean() for each in had]), n_folds == n_folds.max()
-    results[f"mean_{name}"] = np.where(lasted, partial, np.nan)
-    results[f"std_{name}"] = np.where(lasted, [each.std() for each in had], np.nan)
+def _rewrite_scores(
+    results: dict[str, Any], name: str, missed: BoolArray, n_folds: IntArray
+) -> None:
+    """Rewrite the columns that end in `name`. Candidates rank by folds run, and then by score."""
+    keys = [f"split{split}_{name}" for split in range(missed.shape[1])]
+    scores = np.ma.array(np.column_stack([results[key] for key in keys]), mask=missed)
+    results.update(zip(keys, scores.filled(np.nan).T, strict=True))
+    real = [row.compressed() for row in scores]
+    means, finished = np.array([row.mean() for row in real]), n_folds == n_folds.max()
+    results[f"mean_{name}"] = np.where(finished, means, np.nan)
+    results[f"std_{name}"] = np.where(finished, [row.std() for row in real], np.nan)
     if f"rank_{name}" in results:
-        by_score = rankdata(np.nan_to_num(partial, nan=-np.inf), method="dense")
-        standing = np.where(np.isnan(partial), 0, n_folds * (len(had) + 1) + by_score)
-        results[f"rank_{name}"] = rankdata(-standing, method="min").astype(np.int32)
+        by_score = rankdata(np.nan_to_num(means, nan=-np.inf), method="dense")
+        sort_key = np.where(np.isnan(means), 0, n_folds * (len(real) + 1) + by_score)
+        results[f"rank_{name}"] = rankdata(-sort_key, method="min").astype(np.int32)

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._search.cv_results import metric_names
 from foldwise._search.summary import is_number
+from foldwise._utils.typing import Params
 
-Complexity = str | Callable[[Mapping[str, Any]], Any]
+Complexity = str | Callable[[Params], Any]
 
 
 @dataclass(frozen=True)
@@ -28,38 +30,38 @@ class OneStandardError:
             means[results["iter"] < np.max(results["iter"])] = np.nan
         best = int(np.nanargmax(means))
         pattern = re.compile(rf"split\d+_test_{re.escape(key)}")
-        folds = np.array([results[name][best] for name in results if pattern.fullmatch(name)])
-        folds = folds[np.isfinite(folds)]
-        error = folds.std(ddof=1) / math.sqrt(len(folds)) if len(folds) > 1 else 0.0
+        scores = np.array([results[name][best] for name in results if pattern.fullmatch(name)])
+        scores = scores[np.isfinite(scores)]
+        error = scores.std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
         self._check_names(results["params"])
         close = np.flatnonzero(means >= means[best] - error).tolist()
-        return int(min(close, key=lambda at: (*self._rank(results["params"][at]), -means[at])))
+        return int(min(close, key=lambda i: (*self._complexities(results["params"][i]), -means[i])))
 
     def key_in(self, results: Mapping[str, Any]) -> str:
         """Return the name, in ``cv_results_``, of the metric that decides."""
-        known = [name[10:] for name in results if name.startswith("mean_test_")]
+        known = metric_names(results)
         if self.metric in known:
             return self.metric
         if known == ["score"] or (self.metric is None and len(known) == 1):
             return known[0]
         raise ValueError(f"Pass one_standard_error a metric= to decide by, one of {known}.")
 
-    def _check_names(self, candidates: list[Mapping[str, Any]]) -> None:
+    def _check_names(self, candidates: list[Params]) -> None:
         known = {name for params in candidates for name in params}
-        for each in self.complexity:
-            if isinstance(each, str) and each.removeprefix("-") not in known:
+        for criterion in self.complexity:
+            if isinstance(criterion, str) and criterion.removeprefix("-") not in known:
                 raise ValueError(
-                    f"one_standard_error got {each!r}, but the search varies {sorted(known)}."
+                    f"one_standard_error got {criterion!r}, but the search varies {sorted(known)}."
                 )
 
-    def _rank(self, params: Mapping[str, Any]) -> list[Any]:
+    def _complexities(self, params: Params) -> list[Any]:
         return [
-            _size(each, params) if isinstance(each, str) else each(params)
-            for each in self.complexity
+            _complexity_of(criterion, params) if isinstance(criterion, str) else criterion(params)
+            for criterion in self.complexity
         ]
 
 
-def _size(signed_name: str, params: Mapping[str, Any]) -> float:
+def _complexity_of(signed_name: str, params: Params) -> float:
     name = signed_name.removeprefix("-")
     if name not in params:
         return -math.inf  # A linear kernel, which has no gamma, is simpler than any that has.
@@ -98,7 +100,9 @@ def one_standard_error(*complexity: Complexity, metric: str | None = None) -> On
     >>> search.fit(*load_iris(return_X_y=True)).best_params_
     {'max_depth': 4}
     """
-    if not complexity or not all(isinstance(each, str) or callable(each) for each in complexity):
+    if not complexity or not all(
+        isinstance(criterion, str) or callable(criterion) for criterion in complexity
+    ):
         raise TypeError(
             'Say what makes a candidate complex, as in refit=one_standard_error("max_depth") '
             'or one_standard_error("-alpha").'

@@ -1,32 +1,31 @@
 """Cross-validated scores of one estimator."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.metrics import check_scoring
 
 from foldwise._compat import _aggregate_score_dicts
 from foldwise._engine import FitResult, Options, RequestedOutputs
 from foldwise._search.arguments import validate_arguments
-from foldwise._search.keywords import CheckpointPath, replaces
+from foldwise._search.keywords import CheckpointPath, CVLike, MultiScoring, Scoring, replaces
 from foldwise._search.outcomes import as_outcomes, report_failures
+from foldwise._utils.typing import ArrayLike, Estimator, FloatArray, MatrixLike, Params
 
 
 @replaces(model_selection.cross_validate)
 def cross_validate(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike = None,
     *,
-    groups: Any = None,
-    scoring: Any = None,
-    cv: Any = None,
+    groups: ArrayLike = None,
+    scoring: MultiScoring = None,
+    cv: CVLike = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    params: Mapping[str, Any] | None = None,
+    params: Params | None = None,
     pre_dispatch: int | str | None = "2*n_jobs",
     return_train_score: bool = False,
     return_estimator: bool = False,
@@ -60,22 +59,22 @@ def cross_validate(
     array([0.96, 0.98, 0.94])
     """
     scorer = check_scoring(estimator, scoring=scoring, raise_exc=error_score == "raise")
-    problem = validate_arguments("cross_validate", estimator, (X, y, groups), cv, scorer, params)
+    arguments = validate_arguments("cross_validate", estimator, (X, y, groups), cv, scorer, params)
     requested = RequestedOutputs(scorer, return_train_score, (), return_estimator, error_score)
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
-    with problem.run(requested, options) as run:
-        drawn = problem.splits(run)
-        kept = list(drawn) if return_indices else None
-        (fit_results,) = problem.solve(run, kept or drawn, problem.count_splits())
+    with arguments.run(requested, options) as run:
+        splits = arguments.splits(run)
+        listed = list(splits) if return_indices else None
+        (fit_results,) = arguments.solve(run, listed or splits, arguments.count_splits())
     if not fit_results:
         raise ValueError("cv gave no splits. Is it a generator that has been used already?")
     report_failures(fit_results, [{}], error_score)
     extras: dict[str, Any] = {}
     if return_estimator:
         extras["estimator"] = [fit_result.estimator for fit_result in fit_results]
-    if kept is not None:
+    if listed is not None:
         extras["indices"] = {
-            part: tuple(getattr(split, part) for split in kept) for part in ("train", "test")
+            part: tuple(getattr(split, part) for split in listed) for part in ("train", "test")
         }
     return _tabulate(fit_results, requested, extras)
 
@@ -97,16 +96,16 @@ def _tabulate(
 
 @replaces(model_selection.cross_val_score)
 def cross_val_score(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Estimator,
+    X: MatrixLike,
+    y: ArrayLike = None,
     *,
-    groups: Any = None,
-    scoring: Any = None,
-    cv: Any = None,
+    groups: ArrayLike = None,
+    scoring: Scoring = None,
+    cv: CVLike = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    params: Mapping[str, Any] | None = None,
+    params: Params | None = None,
     pre_dispatch: int | str | None = "2*n_jobs",
     error_score: float | str = np.nan,
     progress: bool = True,
@@ -114,7 +113,7 @@ def cross_val_score(
     checkpoint: CheckpointPath = None,
     fit_timeout: float | None = None,
     max_time: float | None = None,
-) -> NDArray[np.float64]:
+) -> FloatArray:
     """Score an estimator on each split.
 
     The parameters not listed here are those of `sklearn.model_selection.cross_val_score`.
@@ -152,5 +151,5 @@ def cross_val_score(
         fit_timeout=fit_timeout,
         max_time=max_time,
     )
-    scores: NDArray[np.float64] = results["test_score"]
+    scores: FloatArray = results["test_score"]
     return scores

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtr, stdtrit
 
-# Scores that differ by less than this share of their size differ by rounding alone.
+# Scores that differ by less than this fraction of their size differ by rounding alone.
 _ROUNDING = 1e-12
 
 
@@ -96,8 +96,8 @@ def corrected_interval(
     low, high = mean - margin, mean + margin
     perfect = bool(np.allclose(values, 1, rtol=0, atol=_ROUNDING))
     if perfect or tuple(bounds) == (0, 1):
-        least = _wilson(min(max(mean, 0.0), 1.0), n_rows, ndtri(level))
-        low, high = min(low, least[0]), max(high, least[1])
+        wilson = _wilson(min(max(mean, 0.0), 1.0), n_rows, ndtri(level))
+        low, high = min(low, wilson[0]), max(high, wilson[1])
     return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
 
 
@@ -117,9 +117,9 @@ def corrected_ttest(a: ArrayLike, b: ArrayLike, n_train: float, n_test: float) -
     >>> round(corrected_ttest(a, b, n_train=80, n_test=20).p_value, 2)
     0.32
     """
-    mean, error, freedom = _difference(a, b, n_train, n_test)
+    mean, error, degrees = _difference(a, b, n_train, n_test)
     statistic = _standardise(mean, error)
-    return TTest(mean, statistic, float(2 * stdtr(freedom, -abs(statistic))))
+    return TTest(mean, statistic, float(2 * stdtr(degrees, -abs(statistic))))
 
 
 def bayesian_ttest(
@@ -139,15 +139,15 @@ def bayesian_ttest(
     Examples
     --------
     >>> a, b = [0.90, 0.85, 0.95, 0.90, 0.88], [0.88, 0.86, 0.90, 0.87, 0.88]
-    >>> [round(each, 2) for each in bayesian_ttest(a, b, n_train=80, n_test=20)]
+    >>> [round(p, 2) for p in bayesian_ttest(a, b, n_train=80, n_test=20)]
     [0.68, 0.24, 0.08]
     """
     if not rope >= 0:
         raise ValueError(f"rope is a size of difference, so it cannot be {rope}.")
-    mean, error, freedom = _difference(a, b, n_train, n_test)
+    mean, error, degrees = _difference(a, b, n_train, n_test)
     if not error:
         return Posterior(float(mean > rope), float(abs(mean) <= rope), float(mean < -rope))
-    better, worse = (float(stdtr(freedom, (side - rope) / error)) for side in (mean, -mean))
+    better, worse = (float(stdtr(degrees, (side - rope) / error)) for side in (mean, -mean))
     return Posterior(better, max(1 - better - worse, 0.0), worse)
 
 
@@ -159,7 +159,7 @@ def variance_factor(n_splits: float, n_train: float, n_test: float) -> float:
 
 
 def as_scores(scores: ArrayLike, ndim: int = 1) -> NDArray[np.float64]:
-    """Return scores as an array whose last axis is the splits, or raise if they will not do."""
+    """Return scores as an array whose last axis is the splits, or raise if they are invalid."""
     values = np.asarray(scores, dtype=np.float64)
     if values.ndim != ndim or values.shape[-1] < 2:
         raise ValueError(
@@ -192,8 +192,8 @@ def _standardise(mean: float, error: float) -> float:
     return math.copysign(math.inf, mean) if mean else 0.0
 
 
-def _wilson(share: float, n: float, z: float) -> tuple[float, float]:
-    centre = share + z * z / (2 * n)
-    margin = z * math.sqrt(share * (1 - share) / n + (z / (2 * n)) ** 2)
+def _wilson(proportion: float, n: float, z: float) -> tuple[float, float]:
+    centre = proportion + z * z / (2 * n)
+    margin = z * math.sqrt(proportion * (1 - proportion) / n + (z / (2 * n)) ** 2)
     scale = 1 + z * z / n
-    return (centre - margin) / scale, max((centre + margin) / scale, share)
+    return (centre - margin) / scale, max((centre + margin) / scale, proportion)

@@ -1,19 +1,20 @@
-"""Which candidates are so far behind, after some folds, that the rest will not save them."""
+"""The futility test by which racing drops candidates after some of the folds."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-# A candidate's own variance is pooled with at most this many others' worth of the field's.
-_BORROWED = 4
+# The greatest weight of the other candidates' mean variance, against 1 for a candidate's own.
+_MAX_PRIOR_WEIGHT = 4
 
 
 def clearly_behind(scores: NDArray[np.float64], n_splits: int, alpha: float) -> NDArray[np.bool_]:
     """Tell which candidates will not catch the leader, by a one-sided paired t-test at `alpha`.
 
-    `scores` is by candidate and fold, for some of `n_splits` folds. The question is about the
-    mean over those very folds, so doubt shrinks to nothing as they run out. A few folds say
-    little about a variance, so each candidate borrows from the better half of the field.
+    `scores` is by candidate and fold, for some of `n_splits` folds. The test is about the mean
+    over exactly those folds, so the standard error has a finite-population correction. A few
+    folds estimate a variance poorly, so each candidate's is pooled with that of the better half
+    of the candidates.
 
     Examples
     --------
@@ -22,15 +23,15 @@ def clearly_behind(scores: NDArray[np.float64], n_splits: int, alpha: float) -> 
     array([False, False,  True])
     """
     n_done = scores.shape[1]
-    lags = scores[scores.mean(axis=1).argmax()] - scores
-    lag, variance = lags.mean(axis=1), lags.var(axis=1, ddof=1)
-    rivals = [at for at in np.argsort(lag) if lags[at].any()]
-    field = rivals[: (len(rivals) + 1) // 2]
-    if not field:
+    gaps = scores[scores.mean(axis=1).argmax()] - scores
+    gap, variance = gaps.mean(axis=1), gaps.var(axis=1, ddof=1)
+    trailing = [i for i in np.argsort(gap) if gaps[i].any()]
+    close = trailing[: (len(trailing) + 1) // 2]
+    if not close:
         return np.zeros(len(scores), dtype=bool)
-    borrowed = min(len(field), _BORROWED)
-    variance = (variance + borrowed * variance[field].mean()) / (1 + borrowed)
+    prior_weight = min(len(close), _MAX_PRIOR_WEIGHT)
+    variance = (variance + prior_weight * variance[close].mean()) / (1 + prior_weight)
     error = np.sqrt(variance * (1 / n_done - 1 / n_splits))
     # Two folds of a coarse metric often agree by chance.
-    telling = (error > 1e-12 * abs(scores).max()) | (n_done > 2)
-    return np.asarray(telling & (lag > stdtrit((n_done - 1) * borrowed, 1 - alpha) * error))
+    testable = (error > 1e-12 * abs(scores).max()) | (n_done > 2)
+    return np.asarray(testable & (gap > stdtrit((n_done - 1) * prior_weight, 1 - alpha) * error))

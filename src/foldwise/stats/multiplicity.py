@@ -1,4 +1,4 @@
-"""What it costs to look at several models: in p-values, and in the winner's score."""
+"""Corrections for comparing several models: of p-values, and of the winner's score."""
 
 import math
 
@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from foldwise.stats.corrected import as_scores, variance_factor
 
-_DRAWS = 4000
-# Choosing on four fifths of the evidence and judging on the rest, as five folds would.
-_BLUR = 0.5
-# In the winner's standard errors: a model further behind was never in the running.
-_REACH = 4.0
+_N_DRAWS = 4000
+# Four fifths of the information choose the winner and the rest scores it, as with five folds.
+_NOISE_SCALE = 0.5
+# In the winner's standard errors: a model further behind is ignored.
+_MAX_GAP = 4.0
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
@@ -56,15 +56,15 @@ def selection_bias(scores: ArrayLike, n_train: float, n_test: float) -> float:
     scale = math.sqrt(variance_factor(n_splits, n_train, n_test) / (n_splits - 1))
     deviations = (table - means[:, None]) * scale
     error = float(np.linalg.norm(deviations[means.argmax()]))
-    running = means >= means.max() - _REACH * error
-    means, deviations = means[running], deviations[running]
+    contending = means >= means.max() - _MAX_GAP * error
+    means, deviations = means[contending], deviations[contending]
     if len(means) == 1:
         return 0.0
     root = np.linalg.qr(deviations.T, mode="r")  # root.T @ root is the covariance.
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(root))) @ root
+    noise = np.random.default_rng(0).standard_normal((_N_DRAWS, len(root))) @ root
     noise = np.concatenate([noise, -noise])
-    picked = (means + _BLUR * noise).argmax(axis=1)
-    judged = (means - noise / _BLUR)[np.arange(len(noise)), picked]
-    # The expected maximum of k errors is at most this, however erratic a rival is.
-    most = error * math.sqrt(2 * math.log(len(means)))
-    return float(np.clip(means.max() - judged.mean(), 0.0, most))
+    picked = (means + _NOISE_SCALE * noise).argmax(axis=1)
+    held_out = (means - noise / _NOISE_SCALE)[np.arange(len(noise)), picked]
+    # The expected maximum of k errors is at most this, whatever the other models' variances.
+    upper_bound = error * math.sqrt(2 * math.log(len(means)))
+    return float(np.clip(means.max() - held_out.mean(), 0.0, upper_bound))
