@@ -11,8 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 import foldwise
 from foldwise._engine.planning.plan import ExecutionPlan
+from foldwise._engine.preparation import plan_round
 from foldwise._engine.request import Data, RequestedOutputs
-from foldwise._engine.run import plan_round
 from foldwise.kernels import _loader as loader
 from foldwise.sharing.registry import BUILT_IN
 from tests.support import draws

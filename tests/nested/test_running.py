@@ -11,9 +11,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import GridSearchCV, KFold, compare, nested_cv
-from foldwise._engine.request import Data, Options
-from foldwise._engine.scheduling.placement import ThreadSafety
-from foldwise._nested.metric import choose_metric
+from foldwise._engine.execution.round_spec import RoundSpec
+from foldwise._engine.preparation import assess_thread_safety, plan_round
+from foldwise._engine.request import Data, Options, RequestedOutputs
+from foldwise._engine.scheduling.runner_choice import ThreadSafety
 from foldwise._nested.outer_fold import OuterFoldEstimator
 from tests.support.compare import counting
 from tests.support.nested import BINARY, NUMBERED, Spy, tree_search
@@ -41,21 +42,16 @@ def test_results_do_not_depend_on_the_cores(rival):
 
 
 def test_a_family_runs_in_threads_just_when_its_search_would():
-    def thread_safety(family):
-        return OuterFoldEstimator(
-            family, choose_metric(None, {"": family}), Options()
-        )._thread_safety(Data(*BINARY), 5)
+    def safety(estimator):
+        data, requested = Data(*BINARY), RequestedOutputs()
+        plan = plan_round(estimator, [{}], data, requested, exact=True)
+        return assess_thread_safety(RoundSpec(plan, requested, Options(), 0, 5), data)
 
-    assert (
-        thread_safety(tree_search())
-        == tree_search()._thread_safety(Data(*BINARY), 5)
-        > ThreadSafety.UNKNOWN
-    )
-    assert (
-        thread_safety(GridSearchCV(Spy(), {"a": [0]}))
-        == thread_safety(Spy())
-        == ThreadSafety.UNKNOWN
-    )
+    def as_family(family):
+        return safety(OuterFoldEstimator(family, Options()))
+
+    assert as_family(tree_search()) == safety(tree_search()) > ThreadSafety.UNKNOWN
+    assert as_family(GridSearchCV(Spy(), {"a": [0]})) == as_family(Spy()) == ThreadSafety.UNKNOWN
 
 
 @pytest.mark.parametrize("random_state", [0, None])
@@ -67,7 +63,7 @@ def test_a_checkpoint_spares_finished_outer_folds(tmp_path, random_state):
     first = nested_cv(GridSearchCV(steps, grid, cv=2), X, y, **keywords)
     with counting(GridSearchCV) as fits:
         again = nested_cv(GridSearchCV(steps, grid, cv=2), X, y, **keywords, n_jobs=2)
-    assert fits["GridSearchCV"] == 1  # The final one, whose own cells are stored too.
+    assert fits["GridSearchCV"] == 1  # The final one, whose own fits are stored too.
     assert (str(again), repr(again.chosen_params)) == (str(first), repr(first.chosen_params))
     np.testing.assert_array_equal(again.probabilities, first.probabilities)
 

@@ -1,24 +1,19 @@
-"""Fits and scores candidates on splits. Other packages import the engine from here alone."""
+"""Fits and scores candidates on splits. Other packages import the engine from here alone.
 
-from foldwise._engine.execution.fitting import fit_whole
-from foldwise._engine.execution.folds import Fold, cut_fold
-from foldwise._engine.execution.round_spec import RoundSpec
-from foldwise._engine.execution.scoring import (
-    METHODS,
-    default_metric,
-    is_sklearn_function,
-    methods_of,
-)
-from foldwise._engine.inner_cv import GroupedSplitter, cv_holders, groups_inside
+A client opens a `Run` on its `Data`, says in `RequestedOutputs` what to keep of each fit, and calls
+`Run.evaluate` for each round and `Run.refit` for the winner.
+"""
+
+from foldwise._engine.execution.fitting import fit_with_groups
+from foldwise._engine.execution.folds import Fold
+from foldwise._engine.inner_cv import GroupedSplitter, cv_holders
 from foldwise._engine.notices import capture_warnings, cause_of, route_warnings
-from foldwise._engine.planning.explain import Plan, explain
-from foldwise._engine.refit import refit_by_rule, refit_plainly
-from foldwise._engine.request import Data, FitResult, Options, RequestedOutputs, Split
-from foldwise._engine.run import Candidates, Run, plan_round, warn_left_out
-from foldwise._engine.scheduling.placement import ThreadSafety, assess_thread_safety
+from foldwise._engine.planning.explain import Plan
+from foldwise._engine.preparation import explain_round
+from foldwise._engine.request import Candidates, Data, FitResult, Options, RequestedOutputs, Split
+from foldwise._engine.run import Run, warn_left_out
 
 __all__ = [
-    "METHODS",
     "Candidates",
     "Data",
     "FitResult",
@@ -27,24 +22,13 @@ __all__ = [
     "Options",
     "Plan",
     "RequestedOutputs",
-    "RoundSpec",
     "Run",
     "Split",
-    "ThreadSafety",
-    "assess_thread_safety",
     "capture_warnings",
     "cause_of",
-    "cut_fold",
     "cv_holders",
-    "default_metric",
-    "explain",
-    "fit_whole",
-    "groups_inside",
-    "is_sklearn_function",
-    "methods_of",
-    "plan_round",
-    "refit_by_rule",
-    "refit_plainly",
+    "explain_round",
+    "fit_with_groups",
     "route_warnings",
     "warn_left_out",
 ]

@@ -1,9 +1,14 @@
-"""What a fit passes on to any search that runs inside it."""
+"""What a fit passes on to any run that starts inside it.
+
+This is a thread-local variable because ``cross_val_score(search)`` calls ``search.fit``, which has
+no parameter for it.
+"""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from foldwise._engine.request import Options
 from foldwise._engine.seeding import FitSeed, derive_seed
@@ -13,30 +18,61 @@ from foldwise._utils.threads import NestedThreadPool
 _local = threading.local()
 
 
+class Parallelism(NamedTuple):
+    """How a round's tasks are spread.
+
+    Attributes
+    ----------
+    n_workers : int
+        The round's own workers.
+    n_concurrent : int
+        How many tasks share the machine's memory, those of parent runs included.
+    cores_per_task : int
+        Above 1 where worker processes outnumber the tasks, so that each has spare cores.
+    remote : bool
+        Whether the workers may be on other machines.
+    """
+
+    n_workers: int = 1
+    n_concurrent: int = 1
+    cores_per_task: int = 1
+    remote: bool = False
+
+
 @dataclass
 class ParentFit:
-    """The running fit: its seed, the threads at hand, and its run's options and width.
+    """The running fit, as a run inside it sees it.
 
-    `cores` above 1 means that the fit has a worker process and that many cores to itself.
-    At `deadline` the fit is abandoned, and with it any run inside. Such a run leaves its
-    `crashes` here, for the outermost one to report.
+    Attributes
+    ----------
+    alone : bool
+        Whether no other thread of this process runs a task or the user's code meanwhile.
+    deadline : float or None
+        When the fit is abandoned, and with it any run inside.
+    crashes : list of Crash
+        Left by inner runs, for the outermost one to report.
     """
 
     fit_seed: FitSeed
     thread_pool: NestedThreadPool
     options: Options
-    n_workers: int
-    cores: int
-    n_concurrent: int
+    parallelism: Parallelism
     alone: bool
     deadline: float | None = None
     crashes: list[Crash] = field(default_factory=list)
-    _runs: int = 0
+    _n_runs: int = 0
 
     def next_seed(self) -> int:
         """Return the seed for one more run inside this fit."""
-        self._runs += 1
-        return derive_seed(self.fit_seed.seed, self._runs)
+        self._n_runs += 1
+        return derive_seed(self.fit_seed.seed, self._n_runs)
+
+    def inherit(self, options: Options) -> Options:
+        """Return an inner run's options, with this run's checkpoint and its ``exact=False``."""
+        # On another machine, the checkpoint's path would name another file.
+        checkpoint = None if self.parallelism.remote else self.options.checkpoint
+        exact = options.exact and self.options.exact
+        return replace(options, checkpoint=options.checkpoint or checkpoint, exact=exact)
 
 
 def current_parent_fit() -> ParentFit | None:
@@ -47,8 +83,8 @@ def current_parent_fit() -> ParentFit | None:
 @contextmanager
 def as_parent_fit(fit: ParentFit) -> Iterator[None]:
     """Mark this thread as being inside `fit`."""
-    outer, _local.fit = current_parent_fit(), fit
+    previous, _local.fit = current_parent_fit(), fit
     try:
         yield
     finally:
-        _local.fit = outer
+        _local.fit = previous

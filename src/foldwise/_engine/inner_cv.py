@@ -16,6 +16,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._compat import _num_samples, validate_parameter_constraints
+from foldwise._compat.search import _parameter_constraints
 from foldwise._splitters import (
     Rows,
     choose_splitter,
@@ -23,6 +24,12 @@ from foldwise._splitters import (
     ignores_groups,
     is_fold_count,
     join_groups,
+)
+from foldwise._utils.nesting import HoldsSearch
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    MatrixLike,
 )
 from foldwise.sharing.spec import all_estimators_in, estimators_in, library_name
 
@@ -33,7 +40,7 @@ _RESAMPLING = ("AdaBoost", "Bagging", "IterativeImputer", "OneVsOne", "RANSAC", 
 class _KnownRows(NamedTuple):
     """Some rows' groups, and the order of their targets, which survives encoding and scaling."""
 
-    groups: Any
+    groups: ArrayLike
     ranks: Rows | None
 
 
@@ -43,7 +50,7 @@ def cv_holders(value: Any) -> list[Any]:
 
 
 @contextmanager
-def groups_inside(estimator: Any, y: Any, groups: Any) -> Iterator[None]:
+def groups_inside(estimator: Estimator, y: ArrayLike, groups: ArrayLike) -> Iterator[None]:
     """Surround a fit of rows with these targets and groups: no inner split parts a group."""
     bound = [] if groups is None else list(_find(estimator, keeps_rows=True))
     if not bound:
@@ -69,7 +76,7 @@ def groups_inside(estimator: Any, y: Any, groups: Any) -> Iterator[None]:
 class GroupedSplitter:
     """Stands in for an estimator's `cv`, and splits as that would if it were given the groups."""
 
-    def __init__(self, holder: Any, known: list[_KnownRows], keeps_rows: bool) -> None:
+    def __init__(self, holder: Estimator, known: list[_KnownRows], keeps_rows: bool) -> None:
         self.cv = holder.cv
         self._name, self._known, self._keeps_rows = type(holder).__name__, known, keeps_rows
         inner = getattr(holder, "estimator", None)
@@ -86,12 +93,16 @@ class GroupedSplitter:
         """Ask for what the splitter that does the work asks for."""
         return get_routing_for_object(self.cv if hasattr(self.cv, "split") else GroupKFold())
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **params: Any) -> int:
+    def get_n_splits(
+        self, X: MatrixLike = None, y: ArrayLike = None, groups: ArrayLike = None, **params: Any
+    ) -> int:
         """Return how many splits `split` yields."""
         groups = self.groups_of(X, y) if groups is None and X is not None else groups
         return int(self._splitter(y, groups).get_n_splits(X, y, groups, **params))
 
-    def split(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Iterator[Any]:
+    def split(
+        self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None, **params: Any
+    ) -> Iterator[Any]:
         """Yield the training and test rows of each split."""
         groups = self.groups_of(X, y) if groups is None else np.asarray(groups)
         splitter, ranks = self._splitter(y, groups), _ranks(y)
@@ -102,7 +113,7 @@ class GroupedSplitter:
             )
         return iter(splits)
 
-    def groups_of(self, X: Any, y: Any) -> Any:
+    def groups_of(self, X: MatrixLike, y: ArrayLike) -> Any:
         """Return the groups of these rows. If several sets look alike, keep all theirs whole."""
         ranks, n_rows = _ranks(y), _num_samples(X)
         as_many = [each for each in self._known if len(each.groups) == n_rows]
@@ -118,7 +129,7 @@ class GroupedSplitter:
             return found[0]
         return reduce(join_groups, map(group_codes, found))
 
-    def _splitter(self, y: Any, groups: Any) -> Any:
+    def _splitter(self, y: ArrayLike, groups: ArrayLike) -> Any:
         if isinstance(self.cv, float):  # A threshold's share of the rows to be tuned on.
             return GroupShuffleSplit(1, test_size=self.cv, random_state=self._seed)
         n_groups = 5 if groups is None else len(np.unique(groups))
@@ -126,11 +137,11 @@ class GroupedSplitter:
         return choose_splitter(cv, y, self._classifier, groups)
 
 
-def _find(estimator: Any, keeps_rows: bool) -> Iterator[tuple[Any, bool]]:
+def _find(estimator: Estimator, keeps_rows: bool) -> Iterator[tuple[Any, bool]]:
     """Yield each estimator whose cv to replace, and whether all above it keep rows in order."""
     if _has_cv(estimator) and _is_replaceable(estimator):
         yield estimator, keeps_rows
-        if hasattr(type(estimator), "_thread_safety"):
+        if isinstance(estimator, HoldsSearch):
             return  # A search of ours brings the groups further in by itself.
     library, name = library_name(type(estimator))
     keeps_rows &= library in ("sklearn", "foldwise") and not name.startswith(_RESAMPLING)
@@ -138,21 +149,21 @@ def _find(estimator: Any, keeps_rows: bool) -> Iterator[tuple[Any, bool]]:
         yield from _find(inner, keeps_rows)
 
 
-def _has_cv(estimator: Any) -> bool:
+def _has_cv(estimator: Estimator) -> bool:
     return "cv" in getattr(estimator, "__dict__", ()) and hasattr(estimator, "get_params")
 
 
-def _is_replaceable(holder: Any) -> bool:
+def _is_replaceable(holder: Estimator) -> bool:
     """Tell whether its cv is a splitter, or stands for one; not "prefit", nor fixed rows."""
     cv, share = holder.cv, type(holder).__name__ == "TunedThresholdClassifierCV"
     is_splitter = hasattr(cv, "split") and not isinstance(cv, str | GroupedSplitter)
     return is_splitter or is_fold_count(cv) or (share and isinstance(cv, float))
 
 
-def _check_takes_splitter(holder: Any) -> None:
+def _check_takes_splitter(holder: Estimator) -> None:
     name = type(holder).__name__
     try:
-        constraints = getattr(holder, "_parameter_constraints", {})
+        constraints = _parameter_constraints(holder, {})
         validate_parameter_constraints(constraints, {"cv": GroupKFold()}, name)
     except ValueError:
         raise ValueError(
@@ -161,18 +172,18 @@ def _check_takes_splitter(holder: Any) -> None:
         ) from None
     space = getattr(holder, "param_grid", None) or getattr(holder, "param_distributions", [])
     keys = (key for grid in ([space] if hasattr(space, "keys") else space) for key in grid)
-    if not hasattr(type(holder), "_thread_safety") and any(k.split("__")[-1] == "cv" for k in keys):
+    if not isinstance(holder, HoldsSearch) and any(k.split("__")[-1] == "cv" for k in keys):
         raise ValueError(
             f"groups were given, but they cannot reach a cv that is set by the grid of {name}. "
             "Import the search from foldwise."
         )
 
 
-def _classifies(estimator: Any) -> bool:
+def _classifies(estimator: object) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))
 
 
-def _ranks(y: Any) -> Rows | None:
+def _ranks(y: ArrayLike) -> Rows | None:
     """Return each target's place among the distinct ones, by the first column of several."""
     values = np.asarray(y)
     if not values.ndim:  # None, or sparse.

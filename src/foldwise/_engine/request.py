@@ -1,25 +1,28 @@
 """What clients ask of the engine, and what they get back."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from foldwise._compat import _num_samples
+from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params, Scorer
+
+Candidates = Sequence[Params]
 
 
 @dataclass(frozen=True)
 class Data:
     """All the rows, and the keywords that go with them to ``fit`` and to the scorer.
 
-    `groups`, an array, is for any ``cv`` inside the estimator.
+    `groups` is for any ``cv`` inside the estimator.
     """
 
-    X: Any
-    y: Any = None
-    fit_params: Mapping[str, Any] = field(default_factory=dict)
-    score_params: Mapping[str, Any] = field(default_factory=dict)
-    groups: Any = None
+    X: MatrixLike
+    y: ArrayLike = None
+    fit_params: Params = field(default_factory=dict)
+    score_params: Params = field(default_factory=dict)
+    groups: Array | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,9 +37,20 @@ class Split(NamedTuple):
     `y_order`, if given, first rearranges the target.
     """
 
-    train: Any
-    test: Any
-    y_order: Any = None
+    train: ArrayLike
+    test: ArrayLike
+    y_order: ArrayLike = None
+
+
+class Inspector(Protocol):
+    """Reads what a client wants to keep off each fitted estimator, in the worker that fitted it."""
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether it calls code that is not known to be safe in threads."""
+
+    def __call__(self, estimator: Estimator, train: Data, test: Data) -> object:
+        """Return `FitResult.inspection`. A checkpoint stores numbers, texts, arrays and dicts."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +68,17 @@ class RequestedOutputs:
     estimators : bool
         Whether the fitted estimators are kept.
     error_score : float or "raise"
-        The score of a cell that fails.
+        The score of a fit that fails.
+    inspector : Inspector, optional
+        Called with each whole candidate, so that none shares work with another.
     """
 
-    scorer: Any = None
+    scorer: Scorer | None = None
     train_scores: bool = False
     predictions: tuple[str, ...] = ()
     estimators: bool = False
     error_score: Any = "raise"
+    inspector: Inspector | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +99,7 @@ class Options:
         return (self.checkpoint, self.fit_timeout, self.max_time) != (None, None, None)
 
     def refuse_limits(self, cause: str) -> None:
-        """Raise if a checkpoint or a time limit is set, for work that has no separate cells."""
+        """Raise if a checkpoint or a time limit is set, for fits that are not independent."""
         if self.has_limits:
             raise ValueError(
                 f"With {cause} each fit builds on the last, so checkpoint, fit_timeout and "
@@ -115,6 +132,8 @@ class FitResult:
         The metrics that failed on the test rows; a lone one is called ``"score"``.
     predictions : dict or None
         By method; ``"classes"`` holds the model's ``classes_``.
+    inspection : object
+        What the `Inspector` returned.
     """
 
     candidate: int
@@ -129,3 +148,9 @@ class FitResult:
     warnings: tuple[CapturedWarning, ...] = ()
     predictions: dict[str, Any] | None = None
     estimator: Any = None
+    inspection: Any = None
+
+    @property
+    def error(self) -> str | None:
+        """Why fitting or scoring failed, if either did."""
+        return self.fit_error or self.score_error

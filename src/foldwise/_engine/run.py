@@ -1,87 +1,64 @@
-"""The engine's one question: these candidates on these splits."""
+"""One call of a public function or ``fit``: its rounds of candidates, and its refit."""
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from sklearn import get_config
-from sklearn.base import clone
-
 from foldwise._engine import progress, seeding
 from foldwise._engine.checkpoint.base import NoCheckpoint
 from foldwise._engine.context import current_parent_fit
-from foldwise._engine.execution.round_spec import Hooks, RoundSpec
-from foldwise._engine.execution.scoring import BatchScorer
+from foldwise._engine.execution.fitting import fit_with_groups
+from foldwise._engine.execution.round_spec import FitCallback, RoundSpec
 from foldwise._engine.log import VerboseLog
-from foldwise._engine.notices import NoticeLog, cause_of, route_warnings
+from foldwise._engine.notices import NoticeLog, cause_of, reissue, route_warnings
 from foldwise._engine.planning.explain import Plan, report
-from foldwise._engine.planning.plan import ExecutionPlan, build_plan
-from foldwise._engine.request import Data, FitResult, Options, RequestedOutputs, Split
-from foldwise._engine.scheduling.deadline import batches_within_deadline
+from foldwise._engine.planning.plan import ExecutionPlan
+from foldwise._engine.preparation import assess_thread_safety, plan_round
+from foldwise._engine.request import Candidates, Data, FitResult, Options, RequestedOutputs, Split
 from foldwise._engine.scheduling.messages import Wanted
-from foldwise._engine.scheduling.placement import Placement, ThreadSafety, assess_thread_safety
+from foldwise._engine.scheduling.placement import Placement
 from foldwise._engine.scheduling.result_table import Listener, ResultTable
-from foldwise._engine.scheduling.schedule import Schedule
+from foldwise._engine.scheduling.runner_choice import ThreadSafety
+from foldwise._engine.scheduling.schedule import PendingSplit, Schedule, batches_within_deadline
 from foldwise._runners.threads import Overdue
 from foldwise._utils.diagnostics import Crash
+from foldwise._utils.typing import Estimator, Params
 from foldwise.kernels._loader import stop_compilers
-from foldwise.sharing.spec import parts_of
-
-Candidates = Sequence[Mapping[str, Any]]
-
-
-def plan_round(
-    estimator: Any,
-    candidates: Candidates,
-    data: Data,
-    requested: RequestedOutputs,
-    exact: bool,
-    hooked: bool = False,
-) -> ExecutionPlan:
-    """Plan one round without fitting anything."""
-    template, unshared = clone(estimator), ""
-    offered = [value for each in candidates for value in each.values() if hasattr(value, "fit")]
-    if hooked or any(hasattr(part, "_skl_callbacks") for part in parts_of([template, offered])):
-        unshared = "callbacks expect to see every fit"
-    elif get_config()["array_api_dispatch"]:
-        unshared = "array API dispatch is on"
-    return build_plan(
-        template, candidates, data, BatchScorer(requested, data).terms(exact), unshared
-    )
+from foldwise.sharing._trust import trust_of
+from foldwise.sharing.spec import configure
 
 
 class Run:
-    """One call's rounds on the same data, with one clock, checkpoint, progress bar and summary.
+    """Rounds on the same data, with one clock, checkpoint, progress bar and summary.
 
     Use it as a context manager. `metric` names the score that the progress bar shows.
 
     Attributes
     ----------
-    rows : list of list of Cell or None
-        The latest round's table by candidate and split, also after Ctrl-C.
-    digest : NoticeLog
-        Failures and warnings by cause. The warnings are issued when the run ends.
+    rows : list of list of FitResult or None
+        The latest round's results by candidate and split, also after Ctrl-C.
+    notices : NoticeLog
+        Failures and warnings by cause.
+    memory : NoCheckpoint
+        The checkpoint, through which unseeded splitters and samplers repeat their draws.
     """
 
     def __init__(
         self, data: Data, requested: RequestedOutputs, options: Options, metric: Any = None
     ) -> None:
-        self._outer = current_parent_fit()
-        if self._outer is not None:
-            around = self._outer.options
-            checkpoint = options.checkpoint or around.checkpoint
-            options = replace(options, checkpoint=checkpoint, exact=options.exact and around.exact)
-        self.data, self.requested, self.options = data, requested, options
+        self._parent = current_parent_fit()
+        self.data, self.requested = data, requested
+        self.options = self._parent.inherit(options) if self._parent else options
         self.rows: list[list[FitResult | None]] = []
-        self.digest = NoticeLog()
+        self.notices = NoticeLog()
         self.memory = NoCheckpoint()
-        self.deadline = None if options.max_time is None else time.monotonic() + options.max_time
+        self._deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
-        self._drew = False
+        self._used_randomness = False
         self._last_splits: Iterable[Split] = ()
         self._plan: Plan | None = None
         self._stepped_aside: dict[str, None] = {}
@@ -94,28 +71,24 @@ class Run:
             if self.options.checkpoint is not None:
                 from foldwise._engine.checkpoint.resume import open_checkpoint
 
-                self.memory = stack.enter_context(
-                    open_checkpoint(self.data, self.requested, self.options)
-                )
-            self.seed = self.memory.seed(
-                self._outer.next_seed() if self._outer else seeding.peek_seed()
-            )
-            self.placement = Placement(self.options)
-            stack.callback(self.placement.close)
+                opened = open_checkpoint(self.data, self.requested, self.options)
+                self.memory = stack.enter_context(opened)
+            fresh_seed = self._parent.next_seed() if self._parent else seeding.peek_seed()
+            self._seed = self.memory.seed(fresh_seed)
+            self._placement = stack.enter_context(closing(Placement(self.options, self._parent)))
             self._bar = None
-            if self.options.progress and self._outer is None and progress.is_interactive():
-                self._bar = progress.Progress(self._metric)
-                stack.callback(self._bar.close)
+            if self.options.progress and self._parent is None and progress.is_interactive():
+                self._bar = stack.enter_context(closing(progress.Progress(self._metric)))
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._stack.close()
-        if kind is KeyboardInterrupt:
+        if error_type is KeyboardInterrupt:
             stop_compilers()
-        if self._drew and self._outer is not None:
-            self._outer.fit_seed.used = True
-        elif self._drew:
+        if self._used_randomness and self._parent is not None:
+            self._parent.fit_seed.used = True
+        elif self._used_randomness:
             seeding.advance_global_rng()
 
     @property
@@ -126,88 +99,101 @@ class Run:
         return self._plan and replace(self._plan, stepped_aside=reasons, crashed=crashed)
 
     @property
-    def refit_seed(self) -> int:
-        """The seed for an unseeded estimator's fit on all the rows."""
-        return seeding.derive_seed(self.seed, "refit")
-
-    @property
     def out_of_time(self) -> bool:
         """Whether ``max_time`` has passed."""
-        return self.deadline is not None and time.monotonic() >= self.deadline
+        return self._deadline is not None and time.monotonic() >= self._deadline
 
     def evaluate(
         self,
-        estimator: Any,
+        estimator: Estimator,
         candidates: Candidates,
         splits: Iterable[Split],
         n_splits: int,
-        hooks: Hooks | None = None,
+        callbacks: FitCallback | None = None,
         numbered: bool = False,
     ) -> list[list[FitResult | None]]:
-        """Return a cell for each candidate and split; None where ``max_time`` left it out.
+        """Return a result for each candidate and split; None where ``max_time`` left it out.
 
         `splits` is read lazily, and `n_splits` need only be a guess. `numbered` is for the log.
         """
-        tree = plan_round(
-            estimator, candidates, self.data, self.requested, self.options.exact, bool(hooks)
-        )
-        cutoff = self._outer.deadline if self._outer else None
-        deadline = min(filter(None, (self.deadline, cutoff)), default=None)
-        round_spec = RoundSpec(
-            tree, self.requested, self.options, self.seed, n_splits, hooks, deadline
-        )
-        thread_safety = assess_thread_safety(round_spec, self.data)
-        self.memory.begin_round(tree)
-        result_table = ResultTable(
-            round_spec,
-            round_spec.worker_cache(self.data).batch_scorer,
-            self._listeners(candidates, splits, n_splits, numbered),
-        )
-        passes: Iterable[Wanted] = [None]
-        if self.deadline is not None and len(candidates) > 1:
-            splits, passes = list(splits), batches_within_deadline(tree, self.deadline)
+        data, requested, options = self.data, self.requested, self.options
+        plan = plan_round(estimator, candidates, data, requested, options.exact, bool(callbacks))
+        parent_deadline = self._parent.deadline if self._parent else None
+        deadline = min(filter(None, (self._deadline, parent_deadline)), default=None)
+        round_spec = RoundSpec(plan, requested, options, self._seed, n_splits, callbacks, deadline)
+        safety = assess_thread_safety(round_spec, data)
+        self.memory.begin_round(plan)
+        listeners = self._listeners(candidates, splits, n_splits, numbered)
+        table = ResultTable(round_spec, data, listeners)
+        batches: Iterable[Wanted] = [None]
+        if self._deadline is not None and len(candidates) > 1:
+            splits, batches = list(splits), batches_within_deadline(plan, self._deadline)
         try:
-            for wave in passes:
-                opened = self._open(round_spec, splits, result_table, wave)
-                self.placement.run(
-                    round_spec,
-                    self.data,
-                    self.schedule(tree, opened, result_table, deadline),
-                    thread_safety,
-                )
+            for batch in batches:
+                pending = self._pending_splits(round_spec, splits, table, batch)
+                schedule = self._schedule(round_spec, pending, table)
+                self._placement.run(round_spec, data, schedule, safety)
         finally:
             if self.out_of_time:
-                result_table.n_splits = max(result_table.n_splits, n_splits)
-            self._sum_up(tree, result_table)
-        self.absorb(result_table)
-        if cutoff is not None and time.monotonic() >= cutoff:
-            raise Overdue  # A search cut short must not pass for the enclosing run's whole cell.
-        self.digest.issue_warnings()
+                table.n_splits = max(table.n_splits, n_splits)
+            self._record_results(plan, table)
+        self._record_events(table)
+        if parent_deadline is not None and time.monotonic() >= parent_deadline:
+            raise Overdue  # A search that was cut short must not pass for a finished fit.
+        self.notices.issue_warnings()
         return self.rows
 
-    def schedule(
+    def refit(
         self,
-        tree: ExecutionPlan,
-        splits: Iterator[tuple[int, Split, Wanted]],
-        result_table: ResultTable,
-        deadline: float | None = None,
-    ) -> Schedule:
-        """Return a schedule that also ends when an enclosing run is abandoned."""
-        check = self._outer.thread_pool.raise_if_cancelled if self._outer else None
-        return Schedule(tree, splits, result_table, deadline, check)
+        estimator: Estimator,
+        params: Params,
+        around_fit: Callable[[Estimator], AbstractContextManager[Any]] | None = None,
+    ) -> Estimator:
+        """Return a candidate fitted on all the rows, by its rule where that is quicker.
 
-    def absorb(self, result_table: ResultTable) -> None:
-        """Note what a finished pass drew and left to plain fits, and report what crashed."""
-        self._drew |= result_table.drew
-        self._stepped_aside.update(dict.fromkeys(result_table.stepped_aside()))
-        for crash in result_table.crashes():
-            if (cause := cause_of(str(crash))) in self._crashes:
-                continue
-            self._crashes[cause] = crash
-            if self._outer is None:
-                crash.report()
-            else:
-                self._outer.crashes.append(crash)
+        With `around_fit`, the candidate's own ``fit`` is called inside the context that it returns.
+        """
+        seed = seeding.derive_seed(self._seed, "refit")
+        fitted = None if around_fit else self._refit_by_rule(estimator, params, seed)
+        if fitted is not None:
+            return fitted
+        model: Estimator = configure(estimator, params)
+        parent, fit_seed = self._parent, seeding.FitSeed(seed)
+        with ExitStack() as stack:
+            if around_fit:
+                stack.enter_context(around_fit(model))
+            if parent is not None:  # Other threads may be using the global generator.
+                trust = trust_of(type(model), model.get_params(deep=False))
+                stack.enter_context(seeding.seeded(model, fit_seed, trust, parent.alone))
+            fit_with_groups(model, self.data)
+        if parent is not None:
+            parent.fit_seed.used |= fit_seed.used
+        return model
+
+    def _refit_by_rule(self, estimator: Estimator, params: Params, seed: int) -> Estimator | None:
+        requested, data = RequestedOutputs(estimators=True), replace(self.data, score_params={})
+        plan = plan_round(estimator, [params], data, requested, self.options.exact)
+        if not any(n.rule and n.rule.refits(n.specs[0], plan.terms) for n in plan.nodes):
+            return None
+        round_spec = RoundSpec(plan, requested, self.options, seed, 1)
+        table = ResultTable(round_spec, data, n_splits=1)
+        schedule = self._schedule(round_spec, [PendingSplit(0, Split(None, None))], table)
+        safety = assess_thread_safety(round_spec, data)
+        self._placement.run_refit(round_spec, data, schedule, safety)
+        self._record_events(table)
+        ((result,),) = table.rows()
+        assert result is not None
+        for warning in result.warnings:
+            reissue(warning)
+        fitted: Estimator = result.estimator
+        return fitted
+
+    def _schedule(
+        self, round_spec: RoundSpec, splits: Iterable[PendingSplit], table: ResultTable
+    ) -> Schedule:
+        """Return a schedule that also ends when the parent run is abandoned."""
+        check = self._parent.thread_pool.raise_if_cancelled if self._parent else None
+        return Schedule(round_spec.plan, iter(splits), table, round_spec.deadline, check)
 
     def _listeners(
         self, candidates: Candidates, splits: Iterable[Split], n_splits: int, numbered: bool
@@ -221,53 +207,52 @@ class Run:
             listeners.append(self._bar.count)
         return listeners
 
-    def _open(
-        self,
-        round_spec: RoundSpec,
-        splits: Iterable[Split],
-        result_table: ResultTable,
-        wave: Wanted,
-    ) -> Iterator[tuple[int, Split, Wanted]]:
-        """Yield each split with the candidates that it lacks, once stored cells are entered."""
+    def _pending_splits(
+        self, round_spec: RoundSpec, splits: Iterable[Split], table: ResultTable, batch: Wanted
+    ) -> Iterator[PendingSplit]:
+        """Yield each split with the candidates that it lacks, once stored results are entered."""
+        everyone = range(len(round_spec.plan.candidates)) if batch is None else batch
         for index, split in enumerate(splits):
-            if index >= result_table.n_splits:
-                result_table.n_splits = index + 1
+            if index >= table.n_splits:
+                table.n_splits = index + 1
                 recompute = partial(self._recompute, round_spec, index, split)
                 if stored := self.memory.load_results(index, split, recompute):
-                    result_table.n_stored += len(stored)
-                    result_table.receive(stored)
-            wanted = wave
-            if finished := result_table.finished(index):
-                wanted = (
-                    frozenset(range(len(round_spec.tree.candidates)) if wave is None else wave)
-                    - finished
-                )
-            yield index, split, wanted
+                    table.n_stored += len(stored)
+                    table.receive(stored)
+            finished = table.finished(index)
+            yield PendingSplit(index, split, frozenset(everyone) - finished if finished else batch)
 
     def _recompute(
         self, round_spec: RoundSpec, index: int, split: Split, candidate: int
     ) -> FitResult | None:
-        """Compute one cell by itself, while the round's own runner waits for a task."""
-        round_spec = replace(round_spec, options=self.options)
-        result_table = ResultTable(round_spec, round_spec.worker_cache(self.data).batch_scorer, [])
-        result_table.n_splits = index + 1
-        wanted = iter([(index, split, frozenset([candidate]))])
-        with closing(Placement(self.options)) as placement:
-            schedule = self.schedule(round_spec.tree, wanted, result_table, round_spec.deadline)
+        """Make one fit by itself, while the round's own runner waits for a task."""
+        round_spec = replace(round_spec)  # With a worker cache of its own.
+        table = ResultTable(round_spec, self.data, n_splits=index + 1)
+        pending = PendingSplit(index, split, frozenset([candidate]))
+        with closing(Placement(self.options, self._parent)) as placement:
+            schedule = self._schedule(round_spec, [pending], table)
             placement.run(round_spec, self.data, schedule, ThreadSafety.UNKNOWN)
-        return result_table.rows()[candidate][index]
+        return table.rows()[candidate][index]
 
-    def _sum_up(self, tree: ExecutionPlan, result_table: ResultTable) -> None:
-        self.rows = result_table.rows()
-        plan = report(tree, result_table.n_splits, result_table.fits, result_table.n_stored)
-        self._plan = plan if self._plan is None else self._plan.then(plan)
-        troubled = (
-            c
-            for row in self.rows
-            for c in row
-            if c and (c.warnings or c.fit_error or c.score_error)
-        )
-        self.digest.add(troubled, tree.candidates)
+    def _record_results(self, plan: ExecutionPlan, table: ResultTable) -> None:
+        self.rows = table.rows()
+        done = report(plan, table.n_splits, table.fits, table.n_stored)
+        self._plan = done if self._plan is None else self._plan.then(done)
+        results = (result for row in self.rows for result in row if result)
+        self.notices.add((r for r in results if r.warnings or r.error), plan.candidates)
+
+    def _record_events(self, table: ResultTable) -> None:
+        """Note what used randomness and what was left to plain fits, and report what crashed."""
+        self._used_randomness |= table.used_randomness
+        self._stepped_aside.update(dict.fromkeys(table.stepped_aside()))
+        for crash in table.crashes():
+            if (cause := cause_of(str(crash))) in self._crashes:
+                continue
+            self._crashes[cause] = crash
+            if self._parent is None:
+                crash.report()
+            else:
+                self._parent.crashes.append(crash)
 
 
 def warn_left_out(n_left_out: int, n_all: int, what: str, max_time: float | None) -> None:

@@ -12,15 +12,20 @@ import pandas as pd
 from foldwise import stats
 from foldwise._compat import Interval, StrOptions
 from foldwise._engine import FitResult
-from foldwise._nested.evidence import ScoreSample, account_in
 from foldwise._nested.keywords import checked
-from foldwise._nested.nested import add_final, diagnose, sum_up
-from foldwise._nested.outer_fold import Failure
+from foldwise._nested.nested import add_final_model, build_result, diagnose
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
+from foldwise._nested.scored import ScoreSample
 from foldwise._nested.verdict import BASELINE
 from foldwise._search.choice import last_words
 from foldwise._search.keywords import CheckpointPath
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    MatrixLike,
+    Params,
+)
 
 _ALPHA = 0.05
 _ROPE = 0.01
@@ -32,14 +37,14 @@ _ROPE = 0.01
     rope=[Interval(Real, 0, None, closed="left"), None],
 )
 def compare(
-    families: Mapping[str, Any],
-    X: Any,
-    y: Any = None,
+    families: Mapping[str, Estimator],
+    X: MatrixLike,
+    y: ArrayLike = None,
     *,
     cv: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
-    params: Mapping[str, Any] | None = None,
+    groups: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    params: Params | None = None,
     scoring: Any = None,
     final_cv: Any = None,
     refit: bool | Literal["best"] = True,
@@ -73,6 +78,7 @@ def compare(
     Returns
     -------
     Comparison
+        The leaderboard, the verdict, and each family's `NestedResult`.
 
     Examples
     --------
@@ -88,30 +94,34 @@ def compare(
     >>> "no clear difference" in result.verdict
     True
     """
-    nested_run = NestedRun(_rivals(families), NestedArguments.among(locals()))
-    baseline = nested_run.enlist(families[BASELINE]) if BASELINE in families else nested_run.dummy()
-    entered = (
+    nested_run = NestedRun(_without_baseline(families), NestedArguments.from_locals(locals()))
+    baseline = (
+        nested_run.prepare(families[BASELINE]) if BASELINE in families else nested_run.dummy()
+    )
+    to_run = (
         {BASELINE: baseline, **nested_run.families} if baseline is not None else nested_run.families
     )
-    evidence, results, failures = _hold(nested_run, entered)
+    scored, results, failures = _run_families(nested_run, to_run)
     ranked = sorted(results, key=lambda name: (-results[name].score, name == BASELINE))
-    rivals = [name for name in ranked if name != BASELINE]
-    best = rivals[0]
+    compared = [name for name in ranked if name != BASELINE]
+    best = compared[0]
     if rope is None:
         rope = _ROPE * (1 if nested_run.metric.bounds[1] == 1 else abs(results[best].score))
-    pairwise = _pairwise(evidence, rivals, rope)
+    pairwise = _pairwise(scored, compared, rope)
     against = pairwise[pairwise["a"] == best].set_index("b")
     beaten = set(against.index[(against["p_value"] < _ALPHA) & (against["difference"] > 0)])
-    bias = stats.selection_bias([evidence[name].sample for name in rivals], *evidence[best].sizes)
+    bias = stats.selection_bias([scored[name].sample for name in compared], *scored[best].sizes)
     bias = min(bias, results[best].score - nested_run.metric.bounds[0])
     diagnose(nested_run, list(results.values()))
-    _add_finals(nested_run, results, rivals[:1] if refit == "best" else rivals if refit else [])
+    _add_final_models(
+        nested_run, results, compared[:1] if refit == "best" else compared if refit else []
+    )
     return Comparison(
         best_name=best,
         score=results[best].score - bias,
         # The bias is itself a guess, which may be too large, so the upper end stays.
         interval=(
-            nested_run.outer_scorer.interval(evidence[best], bias)[0],
+            nested_run.outer_scorer.interval(scored[best], bias)[0],
             results[best].interval[1],
         ),
         leaderboard=_leaderboard({name: results[name] for name in ranked}, beaten, failures),
@@ -123,70 +133,66 @@ def compare(
     )
 
 
-def _rivals(families: Mapping[str, Any]) -> dict[str, Any]:
+def _without_baseline(families: Mapping[str, Estimator]) -> dict[str, Any]:
     for name, family in families.items():
         if not isinstance(name, str) or not hasattr(family, "fit") or isinstance(family, type):
             raise TypeError(
                 "families maps names to estimators, as in {'svc': SVC()}; "
                 f"got {name!r}: {family!r}."
             )
-    rivals = {name: family for name, family in families.items() if name != BASELINE}
-    if not rivals:
+    compared = {name: family for name, family in families.items() if name != BASELINE}
+    if not compared:
         raise ValueError("There is nothing to compare: pass at least one named estimator.")
-    return rivals
+    return compared
 
 
-def _hold(
-    nested_run: NestedRun, entered: Mapping[str, Any]
+def _run_families(
+    nested_run: NestedRun, to_run: Mapping[str, Estimator]
 ) -> tuple[dict[str, ScoreSample], dict[str, NestedResult], dict[str, str]]:
-    """Run the families. Return their evidence and results, and why the others have none."""
-    table = nested_run.run(entered, strict=False)
+    """Run the families. Return their scores and results, and why the others have none."""
+    table = nested_run.run(to_run, strict=False)
     failures = {name: why for name, row in table.items() if (why := _failure(row))}
-    _require_a_rival(nested_run, failures)
+    _require_a_score(nested_run, failures)
     finished = nested_run.keep_finished({k: row for k, row in table.items() if k not in failures})
-    evidence, results = {}, {}
-    for name, family in entered.items():
+    scored, results = {}, {}
+    for name, family in to_run.items():
         if name in finished:
             try:
-                evidence[name] = nested_run.outer_scorer.examine(family, finished[name])
+                scored[name] = nested_run.outer_scorer.score(family, finished[name])
             except Exception as error:
                 failures[name] = f"failed: {type(error).__name__}: {error}"
             else:
-                results[name] = sum_up(nested_run, family, finished[name], evidence[name])
+                results[name] = build_result(nested_run, family, finished[name], scored[name])
         elif name not in failures:
             failures[name] = f"not finished within max_time={nested_run.options.max_time} seconds"
     # Pseudo-values and fold scores cannot be paired.
-    if len({each.pooled for each in evidence.values()}) > 1:
-        for name in [name for name, each in evidence.items() if not each.pooled]:
+    if len({one.pooled for one in scored.values()}) > 1:
+        for name in [name for name, one in scored.items() if not one.pooled]:
             failures[name] = "failed: the scorer cannot read its pooled predictions"
-            del evidence[name], results[name]
-    _require_a_rival(nested_run, failures)
-    return evidence, results, failures
+            del scored[name], results[name]
+    _require_a_score(nested_run, failures)
+    return scored, results, failures
 
 
 def _failure(row: Sequence[FitResult | None]) -> str | None:
-    for fit_result in filter(None, row):
-        if error := fit_result.fit_error or fit_result.score_error:
-            return f"failed: {last_words(error)}"
-        if isinstance(account := account_in(fit_result), Failure):
-            return f"failed: {account.reason}"
-    return None
+    error = next((result.error for result in row if result and result.error), None)
+    return error and f"failed: {last_words(error)}"
 
 
-def _require_a_rival(nested_run: NestedRun, failures: Mapping[str, str]) -> None:
+def _require_a_score(nested_run: NestedRun, failures: Mapping[str, str]) -> None:
     if failures.keys() >= nested_run.families.keys():
         reasons = "".join(f"\n  {name} {failures[name]}" for name in nested_run.families)
         raise ValueError(f"No family has a score:{reasons}")
 
 
 def _pairwise(
-    evidence: Mapping[str, ScoreSample], rivals: Sequence[str], rope: float
+    scored: Mapping[str, ScoreSample], compared: Sequence[str], rope: float
 ) -> pd.DataFrame:
-    pairs = list(combinations(rivals, 2))
-    pairs += [(name, BASELINE) for name in rivals if BASELINE in evidence]
+    pairs = list(combinations(compared, 2))
+    pairs += [(name, BASELINE) for name in compared if BASELINE in scored]
     rows = []
     for a, b in pairs:
-        paired = evidence[a].sample, evidence[b].sample, *evidence[a].sizes
+        paired = scored[a].sample, scored[b].sample, *scored[a].sizes
         test = stats.corrected_ttest(*paired)
         rows.append(
             (a, b, test.difference, test.p_value, *stats.bayesian_ttest(*paired, rope=rope))
@@ -200,21 +206,21 @@ def _leaderboard(
     results: Mapping[str, NestedResult], beaten: set[str], failures: Mapping[str, str]
 ) -> pd.DataFrame:
     rows: list[tuple[Any, ...]] = [
-        (name, each.score, *each.interval, each.seconds, name not in beaten, "")
-        for name, each in results.items()
+        (name, one.score, *one.interval, one.seconds, name not in beaten, "")
+        for name, one in results.items()
     ]
     rows += [(name, *[math.nan] * 4, False, reason) for name, reason in failures.items()]
     columns = ["name", "score", "low", "high", "time", "tied_with_best", "failure"]
     return pd.DataFrame(rows, columns=columns, index=[row[0] for row in rows])
 
 
-def _add_finals(
+def _add_final_models(
     nested_run: NestedRun, results: Mapping[str, NestedResult], names: Sequence[str]
 ) -> None:
     """Fit these families on all the rows. Only the first, the winner, must succeed."""
     for name in names:
         try:
-            add_final(nested_run, name, results[name])
+            add_final_model(nested_run, name, results[name])
         except Exception as error:
             if name == names[0]:
                 raise

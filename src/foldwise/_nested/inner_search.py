@@ -1,23 +1,22 @@
 """Gets a user's estimator, and any search in it, ready to be fitted inside the outer folds."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
-from sklearn import get_config, model_selection
+from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
 
 from foldwise import _compat
-from foldwise._engine import Options, cv_holders
+from foldwise._engine import cv_holders
 from foldwise._nested.outer_splits import OuterSplits, most_folds, require_grouped
 from foldwise._search import grid, halving
-from foldwise._search.base import EngineSearch
+from foldwise._search.routing import last_step, search_in, weight_keyword
 from foldwise._splitters import GroupTimeSeriesSplit, is_fold_count
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+)
 
 _OURS = {
     model_selection.GridSearchCV: grid.GridSearchCV,
@@ -28,22 +27,7 @@ _OURS = {
 _PREDICT_EVERY_ROW = ("Stacking", "TargetEncoder")
 
 
-def last_step(estimator: Any) -> tuple[Any, str]:
-    """Return what a pipeline ends in and the prefix of its parameters; or `estimator` itself."""
-    prefix = ""
-    while isinstance(estimator, Pipeline) and estimator.steps:
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return estimator, prefix
-
-
-def search_in(estimator: Any) -> Any:
-    """Return the search that `estimator` is or ends in, or else None."""
-    last, _ = last_step(estimator)
-    return last if isinstance(last, _compat.BaseSearchCV) else None
-
-
-def as_foldwise_search(estimator: Any, scoring: Any) -> Any:
+def as_foldwise_search(estimator: Estimator, scoring: Any) -> Estimator:
     """Return a clone whose search is foldwise's, if it was scikit-learn's, and refits."""
     estimator = clone(estimator)
     search, prefix = last_step(estimator)
@@ -61,7 +45,9 @@ def as_foldwise_search(estimator: Any, scoring: Any) -> Any:
     return estimator
 
 
-def with_inner_cv(estimator: Any, outer_splits: OuterSplits, y: Any, cv: Any = None) -> Any:
+def with_inner_cv(
+    estimator: Estimator, outer_splits: OuterSplits, y: ArrayLike, cv: Any = None
+) -> Estimator:
     """Return a clone in which every ``cv`` splits as the outer folds do, or raise if one cannot.
 
     `cv`, if given, is for the search that the estimator ends in. Groups are brought in at each fit.
@@ -103,7 +89,7 @@ def _check_inner_cv(cv: Any, outer_splits: OuterSplits, where: str, sees_all_row
         )
 
 
-def _split_forward(holder: Any, outer_splits: OuterSplits) -> None:
+def _split_forward(holder: Estimator, outer_splits: OuterSplits) -> None:
     name = type(holder).__name__
     if name == "TargetEncoder" and holder.shuffle is False:
         return
@@ -115,54 +101,11 @@ def _split_forward(holder: Any, outer_splits: OuterSplits) -> None:
             f"The outer splits go forward in time, but {name} predicts every row from the others, "
             f"which no forward split can. To let it use later rows for that, set {remedy}."
         )
-    kind = model_selection.TimeSeriesSplit if outer_splits.groups is None else GroupTimeSeriesSplit
-    holder.cv = kind(holder.cv or 5, gap=outer_splits.gap)
+    cls = model_selection.TimeSeriesSplit if outer_splits.groups is None else GroupTimeSeriesSplit
+    holder.cv = cls(holder.cv or 5, gap=outer_splits.gap)
 
 
-def apply_run_options(estimator: Any, options: Options) -> None:
-    """Give the estimator's search those of the run's keywords that the caller has set."""
-    search, defaults = search_in(estimator), asdict(Options())
-    if search is not None:
-        own = search.get_params(deep=False)
-        given = asdict(options).items()
-        search.set_params(**{k: v for k, v in given if k in own and v != defaults[k]})
-
-
-def route(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fit parameters that bring weights, and routed groups, to where they are taken.
-
-    A search in it is told where its own estimator takes the weights.
-    """
-    routed = dict(params)
-    groups = routed.pop("groups", None)
-    if get_config()["enable_metadata_routing"]:
-        consumed = get_routing_for_object(estimator).consumes("fit", ["groups"])
-        plain = search_in(estimator) is None and not isinstance(estimator, Pipeline)
-        if plain and not has_fit_parameter(estimator, "sample_weight"):
-            routed.pop("sample_weight", None)
-        return {**routed, "groups": groups} if consumed and groups is not None else routed
-    search = search_in(estimator)
-    if "sample_weight" in routed:
-        weights, key = routed.pop("sample_weight"), weight_keyword(estimator)
-        if isinstance(search, EngineSearch):
-            search._weight_keyword = weight_keyword(search.estimator)
-        if key is not None:
-            routed[key] = weights
-    return routed
-
-
-def weight_keyword(estimator: Any) -> str | None:
-    """Return the keyword under which ``fit`` takes sample weights, if it does."""
-    model, prefix = last_step(estimator)
-    takes = any(has_fit_parameter(model, name) for name in ("sample_weight", *_CATCH_ALLS))
-    return f"{prefix}sample_weight" if takes else None
-
-
-# What scikit-learn's meta-estimators call the keywords that they pass on.
-_CATCH_ALLS = ("params", "fit_params")
-
-
-def warn_if_unweighted(name: str, estimator: Any) -> None:
+def warn_if_unweighted(name: str, estimator: Estimator) -> None:
     """Say so if the model cannot be fitted with weights."""
     search = search_in(estimator)
     model = estimator if search is None else search.estimator

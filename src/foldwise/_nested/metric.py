@@ -8,8 +8,8 @@ from sklearn.metrics import check_scoring
 
 from foldwise._metrics.facts import BY_FUNCTION
 from foldwise._metrics.scorers import Metric, default_metric
-from foldwise._nested.inner_search import last_step, search_in
 from foldwise._search.cv_results import refit_metric
+from foldwise._search.routing import last_step, search_in
 from foldwise._utils.typing import Estimator, Scorer
 
 

@@ -1,7 +1,7 @@
 """Nested cross-validation: the score of a search on rows that it never saw."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,14 +10,20 @@ from sklearn.utils import _safe_indexing
 
 from foldwise._compat import HasMethods
 from foldwise._engine import FitResult
-from foldwise._nested.evidence import ScoreSample, account_in
-from foldwise._nested.inner_search import search_in
 from foldwise._nested.keywords import checked
 from foldwise._nested.metric import own_metric
-from foldwise._nested.outer_fold import unpack_choice
+from foldwise._nested.outer_fold import OuterFoldResult, unpack_params
 from foldwise._nested.results import NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
+from foldwise._nested.scored import ScoreSample
 from foldwise._search.keywords import CheckpointPath
+from foldwise._search.routing import search_in
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    MatrixLike,
+    Params,
+)
 
 # Shares of the way from a constant prediction's score to a perfect one.
 _WIDE_GAP, _POOR_FIT = 0.15, 0.2
@@ -25,14 +31,14 @@ _WIDE_GAP, _POOR_FIT = 0.15, 0.2
 
 @checked(search=[HasMethods("fit")], refit=["boolean"])
 def nested_cv(
-    search: Any,
-    X: Any,
-    y: Any = None,
+    search: Estimator,
+    X: MatrixLike,
+    y: ArrayLike = None,
     *,
     cv: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
-    params: Mapping[str, Any] | None = None,
+    groups: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    params: Params | None = None,
     scoring: Any = None,
     final_cv: Any = None,
     refit: bool = True,
@@ -60,6 +66,7 @@ def nested_cv(
     Returns
     -------
     NestedResult
+        The score and its interval, the outer folds' predictions, and the final model.
 
     Examples
     --------
@@ -72,42 +79,40 @@ def nested_cv(
     (0.97, {'C': 10})
     """
     name = type(search).__name__
-    nested_run = NestedRun({name: search}, NestedArguments.among(locals()))
-    fit_results = nested_run.keep_finished(nested_run.run(nested_run.families, strict=True))[name]
+    nested_run = NestedRun({name: search}, NestedArguments.from_locals(locals()))
+    folds = nested_run.keep_finished(nested_run.run(nested_run.families, strict=True))[name]
     family = nested_run.families[name]
-    result = sum_up(
-        nested_run, family, fit_results, nested_run.outer_scorer.examine(family, fit_results)
-    )
+    result = build_result(nested_run, family, folds, nested_run.outer_scorer.score(family, folds))
     diagnose(nested_run, [result])
     if refit:
-        add_final(nested_run, name, result)
+        add_final_model(nested_run, name, result)
     return result
 
 
-def sum_up(
-    nested_run: NestedRun, family: Any, fit_results: Sequence[FitResult], evidence: ScoreSample
+def build_result(
+    nested_run: NestedRun, family: Estimator, folds: Sequence[FitResult], scored: ScoreSample
 ) -> NestedResult:
     """Return a family's result, as yet without a final model."""
     outer_splits, y = nested_run.outer_scorer.outer_splits, nested_run.data.y
-    accounts = [account_in(fit_result) for fit_result in fit_results]
+    kept: list[OuterFoldResult] = [result.inspection for result in folds]
     rows, first = np.unique(outer_splits.tested, return_index=True)
-    responses = evidence.responses.take(first).by_method
+    responses = scored.responses.take(first).by_method
     return NestedResult(
-        score=evidence.score,
-        interval=nested_run.outer_scorer.interval(evidence),
+        score=scored.score,
+        interval=nested_run.outer_scorer.interval(scored),
         metric=nested_run.metric.name,
-        outer_scores=evidence.fold_scores,
-        train_scores=np.array([account["train"] for account in accounts]),
-        pooled=evidence.pooled,
-        chosen_params=[unpack_choice(account["params"], family) for account in accounts],
+        outer_scores=scored.fold_scores,
+        train_scores=np.array([fold["train_score"] for fold in kept]),
+        pooled=scored.pooled,
+        chosen_params=[unpack_params(fold["packed_params"], family) for fold in kept],
         splits=[(split.train, split.test) for split in outer_splits.splits],
         rows=rows,
         y_true=None if y is None else np.asarray(_safe_indexing(y, rows)),
         predictions=responses.get("predict"),
         probabilities=responses.get("predict_proba"),
         decisions=responses.get("decision_function"),
-        classes=evidence.responses.classes,
-        seconds=sum(fit_result.fit_time + fit_result.score_time for fit_result in fit_results),
+        classes=scored.responses.classes,
+        seconds=sum(result.fit_time + result.score_time for result in folds),
     )
 
 
@@ -130,8 +135,8 @@ def diagnose(nested_run: NestedRun, results: Sequence[NestedResult]) -> None:
             result.diagnosis = "balanced"
 
 
-def add_final(nested_run: NestedRun, name: str, result: NestedResult) -> None:
-    """Tune and fit the family on all the rows, and note how far its own score flatters."""
+def add_final_model(nested_run: NestedRun, name: str, result: NestedResult) -> None:
+    """Tune and fit the family on all the rows, and note its own score's optimism."""
     model = nested_run.fit_final(name)
     result.search = search = search_in(model)
     result.best_estimator = model.best_estimator_ if search is model else model

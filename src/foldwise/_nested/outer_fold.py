@@ -1,128 +1,130 @@
-"""What the engine fits on each outer fold: one family, which then gives an account of itself."""
+"""The work on one outer fold: tune and fit a family, and keep what the result needs."""
 
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self, TypedDict
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, _safe_indexing, get_tags
 
-from foldwise._compat import _num_samples
+from foldwise._compat import _check_method_params
 from foldwise._engine import (
     Data,
     Options,
     RequestedOutputs,
-    RoundSpec,
     Run,
     Split,
-    ThreadSafety,
-    assess_thread_safety,
     capture_warnings,
-    cut_fold,
-    fit_whole,
-    groups_inside,
-    plan_round,
-    refit_by_rule,
-    refit_plainly,
+    fit_with_groups,
 )
 from foldwise._metrics.scorers import RESPONSES, Metric
-from foldwise._nested.inner_search import route, search_in
-from foldwise._search.base import EngineSearch
+from foldwise._search.routing import route_to_estimator, search_in
+from foldwise._utils.nesting import HoldsSearch, InnerRound
+from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 
-SCORE_PREFIX = "score:"
+# Nearest neighbours take far longer to predict their training rows than to be fitted.
 _MOST_TRAINING_ROWS = 5000
 
 
-class Failure(NamedTuple):
-    """An error in predicting. A checkpoint cannot store this, so the fold is tried again."""
+class OuterFoldEstimator(HoldsSearch, BaseEstimator):  # type: ignore[misc]
+    """The engine's candidate for one family, which it fits under `options` as ``model_``.
 
-    reason: str
-
-
-class OuterFoldEstimator(BaseEstimator):  # type: ignore[misc]
-    """Fits a family; `account` then says all that a nested run keeps, in a storable form.
-
-    Fit parameters that start with `SCORE_PREFIX` are for the score on the training rows.
+    All families thus take the same fit parameters, and can be candidates of one round.
     """
 
-    def __init__(
-        self,
-        family: Any = None,
-        metric: Any = None,
-        options: Any = None,
-        strict: bool = True,
-    ) -> None:
-        self.family, self.metric, self.options, self.strict = family, metric, options, strict
+    def __init__(self, family: Any = None, options: Any = None) -> None:
+        self.family, self.options = family, options
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.family is not None:
             tags.input_tags.pairwise = get_tags(self.family).input_tags.pairwise
         return tags
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Tune and fit the family, and score it on its own training rows."""
-        scoring = {name: params.pop(name) for name in list(params) if name.startswith(SCORE_PREFIX)}
+    def fit(self, X: MatrixLike, y: ArrayLike = None, **params: Any) -> Self:
+        """Tune and fit the family."""
         self.model_ = fit_family(self.family, Data(X, y, params), self.options)
-        scoring = {name.removeprefix(SCORE_PREFIX): value for name, value in scoring.items()}
-        # Nearest neighbours take far longer to predict their training rows than to be fitted.
-        if self.metric.function and (n_rows := _num_samples(X)) > _MOST_TRAINING_ROWS:
-            rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
-            sample = cut_fold(Data(X, y, {}, scoring), Split(rows[:1], rows), None, False).test
-            assert sample is not None
-            X, y, scoring = sample.X, sample.y, dict(sample.score_params)
-        self.train_score_ = ModelScorer(self.metric, lenient=True)(self, X, y, **scoring)
         return self
 
-    def account(self, X: Any) -> dict[str, Any] | Failure:
-        """Return the responses on test rows, the classes, the training score and the choice."""
-        model = self.model_
-        found = {"train": self.train_score_, "params": pack_choice(model)}
+    def _inner_round(self, X: MatrixLike, y: ArrayLike) -> InnerRound | None:
+        family = self.family
+        if self.options.fit_timeout is not None:
+            return None
+        if isinstance(family, HoldsSearch):
+            _apply_options(family, self.options)
+            return family._inner_round(X, y)
+        # A dummy is too quick to keep the other families out of threads.
+        return InnerRound(family, [] if _is_dummy(family) else [{}], exact=self.options.exact)
+
+
+class OuterFoldResult(TypedDict):
+    """What is kept of a family on one outer fold; a dictionary, which a checkpoint can store."""
+
+    responses: dict[str, Array]
+    classes: Array | None
+    train_score: float
+    packed_params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class OuterFoldInspector:
+    """The engine's `Inspector` for an `OuterFoldEstimator`."""
+
+    metric: Metric
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether the metric is not one of scikit-learn's."""
+        return not self.metric.function
+
+    def __call__(self, estimator: Estimator, train: Data, test: Data) -> OuterFoldResult:
+        """Score the training rows, and predict the test rows."""
+        model = estimator.model_
+        if self.metric.function and (n_rows := train.shape[0]) > _MOST_TRAINING_ROWS:
+            rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
+            train = take_scored_rows(train, rows)
+        scorer = ModelScorer(self.metric, lenient=True)
+        train_score = scorer(estimator, train.X, train.y, **train.score_params)
+        classes = getattr(model, "classes_", None)
+        return OuterFoldResult(
+            responses=dict(self._responses(model, test.X)),
+            classes=classes if isinstance(classes, np.ndarray) else None,
+            train_score=train_score,
+            packed_params=_pack_params(model),
+        )
+
+    def _responses(self, model: Estimator, X: MatrixLike) -> Iterator[tuple[str, Array]]:
+        """Yield every response that the model gives. Only the metric's own must succeed."""
         methods = [method for method in RESPONSES if hasattr(model, method)]
         needed = next((method for method in self.metric.methods if method in methods), None)
         for method in methods:
             try:
                 response = getattr(model, method)(X)
-            except Exception as error:
-                if method != needed:
-                    continue
-                if self.strict:
+            except Exception:
+                if method == needed:
                     raise
-                return Failure(f"{type(error).__name__}: {error}")
+                continue
             if hasattr(response, "__array__"):
-                found[method] = np.asarray(response)
-        classes = getattr(model, "classes_", None)
-        return {**found, "classes": classes if isinstance(classes, np.ndarray) else None}
-
-    def _thread_safety(self, data: Data, n_repeats: int) -> ThreadSafety:
-        """Tell the engine where this may run."""
-        family = self.family
-        if self.options.fit_timeout is not None or not self.metric.function:
-            return ThreadSafety.UNKNOWN
-        if isinstance(family, EngineSearch):
-            return family._thread_safety(data, n_repeats)
-        if _is_dummy(family):
-            return ThreadSafety.THREADED  # Too quick to keep the others out of threads.
-        rows, requested = Data(data.X, data.y), RequestedOutputs(estimators=True)
-        tree = plan_round(family, [{}], rows, requested, self.options.exact)
-        return assess_thread_safety(RoundSpec(tree, requested, self.options, 0, n_repeats), rows)
+                yield method, np.asarray(response)
 
 
 @dataclass(frozen=True)
 class ModelScorer:
-    """Shows a scorer the model itself. If `lenient`, an undefined score is quietly NaN."""
+    """Scores the model in an `OuterFoldEstimator`. If `lenient`, an undefined score is NaN."""
 
     metric: Metric
     lenient: bool = False
 
-    def __call__(self, outer_estimator: Any, X: Any, y: Any = None, **params: Any) -> float:
+    def __call__(
+        self, estimator: Estimator, X: MatrixLike, y: ArrayLike = None, **params: Any
+    ) -> float:
         """Return the score."""
-        model = outer_estimator.model_
+        model = estimator.model_
         model = model.best_estimator_ if search_in(model) is model else model
         try:
             with capture_warnings() if self.lenient else nullcontext():
@@ -133,59 +135,75 @@ class ModelScorer:
             return math.nan
 
 
-def fit_family(family: Any, data: Data, options: Options) -> Any:
-    """Return a fitted clone. An estimator without a search gets the engine's quicker fit too."""
-    model = clone(family)
+def take_scored_rows(data: Data, rows: Array, with_X: bool = True) -> Data:
+    """Return some of the rows, with the scorer's keywords cut to match."""
+    X, y, params = data.X, data.y, data.score_params
+    return Data(
+        _safe_indexing(X, rows) if with_X else None,
+        None if y is None else _safe_indexing(y, rows),
+        score_params=_check_method_params(X, params, rows) if params else {},
+    )
+
+
+def fit_family(family: Estimator, data: Data, options: Options) -> Estimator:
+    """Return a clone fitted under `options`, through the engine even if it has no search."""
+    model: Estimator = clone(family)
     params = data.fit_params
     if _is_dummy(model):  # The other keywords are meant for the real families.
         params = {name: value for name, value in params.items() if name == "sample_weight"}
-    data = Data(data.X, data.y, route(model, params), groups=params.get("groups"))
+    data = route_to_estimator(model, data.X, data.y, params)
     if search_in(model) is not None or _is_dummy(model):
-        with groups_inside(model, data.y, data.groups):
-            fit_whole(model, data.X, data.y, data.fit_params)
+        _apply_options(model, options)
+        fit_with_groups(model, data)
         return model
     with Run(data, RequestedOutputs(estimators=True), options) as run:
-        if options.fit_timeout is not None:
-            ((fit_result,),) = run.evaluate(model, [{}], [Split(None, None)], 1)
-            assert fit_result is not None
-            return fit_result.estimator
-        if (fitted := refit_by_rule(run, model, {})) is not None:
-            return fitted
-        refit_plainly(run, model)
-    return model
+        if options.fit_timeout is None:
+            return run.refit(model, {})
+        ((result,),) = run.evaluate(model, [{}], [Split(None, None)], 1)
+        assert result is not None
+        fitted: Estimator = result.estimator
+    return fitted
 
 
-def pack_choice(model: Any) -> dict[str, Any]:
-    """Return the chosen parameters; one that is no number or text as its place in the grid."""
+def _apply_options(estimator: Any, options: Options) -> None:
+    """Give the estimator's search those of the run's keywords that the caller has set."""
+    search, defaults = search_in(estimator), asdict(Options())
+    if search is not None:
+        own, given = search.get_params(deep=False), asdict(options).items()
+        search.set_params(**{k: v for k, v in given if k in own and v != defaults[k]})
+
+
+def _pack_params(model: Estimator) -> dict[str, Any]:
+    """Return the chosen parameters in a storable form: an object as its position in the grid."""
     search = search_in(model)
     chosen = getattr(model if search is None else search, "best_params_", {})
-    places = {id(value): {"place": place} for place, value in enumerate(_listed_values(search))}
+    positions = {id(value): {"position": i} for i, value in enumerate(_listed_values(search))}
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
     return {
-        name: value if isinstance(value, str | int | float) else places.get(id(value), [value])
+        name: value if isinstance(value, str | int | float) else positions.get(id(value), [value])
         for name, value in plain.items()
     }
 
 
-def unpack_choice(packed: Mapping[str, Any], family: Any) -> dict[str, Any]:
-    """Undo `pack_choice`."""
+def unpack_params(packed: Params, family: Estimator) -> dict[str, Any]:
+    """Return the parameters that `OuterFoldResult` holds in a storable form."""
     listed = list(_listed_values(search_in(family)))
 
     def unpack(value: Any) -> Any:
         if isinstance(value, dict):
-            return listed[value["place"]]
+            return listed[value["position"]]
         return value[0] if isinstance(value, list) else value
 
     return {name: unpack(value) for name, value in packed.items()}
 
 
-def _listed_values(search: Any) -> Iterator[Any]:
+def _listed_values(search: Estimator | None) -> Iterator[Any]:
     space = getattr(search, "param_grid", None) or getattr(search, "param_distributions", [])
     for grid in [space] if isinstance(space, Mapping) else space:
         for values in grid.values():
             yield from values if isinstance(values, list | tuple) else ()
 
 
-def _is_dummy(estimator: Any) -> bool:
+def _is_dummy(estimator: Estimator) -> bool:
     inner = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
     return type(inner) in (DummyClassifier, DummyRegressor)

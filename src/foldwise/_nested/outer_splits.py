@@ -7,7 +7,6 @@ from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
@@ -15,6 +14,11 @@ from sklearn.utils.multiclass import type_of_target
 
 from foldwise._engine import Split
 from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    IntArray,
+)
 
 FEW_ROWS, MANY_ROWS = 1_000, 100_000
 _FEW_GROUPS = 20
@@ -27,16 +31,18 @@ class OuterSplits:
 
     splits: Sequence[Split]
     n_rows: int
-    groups: NDArray[np.intp] | None = None
+    groups: IntArray | None = None
 
     @property
     def sizes(self) -> tuple[float, float]:
         """The mean numbers of training rows and of test rows."""
-        train, test = np.mean([(len(each.train), len(each.test)) for each in self.splits], axis=0)
+        train, test = np.mean(
+            [(len(split.train), len(split.test)) for split in self.splits], axis=0
+        )
         return float(train), float(test)
 
     @cached_property
-    def tested(self) -> NDArray[np.intp]:
+    def tested(self) -> IntArray:
         """The test rows of one split after another."""
         return np.concatenate([split.test for split in self.splits])
 
@@ -47,10 +53,10 @@ class OuterSplits:
         return gap if gap >= 0 else None
 
     def only(self, folds: Sequence[int]) -> "OuterSplits":
-        """Return the design of some of the splits."""
+        """Return some of the splits."""
         return OuterSplits([self.splits[fold] for fold in folds], self.n_rows, self.groups)
 
-    def passes(self) -> list[range]:
+    def repeats(self) -> list[range]:
         """Return the splits in runs that test no row twice, such as the repeats of a k-fold."""
         starts, seen = [0], np.zeros(self.n_rows, dtype=bool)
         for fold, split in enumerate(self.splits):
@@ -60,18 +66,18 @@ class OuterSplits:
             seen[split.test] = True
         return list(map(range, starts, [*starts[1:], len(self.splits)]))
 
-    def blocks(self, most: int) -> NDArray[np.intp]:
-        """Share `tested` out among blocks that keep a row, a group or a stretch of time whole."""
+    def blocks(self, most: int) -> IntArray:
+        """Divide `tested` among blocks that keep a row, a group or a stretch of time whole."""
         labels = self.tested if self.groups is None else self.groups[self.tested]
-        distinct, units = np.unique(labels, return_inverse=True)
+        distinct, codes = np.unique(labels, return_inverse=True)
         order = np.arange(len(distinct))
         if self.gap is None:
             np.random.default_rng(0).shuffle(order)
-        return np.asarray(order[units] * min(most, len(distinct)) // len(distinct))
+        return np.asarray(order[codes] * min(most, len(distinct)) // len(distinct))
 
 
 def draw_splits(
-    cv: Any, estimator: Any, rows: tuple[Any, Any, Any], n_rows: int, random_state: Any
+    cv: Any, estimator: Estimator, rows: tuple[Any, Any, Any], n_rows: int, random_state: Any
 ) -> Iterator[Split]:
     """Yield the outer splits of ``rows = (X, y, groups)``, as arrays of positions."""
     X, y, groups = rows
@@ -86,7 +92,7 @@ def draw_splits(
         yield Split(*(everything[np.asarray(part) if len(part) else slice(0)] for part in pair))
 
 
-def check_design(outer_splits: OuterSplits) -> None:
+def check_splits(outer_splits: OuterSplits) -> None:
     """Raise if a split is empty, or tests on rows or groups that it trained on."""
     if not outer_splits.splits:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
@@ -98,7 +104,7 @@ def check_design(outer_splits: OuterSplits) -> None:
         if np.isin(labels[split.test], labels[split.train]).any():
             raise ValueError(
                 f"Split {fold} has the same {unit} in training and in test, so its score would "
-                f"flatter. Pass a number of folds as cv, or splits that keep {unit} apart."
+                f"be too good. Pass a number of folds as cv, or splits that keep {unit} apart."
             )
 
 
@@ -112,12 +118,12 @@ def require_grouped(cv: Any, where: str) -> None:
         )
 
 
-def has_one_class_a_row(estimator: Any, y: Any) -> bool:
+def has_one_class_a_row(estimator: Estimator, y: ArrayLike) -> bool:
     """Tell whether this is classification of the usual kind."""
     return bool(is_classifier(estimator)) and type_of_target(y) in ("binary", "multiclass")
 
 
-def most_folds(estimator: Any, y: Any, groups: Any, rows: NDArray[np.intp]) -> int:
+def most_folds(estimator: Estimator, y: ArrayLike, groups: ArrayLike, rows: IntArray) -> int:
     """Return into how many folds these rows can be split, and at least 2."""
     most = len(rows) if groups is None else len(np.unique(groups[rows]))
     if has_one_class_a_row(estimator, y):
@@ -126,23 +132,27 @@ def most_folds(estimator: Any, y: Any, groups: Any, rows: NDArray[np.intp]) -> i
 
 
 def _default_splits(
-    n_folds: int | None, estimator: Any, rows: tuple[Any, Any, Any], n_rows: int, random_state: Any
+    n_folds: int | None,
+    estimator: Estimator,
+    rows: tuple[Any, Any, Any],
+    n_rows: int,
+    random_state: Any,
 ) -> Iterator[Any]:
     """Yield shuffled folds, stratified and grouped where that applies."""
     _, y, groups = rows
-    kind = type(
+    cls = type(
         choose_splitter(2 if n_folds is None else n_folds, y, is_classifier(estimator), groups)
     )
     n_splits = n_folds
     if n_folds is None:
-        n_units = n_rows if groups is None else len(np.unique(groups))
+        n_independent = n_rows if groups is None else len(np.unique(groups))
         most = most_folds(estimator, y, groups, np.arange(n_rows))
-        if n_units >= MANY_ROWS:
+        if n_independent >= MANY_ROWS:
             n_folds, n_splits = 5, 1
-        elif n_rows < FEW_ROWS and most > 5 and (groups is None or n_units >= _FEW_GROUPS):
+        elif n_rows < FEW_ROWS and most > 5 and (groups is None or n_independent >= _FEW_GROUPS):
             n_folds, n_splits = 5, 5 * _REPEATS
         else:
             n_folds = n_splits = min(10, most)
-    splitter = kind(n_folds, shuffle=True, random_state=check_random_state(random_state))
+    splitter = cls(n_folds, shuffle=True, random_state=check_random_state(random_state))
     # The generator moves on, so each repeat is shuffled anew.
     yield from islice(chain.from_iterable(splitter.split(*rows) for _ in count()), n_splits)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from foldwise._nested import verdict
+from foldwise._utils.typing import (
+    Array,
+    FloatArray,
+    IntArray,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,17 +67,17 @@ class NestedResult:
     score: float
     interval: tuple[float, float]
     metric: str
-    outer_scores: NDArray[np.float64]
-    train_scores: NDArray[np.float64]
+    outer_scores: FloatArray
+    train_scores: FloatArray
     pooled: bool
     chosen_params: list[dict[str, Any]]
-    splits: list[tuple[NDArray[np.intp], NDArray[np.intp]]]
-    rows: NDArray[np.intp]
-    y_true: NDArray[Any] | None
-    predictions: NDArray[Any] | None
-    probabilities: NDArray[Any] | None
-    decisions: NDArray[Any] | None
-    classes: NDArray[Any] | None
+    splits: list[tuple[Array, Array]]
+    rows: IntArray
+    y_true: Array | None
+    predictions: Array | None
+    probabilities: Array | None
+    decisions: Array | None
+    classes: Array | None
     seconds: float
     diagnosis: str | None = None
     best_estimator: Any = None
@@ -98,7 +100,18 @@ class NestedResult:
         return self.train_score - self.score
 
     def plot(self, ax: Any = None) -> Any:
-        """Plot the outer folds' scores, and return the axes."""
+        """Plot the outer folds' scores.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
         from foldwise.plots import plot_outer_scores
 
         return plot_outer_scores(self, ax=ax)
@@ -177,10 +190,21 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
-        return " ".join(verdict.judge(self))
+        return " ".join(verdict.describe_verdict(self))
 
     def plot(self, ax: Any = None) -> Any:
-        """Plot the leaderboard, and return the axes."""
+        """Plot the leaderboard.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
         from foldwise.plots import plot_leaderboard
 
         return plot_leaderboard(self, ax=ax)

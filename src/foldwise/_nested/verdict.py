@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from foldwise._search.summary import describe_edges, describe_params
+from foldwise._utils.text import aligned
 
 if TYPE_CHECKING:
     from foldwise._nested.results import Comparison, NestedResult
 
 BASELINE = "baseline"
-_READINGS = {
+_DIAGNOSES = {
     "overfitting": "it fits its training rows far better than new ones (overfitting), so more "
     "rows or a simpler model may help",
     "underfitting": "it does little better than a constant, on its training rows too "
@@ -31,7 +32,7 @@ def figure(value: float, interval: tuple[float, float]) -> str:
 
 def with_interval(score: float, interval: tuple[float, float]) -> str:
     """Write a score and its interval."""
-    score_text, low, high = (figure(each, interval) for each in (score, *interval))
+    score_text, low, high = (figure(value, interval) for value in (score, *interval))
     return f"{score_text} (95% interval {low} to {high})"
 
 
@@ -48,8 +49,8 @@ def describe_nested(result: "NestedResult") -> Iterator[str]:
         how = f"{by} {side}" if float(by) else "the same"
         yield f"The search's own best score, {figure(own, interval)}, is {how}."
     if math.isfinite(result.train_score):
-        reading = f": {_READINGS[result.diagnosis]}" if result.diagnosis else ""
-        yield f"The training score is {figure(result.train_score, interval)}{reading}."
+        diagnosis = f": {_DIAGNOSES[result.diagnosis]}" if result.diagnosis else ""
+        yield f"The training score is {figure(result.train_score, interval)}{diagnosis}."
     if result.best_params:
         yield f"Chosen on all the rows: {describe_params(result.best_params)}."
         yield from describe_edges(result.search)
@@ -57,35 +58,33 @@ def describe_nested(result: "NestedResult") -> Iterator[str]:
         yield _describe_stability(result.chosen_params)
 
 
-def judge(comparison: "Comparison") -> Iterator[str]:
+def describe_verdict(comparison: "Comparison") -> Iterator[str]:
     """Yield the sentences of a comparison's verdict."""
     best, board = comparison.best_name, comparison.leaderboard
-    rivals = [name for name in comparison.results if name not in (best, BASELINE)]
-    tied = [name for name in board["name"][board["tied_with_best"]] if name in rivals]
+    others = [name for name in comparison.results if name not in (best, BASELINE)]
+    tied = [name for name in board["name"][board["tied_with_best"]] if name in others]
     if tied:
         yield (
             f"{best} scores highest, but there is no clear difference between it and "
             f"{_listed(tied, 'or')}: this data cannot tell them apart."
         )
-    elif rivals:
-        yield f"{best} is clearly better than {_listed(rivals, 'and')}."
+    elif others:
+        yield f"{best} is clearly better than {_listed(others, 'and')}."
     else:
         yield f"{best} is the only family with a score."
     if comparison.beats_baseline is False:
         yield "It is not clearly better than the baseline, which ignores the features."
     expected = with_interval(comparison.score, comparison.interval)
-    paid = ", allowing for having picked the winner" if rivals else ""
+    paid = ", allowing for having picked the winner" if others else ""
     yield f"Expect {comparison.metric} {expected} on new data{paid}."
 
 
 def describe_comparison(comparison: "Comparison") -> Iterator[str]:
     """Yield the lines of a printed comparison: the verdict, then the leaderboard."""
-    yield from judge(comparison)
+    yield from describe_verdict(comparison)
     yield ""
     table = [("", comparison.metric, "95% interval", "seconds", ""), *standings(comparison)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield from aligned(table)
 
 
 def standings(comparison: "Comparison") -> Iterator[tuple[str, str, str, str, str]]:

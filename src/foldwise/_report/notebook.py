@@ -31,7 +31,7 @@ def comparison_html(comparison: Comparison) -> str:
     table = _table(header, verdict.standings(comparison))
     height = 0.8 + 0.4 * len(comparison.leaderboard)
     picture = _picture(plots.plot_leaderboard, comparison, "The leaderboard", height)
-    return f"<div>{_sentences(verdict.judge(comparison))}{table}{picture}</div>"
+    return f"<div>{_sentences(verdict.describe_verdict(comparison))}{table}{picture}</div>"
 
 
 def search_html(search: Any) -> str:

@@ -7,13 +7,11 @@ scikit-learn, so its strategies and users' subclasses of them work unchanged.
 import copy
 import inspect
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-from sklearn import get_config
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
@@ -25,31 +23,36 @@ from foldwise._compat import (
     _MultimetricScorer,
     _yields_constant_splits,
 )
+from foldwise._compat.metrics import _scorers
+from foldwise._compat.search import _skl_callbacks
 from foldwise._engine import (
     Data,
     GroupedSplitter,
     Options,
     Plan,
     RequestedOutputs,
-    RoundSpec,
     Run,
-    ThreadSafety,
-    assess_thread_safety,
-    explain,
-    plan_round,
-    refit_by_rule,
-    refit_plainly,
+    explain_round,
     route_warnings,
     warn_left_out,
 )
 from foldwise._search.callbacks import Unobserved, observed, root_task
 from foldwise._search.choice import demote_failures, require_finite
+from foldwise._search.cv_results import metric_names
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.refit_rules import OneStandardError
 from foldwise._search.rounds import OutOfTime, Rounds, check_size
+from foldwise._search.routing import is_routing_enabled, rename_weights, resolve_cv
 from foldwise._search.summary import Summary
-from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
-from foldwise.sharing.spec import clones_differ, configure
+from foldwise._splitters import ignores_groups, is_fold_count
+from foldwise._utils.nesting import HoldsSearch, InnerRound
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    MatrixLike,
+    Params,
+)
+from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
     "best_estimator_",
@@ -61,18 +64,18 @@ _RESULTS = (
 )
 
 
-class _Request(NamedTuple):
-    estimator: Any
+class _FitArguments(NamedTuple):
+    estimator: Estimator
     data: Data
     requested: RequestedOutputs
-    split_params: Mapping[str, Any]
+    split_params: Params
 
 
 class _FirstRound(Exception):
     """Carries a strategy's first candidates out of it."""
 
 
-class EngineSearch(BaseSearchCV):  # type: ignore[misc]
+class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
     """The base of foldwise's searches."""
 
     cv: Any
@@ -88,13 +91,13 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
     # Where the estimator takes sample weights; None if they are for the scorer alone.
     _weight_keyword: str | None = "sample_weight"
 
-    def _keep_arguments(self, arguments: Mapping[str, Any]) -> None:
+    def _keep_arguments(self, arguments: Params) -> None:
         """Store a constructor's ``locals()``, each under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @route_warnings()
     @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike = None, **params: Any) -> Self:
         """Score every candidate on every split, choose the best, and refit it on all the rows.
 
         After Ctrl-C, ``cv_results_`` and ``best_params_`` hold the candidates that had finished.
@@ -111,14 +114,11 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         self
             The fitted search.
         """
-        estimator, data, requested, split_params = self._pose(X, y, params)
+        estimator, data, requested, split_params = self._validate_arguments(X, y, params)
         for name in _RESULTS:
             self.__dict__.pop(name, None)
-        self.scorer_ = (
-            requested.scorer._scorers
-            if isinstance(requested.scorer, _MultimetricScorer)
-            else requested.scorer
-        )
+        is_multimetric = isinstance(requested.scorer, _MultimetricScorer)
+        self.scorer_ = _scorers(requested.scorer) if is_multimetric else requested.scorer
         task = root_task(self)
         with (
             observed(task, self, data.X, data.y, params),
@@ -145,8 +145,15 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         return self
 
     @route_warnings()
-    def explain(self, X: Any, y: Any = None, **params: Any) -> Plan:
+    def explain(self, X: MatrixLike, y: ArrayLike = None, **params: Any) -> Plan:
         """Return what `fit` would do with the same arguments, without fitting anything.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and, unless the estimator is unsupervised, their target.
+        **params : dict
+            As for `fit`.
 
         Returns
         -------
@@ -165,20 +172,35 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         """
         self._validate_params()
         # Fitting may read cv only once, and must find the generators in the state they are in.
-        probe = copy.copy(self)
-        probe.cv = self.cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
-        probe.random_state = copy.deepcopy(check_random_state(getattr(self, "random_state", None)))
+        scratch = copy.copy(self)
+        scratch.cv = self.cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+        scratch.random_state = copy.deepcopy(
+            check_random_state(getattr(self, "random_state", None))
+        )
         if clones_differ(self.estimator):
-            probe.estimator = copy.deepcopy(self.estimator)
-        estimator, data, requested, _ = probe._pose(X, y, params)
-        candidates = probe._first_round()
-        hooked = hasattr(self, "_skl_callbacks")
-        return explain(
-            plan_round(estimator, candidates, data, requested, self.exact, hooked), probe.n_splits_
+            scratch.estimator = copy.deepcopy(self.estimator)
+        estimator, data, requested, _ = scratch._validate_arguments(X, y, params)
+        candidates = scratch._first_round()
+        has_callbacks = hasattr(self, _skl_callbacks.name)
+        return explain_round(
+            estimator, candidates, scratch.n_splits_, data, requested, self.exact, has_callbacks
         )
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
-        """Return the score of ``best_estimator_`` on these rows, by the metric that chose it."""
+    def score(self, X: MatrixLike, y: ArrayLike = None, **params: Any) -> Any:
+        """Return the score of ``best_estimator_`` on these rows, by the metric that chose it.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and, unless the estimator is unsupervised, their target.
+        **params : dict
+            Keywords for the scorer, under metadata routing.
+
+        Returns
+        -------
+        float
+            Greater is better.
+        """
         if isinstance(self.refit, OneStandardError) and getattr(self, "multimetric_", False):
             named = copy.copy(self)
             named.refit = self.refit.key_in(self.cv_results_)
@@ -187,6 +209,11 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
 
     def summary(self) -> Summary:
         """Return the fitted search in plain words, with any best value that lies at an edge.
+
+        Returns
+        -------
+        Summary
+            Print it.
 
         Examples
         --------
@@ -205,7 +232,13 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         return Summary(self)
 
     def get_metadata_routing(self) -> Any:
-        """Return the router, in which a number of folds takes ``groups`` as `GroupKFold` does."""
+        """Return the router, in which a number of folds takes ``groups`` as `GroupKFold` does.
+
+        Returns
+        -------
+        MetadataRouter
+            scikit-learn's description of where each keyword goes.
+        """
         if not is_fold_count(self.cv):
             return super().get_metadata_routing()
         grouped = copy.copy(self)
@@ -216,29 +249,26 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         limits = self.checkpoint, self.fit_timeout, self.max_time
         return Options(self.n_jobs, self.verbose, self.progress, self.exact, *limits)
 
-    def _pose(self, X: Any, y: Any, params: Mapping[str, Any]) -> _Request:
+    def _validate_arguments(self, X: MatrixLike, y: ArrayLike, params: Params) -> _FitArguments:
         """Check and route the arguments of `fit`, and settle the splitter."""
         scorer, _ = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         fit_params, split_params = routed.estimator.fit, dict(routed.splitter.split)
-        cv, groups = self.cv, split_params.get("groups")
-        if isinstance(cv, GroupedSplitter):  # An enclosing run has groups.
-            cv, groups = cv.cv, cv.groups_of(X, y) if groups is None else groups
-            split_params |= {} if ignores_groups(cv) else {"groups": groups}
-        self._checked_cv_orig = choose_splitter(cv, y, is_classifier(self.estimator), groups)
+        splitter, groups = resolve_cv(self.cv, self.estimator, X, y, split_params.get("groups"))
+        if isinstance(self.cv, GroupedSplitter) and not ignores_groups(self.cv.cv):
+            split_params["groups"] = groups
+        self._checked_cv_orig = splitter
         self._check_strategy(X, y, split_params)
-        self.n_splits_ = self._checked_cv_orig.get_n_splits(X, y, **split_params)
-        if not get_config()["enable_metadata_routing"]:
-            keywords = {name: name for name in fit_params} | {"sample_weight": self._weight_keyword}
-            fit_params = {key: fit_params[name] for name in fit_params if (key := keywords[name])}
-        groups = None if groups is None else np.asarray(groups)
+        self.n_splits_ = splitter.get_n_splits(X, y, **split_params)
+        if not is_routing_enabled():
+            fit_params = rename_weights(fit_params, self._weight_keyword)
         data = Data(X, y, fit_params, routed.scorer.score, groups)
         requested = RequestedOutputs(scorer, self.return_train_score, error_score=self.error_score)
         # One clone for all rounds and the refit: XGBoost draws its seed when it is cloned.
-        return _Request(clone(self.estimator), data, requested, split_params)
+        return _FitArguments(clone(self.estimator), data, requested, split_params)
 
-    def _check_strategy(self, X: Any, y: Any, split_params: Mapping[str, Any]) -> None:
+    def _check_strategy(self, X: MatrixLike, y: ArrayLike, split_params: Params) -> None:
         """Check the strategy's own parameters against the data."""
 
     @contextmanager
@@ -257,8 +287,13 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
         takes_task = "callback_ctx" in inspect.signature(self._run_search).parameters
         self._run_search(evaluate, **({"callback_ctx": task} if takes_task else {}))
 
-    def _first_round(self) -> list[Mapping[str, Any]]:
-        def stop(candidates: Iterable[Mapping[str, Any]], *_: Any, **__: Any) -> None:
+    def _first_round(self) -> list[Params]:
+        """Return the strategy's first candidates.
+
+        ``_run_search`` offers no other way to ask than to start it, and stop it by an exception.
+        """
+
+        def stop(candidates: Iterable[Params], *_: Any, **__: Any) -> None:
             check_size(candidates, self.n_splits_)
             raise _FirstRound(list(candidates))
 
@@ -272,26 +307,24 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
     def _conclude(self, rounds: Rounds, run: Run) -> None:
         """Set the results, and choose the best candidate."""
         self.plan_, self.n_left_out_ = rounds.plan, rounds.n_left_out
-        self.failures_ = list(run.digest.failures.values())
-        self.warnings_ = list(run.digest.warnings.values())
+        self.failures_ = list(run.notices.failures.values())
+        self.warnings_ = list(run.notices.warnings.values())
         self.multimetric_ = rounds.several_metrics
         results = rounds.results
         metric = self.refit if self.multimetric_ else "score"
         if self.multimetric_ and callable(self.scoring):
-            self._check_refit_for_multimetric(
-                [key[10:] for key in results if key.startswith("mean_test_")]
-            )
+            self._check_refit_for_multimetric(metric_names(results))
         self.cv_results_ = results
         if isinstance(self.refit, OneStandardError):
             metric = self.refit.key_in(results)
         if not metric:
             return
-        judged: Mapping[str, Any] = results
+        ranked: Params = results
         if not callable(metric):
-            judged = demote_failures(results, rounds.rows, metric)
-            results[f"rank_test_{metric}"] = judged[f"rank_test_{metric}"]
-            require_finite(judged[f"mean_test_{metric}"], rounds.rows, rounds.splits, metric)
-        self.best_index_ = self._select_best_index(self.refit, metric, judged)
+            ranked = demote_failures(results, rounds.rows, metric)
+            results[f"rank_test_{metric}"] = ranked[f"rank_test_{metric}"]
+            require_finite(ranked[f"mean_test_{metric}"], rounds.rows, rounds.splits, metric)
+        self.best_index_ = self._select_best_index(self.refit, metric, ranked)
         self.best_params_ = results["params"][self.best_index_]
         if self._keeps_best_score():
             self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
@@ -299,36 +332,32 @@ class EngineSearch(BaseSearchCV):  # type: ignore[misc]
     def _keeps_best_score(self) -> bool:
         return not callable(self.refit) or isinstance(self.refit, OneStandardError)
 
-    def _refit(self, estimator: Any, run: Run, task: Any, params: Mapping[str, Any]) -> None:
-        start, watched = time.perf_counter(), not isinstance(task, Unobserved)
-        best = None if watched else refit_by_rule(run, estimator, self.best_params_)
-        if best is None:
-            best = configure(estimator, self.best_params_)
-            passed_on = task.propagate_callback_context(best) if watched else nullcontext()
-            with passed_on, observed(task, self, run.data.X, run.data.y, params):
-                refit_plainly(run, best)
+    def _refit(self, estimator: Estimator, run: Run, task: Any, params: Params) -> None:
+        @contextmanager
+        def with_callbacks(model: Estimator) -> Iterator[None]:
+            with (
+                task.propagate_callback_context(model),
+                observed(task, self, run.data.X, run.data.y, params),
+            ):
+                yield
+
+        start, around_fit = (
+            time.perf_counter(),
+            None if isinstance(task, Unobserved) else with_callbacks,
+        )
+        best = run.refit(estimator, self.best_params_, around_fit)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
 
-    def _thread_safety(self, data: Data, n_repeats: int) -> ThreadSafety:
-        """Tell the engine where this search may run as another run's estimator. Spoils it."""
-        repeats = is_fold_count(self.cv) or (
-            hasattr(self.cv, "split") and _yields_constant_splits(self.cv)
-        )
-        ours = type(self).__module__.startswith("foldwise.") and self._keeps_best_score()
-        splitter_is_known = is_fold_count(self.cv) or type(self.cv).__module__.startswith(
-            "sklearn."
-        )
-        if not (ours and repeats and splitter_is_known) or self.fit_timeout is not None:
-            return ThreadSafety.UNKNOWN
+    def _inner_round(self, X: MatrixLike, y: ArrayLike) -> InnerRound | None:
+        is_ours = type(self).__module__.startswith("foldwise.") and self._keeps_best_score()
+        is_sklearns = type(self.cv).__module__.startswith("sklearn.") and hasattr(self.cv, "split")
+        splits_repeat = is_fold_count(self.cv) or (is_sklearns and _yields_constant_splits(self.cv))
+        if not (is_ours and splits_repeat) or self.fit_timeout is not None:
+            return None
         if getattr(self, "random_state", 0) is None:
             self.random_state = 0  # Any sample of the candidates will do.
-        try:
-            estimator, inner, requested, _ = self._pose(data.X, data.y, {})
-            tree = plan_round(estimator, self._first_round(), inner, requested, self.exact)
-        except Exception:
-            return ThreadSafety.UNKNOWN  # The fits will report it.
-        return assess_thread_safety(
-            RoundSpec(tree, requested, self._options(), 0, self.n_splits_ * n_repeats), inner
-        )
+        estimator, _, requested, _ = self._validate_arguments(X, y, {})
+        candidates = self._first_round()
+        return InnerRound(estimator, candidates, requested.scorer, self.n_splits_, self.exact)

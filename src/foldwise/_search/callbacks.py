@@ -1,11 +1,13 @@
 """scikit-learn 1.9's callbacks: the tree of tasks that they are told about."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
+from foldwise._compat.search import _init_callback_context, _skl_callbacks
 from foldwise._engine import Fold
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 
 class Unobserved:
@@ -25,13 +27,13 @@ class Unobserved:
 
 def root_task(search: Any) -> Any:
     """Return the task of a search's whole ``fit``."""
-    if not hasattr(search, "_skl_callbacks"):
+    if not hasattr(search, _skl_callbacks.name):
         return Unobserved()
-    return search._init_callback_context(max_subtasks=1 if search.refit is False else 2)
+    return _init_callback_context(search)(max_subtasks=1 if search.refit is False else 2)
 
 
 @contextmanager
-def observed(task: Any, search: Any, X: Any, y: Any, params: Mapping[str, Any]) -> Iterator[None]:
+def observed(task: Any, search: Any, X: MatrixLike, y: ArrayLike, params: Params) -> Iterator[None]:
     """Tell the callbacks that a task begins and, unless it raises, that it ends."""
     weights = params.get("sample_weight")
     metadata = None if weights is None else {"sample_weight": weights}
@@ -42,14 +44,14 @@ def observed(task: Any, search: Any, X: Any, y: Any, params: Mapping[str, Any]) 
 
 @dataclass
 class FitCallbacks:
-    """Gives each cell of a round its own subtask."""
+    """Gives each fit of a round its own subtask."""
 
     search: Any
     tasks: list[Any]
 
     @classmethod
     def under(cls, task: Any, search: Any, n_candidates: int) -> Self | None:
-        """Return the hooks for a round, or None if nothing watches it."""
+        """Return the callbacks for a round, or None if nothing watches it."""
         if task is None or isinstance(task, Unobserved):
             return None
         numbers = range(n_candidates * search.n_splits_)
@@ -57,7 +59,9 @@ class FitCallbacks:
         return cls(search, [task.subcontext(task_name=name, task_id=number) for number in numbers])
 
     @contextmanager
-    def __call__(self, candidate: int, split: int, estimator: Any, fold: Fold) -> Iterator[None]:
+    def __call__(
+        self, candidate: int, split: int, estimator: Estimator, fold: Fold
+    ) -> Iterator[None]:
         """Surround one fit, which ends for the callbacks even if it fails."""
         task, failure = self.tasks[candidate * self.search.n_splits_ + split], None
         with (

@@ -1,57 +1,58 @@
-"""Cells in the form that scikit-learn's own reporting takes."""
+"""Results in the form that scikit-learn's own reporting takes."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.exceptions import FitFailedWarning
 
 from foldwise._compat import _insert_error_scores, _warn_or_raise_about_fit_failures
 from foldwise._engine import FitResult, RequestedOutputs, cause_of
+from foldwise._utils.typing import (
+    Params,
+)
 
 
-def as_outcomes(
-    fit_results: Sequence[FitResult], requested: RequestedOutputs
-) -> list[dict[str, Any]]:
-    """Return a dictionary for each cell."""
+def as_outcomes(results: Sequence[FitResult], requested: RequestedOutputs) -> list[dict[str, Any]]:
+    """Return a dictionary for each fit."""
     outcomes = [
         {
-            "fit_error": fit_result.fit_error,
-            "test_scores": fit_result.test,
-            "fit_time": fit_result.fit_time,
-            "score_time": fit_result.score_time,
+            "fit_error": result.fit_error,
+            "test_scores": result.test,
+            "fit_time": result.fit_time,
+            "score_time": result.score_time,
         }
-        for fit_result in fit_results
+        for result in results
     ]
     if requested.train_scores:
-        for outcome, fit_result in zip(outcomes, fit_results, strict=True):
-            outcome["train_scores"] = fit_result.train
+        for outcome, result in zip(outcomes, results, strict=True):
+            outcome["train_scores"] = result.train
     # Only a fit that succeeded shows which metrics a callable scorer returns.
-    if any(fit_result.fit_error for fit_result in fit_results):
+    if any(result.fit_error for result in results):
         _insert_error_scores(outcomes, requested.error_score)
     return outcomes
 
 
 def report_failures(
-    fit_results: Sequence[FitResult],
-    candidates: Sequence[Mapping[str, Any]],
+    results: Sequence[FitResult],
+    candidates: Sequence[Params],
     error_score: Any,
     may_raise: bool = True,
 ) -> None:
     """Warn about failed fits once, by cause and with an example of each; raise if all failed."""
     examples: dict[str, str] = {}
 
-    def summary(fit_result: FitResult) -> str | None:
-        if fit_result.fit_error is None:
+    def summary(result: FitResult) -> str | None:
+        if result.fit_error is None:
             return None
-        params = dict(candidates[fit_result.candidate])
+        params = dict(candidates[result.candidate])
         example = f"For example with {params}.\n" if params else ""
-        return examples.setdefault(cause_of(fit_result.fit_error), fit_result.fit_error + example)
+        return examples.setdefault(cause_of(result.fit_error), result.fit_error + example)
 
-    if any(fit_result.fit_error for fit_result in fit_results):
+    if any(result.fit_error for result in results):
         try:
             _warn_or_raise_about_fit_failures(
-                [{"fit_error": summary(fit_result)} for fit_result in fit_results], error_score
+                [{"fit_error": summary(result)} for result in results], error_score
             )
         except ValueError as all_failed:
             if may_raise:

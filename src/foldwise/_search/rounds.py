@@ -6,19 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
-import sklearn
-
+from foldwise._compat.search import _checked_cv_orig, _format_results
+from foldwise._compat.version import MINOR
 from foldwise._engine import Candidates, FitResult, Plan, Run, Split
 from foldwise._search.callbacks import FitCallbacks
 from foldwise._search.choice import demote_failures
 from foldwise._search.outcomes import as_outcomes, report_failures
 from foldwise._utils.process_state import print_if_open
+from foldwise._utils.typing import (
+    Estimator,
+    Params,
+)
 
-# Each cell takes about half a kilobyte until the search ends.
+# Each fit's result takes about half a kilobyte until the search ends.
 MAX_CANDIDATES = 1_000_000
-MAX_CELLS = 20_000_000
+MAX_FITS = 20_000_000
 # Each release of scikit-learn gets its own wording, which callers may match.
-_RETURN = "returned" if sklearn.__version__.startswith("1.8.") else "return"
+_RETURN = "returned" if MINOR == "1.8" else "return"
 
 
 class OutOfTime(Exception):
@@ -33,25 +37,19 @@ class Rounds:
     results : dict
         ``cv_results_`` so far, of fully evaluated candidates only.
     rows, splits : list
-        The cells and the splits of the last round that had any such candidate.
+        The results and the splits of the last round that had any such candidate.
     n_left_out : int
         How many candidates were proposed but not fully evaluated.
     """
 
-    def __init__(
-        self, search: Any, estimator: Any, run: Run, split_params: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, search: Any, estimator: Estimator, run: Run, split_params: Params) -> None:
         self.results: dict[str, Any] = {}
         self.rows: list[list[FitResult]] = []
         self.splits: list[Split] = []
         self.n_left_out = 0
-        self._search, self._estimator, self.run, self._split_params = (
-            search,
-            estimator,
-            run,
-            split_params,
-        )
-        self._candidates: list[Mapping[str, Any]] = []
+        self.run = run
+        self._search, self._estimator, self._split_params = search, estimator, split_params
+        self._candidates: list[Params] = []
         self._outcomes: list[dict[str, Any]] = []
         self._columns: defaultdict[str, list[Any]] = defaultdict(list)
 
@@ -68,18 +66,18 @@ class Rounds:
 
     def __call__(
         self,
-        candidate_params: Iterable[Mapping[str, Any]],
+        candidate_params: Iterable[Params],
         cv: Any = None,
         more_results: Mapping[str, Sequence[Any]] | None = None,
         callback_ctx: Any = None,
-    ) -> Mapping[str, Any]:
+    ) -> Params:
         """Evaluate one round, and return all the results so far."""
         search, run = self._search, self.run
         candidates, splits = self.pose(candidate_params, cv)
-        hooks = FitCallbacks.under(callback_ctx, search, len(candidates))
+        callbacks = FitCallbacks.under(callback_ctx, search, len(candidates))
         run.rows = []
         try:
-            run.evaluate(self._estimator, candidates, splits, len(splits), hooks, numbered=True)
+            run.evaluate(self._estimator, candidates, splits, len(splits), callbacks, numbered=True)
         except KeyboardInterrupt:
             self.record(candidates, splits, run.rows, more_results, report=False)
             raise
@@ -93,13 +91,13 @@ class Rounds:
         )
 
     def pose(
-        self, candidate_params: Iterable[Mapping[str, Any]], cv: Any = None
-    ) -> tuple[list[Mapping[str, Any]], list[Split]]:
+        self, candidate_params: Iterable[Params], cv: Any = None
+    ) -> tuple[list[Params], list[Split]]:
         """Return a round's candidates and splits, checked."""
         search = self._search
         check_size(candidate_params, search.n_splits_)
         candidates = list(candidate_params)
-        splits = self._split(cv or search._checked_cv_orig)
+        splits = self._split(cv or _checked_cv_orig(search))
         if search.verbose:
             n_fits = len(candidates) * len(splits)
             print_if_open(
@@ -116,12 +114,12 @@ class Rounds:
     def evaluate(
         self, candidates: Candidates, splits: Sequence[Split]
     ) -> list[list[FitResult | None]]:
-        """Return some cells, for a strategy that will `record` its own table."""
+        """Return some results, for a strategy that will `record` its own table."""
         return self.run.evaluate(self._estimator, candidates, splits, len(splits), numbered=True)
 
-    def report(self, fit_results: Sequence[FitResult], candidates: Candidates) -> None:
+    def report(self, results: Sequence[FitResult], candidates: Candidates) -> None:
         """Warn of the fits that failed, or raise if all did."""
-        report_failures(fit_results, candidates, self.run.requested.error_score)
+        report_failures(results, candidates, self.run.requested.error_score)
 
     def _split(self, cv: Any) -> list[Split]:
         data, expected = self.run.data, self._search.n_splits_
@@ -136,30 +134,30 @@ class Rounds:
 
     def record(
         self,
-        candidates: list[Mapping[str, Any]],
+        candidates: list[Params],
         splits: list[Split],
         table: Sequence[Sequence[FitResult | None]],
         columns: Mapping[str, Sequence[Any]] | None = None,
         report: bool = True,
     ) -> None:
         """Add the table's complete rows to the results."""
-        present = ([fit_result for fit_result in row if fit_result is not None] for row in table)
+        present = ([result for result in row if result is not None] for row in table)
         rows = [row for row in present if len(row) == len(splits)]
         self.n_left_out += len(candidates) - len(rows)
         if not rows:
             return
-        fit_results, kept = (
-            [fit_result for row in rows for fit_result in row],
+        recorded, kept = (
+            [result for row in rows for result in row],
             [row[0].candidate for row in rows],
         )
         if report:
-            self.report(fit_results, candidates)
+            self.report(recorded, candidates)
         self.rows, self.splits = rows, splits
-        self._candidates += [candidates[at] for at in kept]
-        self._outcomes += as_outcomes(fit_results, self.run.requested)
+        self._candidates += [candidates[i] for i in kept]
+        self._outcomes += as_outcomes(recorded, self.run.requested)
         for name, values in (columns or {}).items():
-            self._columns[name] += [values[at] for at in kept]
-        self.results = self._search._format_results(
+            self._columns[name] += [values[i] for i in kept]
+        self.results = _format_results(self._search)(
             self._candidates, len(splits), self._outcomes, self._columns
         )
 
@@ -169,9 +167,9 @@ def check_size(candidates: Any, n_splits: int) -> None:
     if not isinstance(candidates, Sized):
         return
     count = candidates.__len__()  # len() itself overflows on a vast grid.
-    if count > MAX_CANDIDATES or count * n_splits > MAX_CELLS:
+    if count > MAX_CANDIDATES or count * n_splits > MAX_FITS:
         raise ValueError(
             f"{count:,} candidates on {n_splits:,} folds are too many: the limit is "
-            f"{MAX_CANDIDATES:,} candidates and {MAX_CELLS:,} fits. A random search of a few "
+            f"{MAX_CANDIDATES:,} candidates and {MAX_FITS:,} fits. A random search of a few "
             "hundred usually does as well: use RandomizedSearchCV, with n_iter within the limit."
         )

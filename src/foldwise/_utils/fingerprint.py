@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
+
+from foldwise._utils.nesting import HoldsSearch
 import scipy.sparse
 from sklearn.utils import check_random_state
 
@@ -140,9 +142,7 @@ class Fingerprinter:
             return self._digest_named(value)
         constructor, arguments, state, *contents = [*reduced, None, None, None][:5]
         if type(state) is dict:
-            noise = _STATE_NOISE | (
-                _SEARCH_NOISE if hasattr(type(value), "_thread_safety") else set()
-            )
+            noise = _STATE_NOISE | (_SEARCH_NOISE if isinstance(value, HoldsSearch) else set())
             if type(value).__module__.startswith("scipy.stats"):
                 noise |= {"_random_state"}  # A copy of the global one; searches pass their own.
             state = {name: item for name, item in state.items() if name not in noise}

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.provenance import is_importable
 from foldwise.sharing.spec import library_name
 
@@ -71,7 +72,7 @@ def shares_generator(estimator: Any) -> bool:
     """
     params = estimator.get_params()
     parts = estimator, *params.values()
-    if any(hasattr(type(part), "_thread_safety") for part in parts):
+    if any(isinstance(part, HoldsSearch) for part in parts):
         return False
     settings = {
         (key.rpartition("__")[2], str(value)) for key, value in params.items() if np.isscalar(value)

@@ -8,7 +8,6 @@ from typing import Any
 
 from foldwise._engine import Data, Options
 from foldwise._nested.comparison import compare
-from foldwise._nested.inner_search import apply_run_options
 from foldwise._nested.outer_fold import fit_family
 from foldwise._nested.results import Comparison
 from foldwise._search.grid import GridSearchCV
@@ -75,5 +74,4 @@ class StudyRunner:
         given = {"groups": problem.split.units, "sample_weight": problem.weights}
         params = {name: value for name, value in given.items() if value is not None}
         options = Options(self.n_jobs, exact=False, progress=False, checkpoint=self.checkpoint)
-        apply_run_options(estimator, options)
         return fit_family(estimator, Data(problem.X, problem.y, params), options)

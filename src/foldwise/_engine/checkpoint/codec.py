@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._engine.request import CapturedWarning, FitResult
 
-_FIELDS = ("test", "train", "fit_time", "score_time", "predictions")
+_FIELDS = ("test", "train", "fit_time", "score_time", "predictions", "inspection")
 
 
 class Unstorable(Exception):

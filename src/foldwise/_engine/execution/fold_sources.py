@@ -1,12 +1,13 @@
 """Hands a fold to one stage after another, so that none sees what another wrote into it."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import scipy.sparse
 from sklearn.utils import get_tags
 
 from foldwise._engine.execution.folds import Fold, cut_fold
 from foldwise._engine.request import Data, Split
+from foldwise._utils.typing import Estimator
 
 
 class FoldSource(Protocol):
@@ -41,7 +42,7 @@ class StepOutputSource:
 class FoldCache:
     """Cuts folds from the data, and keeps the small ones, where cutting rivals fitting.
 
-    A large fold is cut anew for each taker: no slower than a copy, in half the memory.
+    A large fold is cut anew for each fit: no slower than a copy, in half the memory.
     """
 
     _KEPT_BYTES = 4 << 20
@@ -51,7 +52,9 @@ class FoldCache:
         self._kept: dict[int, Fold] = {}
         self._bytes = 0
 
-    def cut(self, index: int, split: Split, pairwise: Any, private: bool) -> tuple[Fold, bool]:
+    def cut(
+        self, index: int, split: Split, pairwise: Estimator | None, private: bool
+    ) -> tuple[Fold, bool]:
         """Return a split's fold, as `FoldSource.take` does."""
         if private or pairwise is not None:
             return cut_fold(self._data, split, pairwise, self._train_scores), True
@@ -71,7 +74,9 @@ class FoldCache:
 class SplitSource:
     """A split's own rows, for a candidate like `estimator`."""
 
-    def __init__(self, fold_cache: FoldCache, index: int, split: Split, estimator: Any) -> None:
+    def __init__(
+        self, fold_cache: FoldCache, index: int, split: Split, estimator: Estimator
+    ) -> None:
         self._fold_cache, self._index, self._split = fold_cache, index, split
         self._pairwise = estimator if get_tags(estimator).input_tags.pairwise else None
 

@@ -1,7 +1,6 @@
-"""One split's rows: cut from the data, passed through steps, and lent to estimators."""
+"""One split's rows: cut from the data, passed through steps, and copied for estimators."""
 
 import pickle
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +12,13 @@ from sklearn.utils import _safe_indexing
 from foldwise._compat import _check_method_params, _safe_split, get_namespace_and_device
 from foldwise._engine.planning.pipeline_steps import Path
 from foldwise._engine.request import CapturedWarning, Data, Split
+from foldwise._utils.typing import (
+    Array,
+    ArrayLike,
+    Estimator,
+    MatrixLike,
+    Params,
+)
 from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.spec import library_name
 
@@ -21,13 +27,13 @@ from foldwise.sharing.spec import library_name
 class ScoredRows:
     """Some rows, with the scorer's keywords cut to match."""
 
-    X: Any
-    y: Any
-    score_params: Mapping[str, Any]
+    X: MatrixLike
+    y: ArrayLike
+    score_params: Params
     # What the metrics have worked out about `y`; later steps leave it valid.
     memo: dict[str, Any] = field(default_factory=dict)
 
-    def with_X(self, X: Any) -> "ScoredRows":
+    def with_X(self, X: MatrixLike) -> "ScoredRows":
         """Return the same rows, described by other features."""
         return ScoredRows(X, self.y, self.score_params, self.memo)
 
@@ -64,14 +70,14 @@ class Fold:
         Those of the rows of `X`; empty once a sampler has changed the rows.
     """
 
-    X: Any
-    y: Any
-    fit_params: Mapping[str, Any]
+    X: MatrixLike
+    y: ArrayLike
+    fit_params: Params
     test: ScoredRows | None = None
     train: ScoredRows | None = None
     steps: tuple[tuple[Path, Any], ...] = ()
     step_costs: StepCosts = field(default_factory=StepCosts)
-    groups: Any = None
+    groups: Array | None = None
 
     @property
     def nbytes(self) -> int:
@@ -104,7 +110,7 @@ class Fold:
         return Fold, tuple(values.values())
 
 
-def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fold:
+def cut_fold(data: Data, split: Split, pairwise: Estimator | None, train_scores: bool) -> Fold:
     """Cut a split's rows from the data. `pairwise` is an estimator that takes a kernel, or None."""
     if split.train is None:
         return Fold(data.X, data.y, data.fit_params, groups=data.groups)
@@ -116,7 +122,7 @@ def cut_fold(data: Data, split: Split, pairwise: Any, train_scores: bool) -> Fol
             return _safe_split(pairwise, data.X, y, rows, columns)  # type: ignore[no-any-return]
         return _take(data.X, rows), None if y is None else _take(y, rows)
 
-    def params(given: Mapping[str, Any], rows: Any) -> Mapping[str, Any]:
+    def params(given: Params, rows: Any) -> Params:
         return _check_method_params(data.X, given, rows) if given else {}
 
     fold = Fold(*cut(train, None), params(data.fit_params, train))
@@ -169,7 +175,7 @@ def _keeping_layout(value: Any) -> Any:
     return _StridedArray(value) if _is_strided(value) else value
 
 
-def _copy_arrays(params: Mapping[str, Any]) -> dict[str, Any]:
+def _copy_arrays(params: Params) -> dict[str, Any]:
     """Copy what has been cut to a fold's rows. Other keywords are shared in scikit-learn too."""
     return {
         name: private_copy(value) if hasattr(value, "shape") else _copy_if_list(value)
@@ -181,7 +187,7 @@ def _copy_if_list(value: Any) -> Any:
     return list(value) if isinstance(value, list) else value
 
 
-def _as_indices(X: Any, rows: Any) -> Any:
+def _as_indices(X: MatrixLike, rows: Any) -> Any:
     if not get_config()["array_api_dispatch"]:
         return np.asarray(rows)
     namespace, _, device = get_namespace_and_device(X)

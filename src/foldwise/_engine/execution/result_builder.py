@@ -1,7 +1,8 @@
-"""Reads cells off fitted models: scores, predictions and estimators."""
+"""Reads results off fitted models: scores, predictions and estimators."""
 
 import copy
 import time
+import traceback
 from typing import Any, NamedTuple
 
 from sklearn.base import is_classifier
@@ -9,10 +10,11 @@ from sklearn.base import is_classifier
 from foldwise._engine.execution.fold_sources import FoldSource
 from foldwise._engine.execution.folds import Fold, ScoredRows
 from foldwise._engine.execution.round_spec import RoundSpec
-from foldwise._engine.execution.scoring import BatchScorer, ResponseCache, ScoreResult, estimator_of
+from foldwise._engine.execution.scoring import ResponseCache, ScoreResult, estimator_of
 from foldwise._engine.execution.untrusted_step import state_digest
 from foldwise._engine.planning.pipeline_steps import Path, assemble
-from foldwise._engine.request import FitResult
+from foldwise._engine.request import Data, FitResult, Inspector
+from foldwise._utils.typing import Estimator
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside
 
 
@@ -24,7 +26,7 @@ class ModelBatch(NamedTuple):
     """
 
     fitted: Fitted
-    model: Any
+    model: Estimator
     path: Path
     fold: Fold
     candidates: list[list[int]]
@@ -34,123 +36,112 @@ class ModelBatch(NamedTuple):
 
 
 class ResultBuilder:
-    """Makes the cells of one split."""
+    """Makes the results of one split."""
 
-    def __init__(self, round_spec: RoundSpec, batch_scorer: BatchScorer, split_index: int) -> None:
-        self._tree, self._requested = round_spec.tree, round_spec.requested
-        self._batch_scorer, self._split = batch_scorer, split_index
+    def __init__(self, round_spec: RoundSpec, data: Data, split_index: int) -> None:
+        self._plan, self._requested = round_spec.plan, round_spec.requested
+        self._scorer, self._split = round_spec.worker_cache(data).batch_scorer, split_index
 
     def failed(self, candidates: list[int], error: str, fit_time: float) -> list[FitResult]:
-        """Return the cells of candidates that could not be fitted."""
-        failed, trained = self._batch_scorer.failed, self._requested.train_scores
-        return [
-            FitResult(
-                each,
-                self._split,
-                failed(),
-                failed() if trained else None,
-                fit_time,
-                fit_error=error,
-            )
-            for each in candidates
-        ]
+        """Return the results of candidates that could not be fitted."""
+        results = [FitResult(candidate, self._split, fit_error=error) for candidate in candidates]
+        for result in results:
+            result.test, result.fit_time = self._scorer.error_scores(), fit_time
+            result.train = self._scorer.error_scores() if self._requested.train_scores else None
+        return results
 
-    def read(self, batch: ModelBatch, raw: FoldSource | None) -> list[FitResult]:
-        """Return a batch's cells. A scorer that takes whole estimators gets its rows from `raw`."""
-        step_costs = batch.fold.step_costs
-        fit_results = [
-            [
-                FitResult(
-                    each,
-                    self._split,
-                    None,
-                    None,
-                    step_costs.fit_time + seconds / len(served),
-                    step_costs.score_time,
-                )
-                for each in served
-            ]
-            for served, seconds in zip(batch.candidates, batch.seconds, strict=True)
-        ]
-        if not self._batch_scorer.needs_whole:
-            self._fill(fit_results, batch)
-        for at, same in enumerate(fit_results if self._tree.terms.needs_estimators else ()):
+    def build(self, batch: ModelBatch, raw: FoldSource | None) -> list[FitResult]:
+        """Return a batch's results. A scorer of whole pipelines gets its rows from `raw`."""
+        by_model = [self._timed_results(batch, i) for i in range(len(batch.candidates))]
+        needs_whole = self._scorer.needs_whole
+        if not needs_whole:
+            self._fill(by_model, batch)
+        for i, results in enumerate(by_model if self._plan.terms.needs_estimators else ()):
             # What is shared, such as a step or a forest's trees, is out of a scorer's reach.
-            whole = self._whole(
-                batch, at, copied=self._batch_scorer.needs_whole and raw is not None
-            )
-            if self._batch_scorer.needs_whole:
+            whole = self._assemble(batch, i, copied=needs_whole and raw is not None)
+            if needs_whole:
                 fold = batch.fold if raw is None else raw.take(private=True)[0]
-                self._score_whole(same, whole, fold, fitted_on_it=raw is None)
-            for fit_result in same if self._requested.estimators else ():
-                fit_result.estimator = whole
-        return [fit_result for same in fit_results for fit_result in same]
+                self._score_whole(results, whole, fold, fitted_on_it=raw is None)
+            for result in results if self._requested.estimators else ():
+                result.estimator = whole
+        if self._requested.inspector is not None:
+            ((result,),) = by_model
+            self._inspect(result, self._requested.inspector, batch)
+        return [result for results in by_model for result in results]
+
+    def _timed_results(self, batch: ModelBatch, position: int) -> list[FitResult]:
+        candidates, costs = batch.candidates[position], batch.fold.step_costs
+        times = costs.fit_time + batch.seconds[position] / len(candidates), costs.score_time
+        return [FitResult(candidate, self._split, None, None, *times) for candidate in candidates]
+
+    def _inspect(self, result: FitResult, inspector: Inspector, batch: ModelBatch) -> None:
+        start, parts = time.perf_counter(), filter(None, (batch.fold.train, batch.fold.test))
+        train, test = (Data(rows.X, rows.y, score_params=rows.score_params) for rows in parts)
+        try:
+            result.inspection = inspector(batch.model, train, test)
+        except Exception:
+            if self._requested.error_score == "raise":
+                raise
+            result.score_error = result.score_error or traceback.format_exc()
+        result.score_time += time.perf_counter() - start
 
     def _score_whole(
-        self, fit_results: list[FitResult], whole: Any, fold: Fold, fitted_on_it: bool
+        self, results: list[FitResult], whole: Estimator, fold: Fold, fitted_on_it: bool
     ) -> None:
         """Call the user's scorer. Raise `StepAside` if a model fitted on `fold` might differ."""
         watched = None if fitted_on_it or fold.train is None else (fold.train.X, fold.train.y)
         before = state_digest(watched)
-        self._fill(
-            [fit_results], ModelBatch(FittedEstimator(0, whole), whole, (), fold, [], [], [])
-        )
+        self._fill([results], ModelBatch(FittedEstimator(0, whole), whole, (), fold, [], [], []))
         if state_digest(watched) != before:  # Nearest neighbours keep those very arrays.
             raise StepAside("the scorer writes into the training rows")
 
-    def _whole(self, batch: ModelBatch, at: int, copied: bool) -> Any:
-        steps, model = batch.fold.steps, estimator_of(batch.fitted, at)
+    def _assemble(self, batch: ModelBatch, position: int, copied: bool) -> Estimator:
+        steps, model = batch.fold.steps, estimator_of(batch.fitted, position)
         if copied:
             steps, model = copy.deepcopy(steps), copy.deepcopy(model) if batch.shared else model
-        params = self._tree.candidates[batch.candidates[at][0]]
-        return assemble(self._tree.estimator, params, [*steps, (batch.path, model)])
+        params = self._plan.candidates[batch.candidates[position][0]]
+        whole: Estimator = assemble(self._plan.estimator, params, [*steps, (batch.path, model)])
+        return whole
 
-    def _fill(self, fit_results: list[list[FitResult]], batch: ModelBatch) -> None:
-        fitted, model, fold, piped = batch.fitted, batch.model, batch.fold, bool(batch.path)
+    def _fill(self, by_model: list[list[FitResult]], batch: ModelBatch) -> None:
+        fold = batch.fold
         if fold.test is None:
             return
         start = time.perf_counter()
-        responses_cache = ResponseCache(fitted, model, fold.test.X, batch.errors)
-        tests = trains = self._score(responses_cache, fold.test, piped)
-        share = (time.perf_counter() - start) / sum(map(len, fit_results))
-        if fold.train is not None:
-            trains = self._score(
-                ResponseCache(fitted, model, fold.train.X, batch.errors), fold.train, piped
-            )
-        for at, (same, test, train) in enumerate(zip(fit_results, tests, trains, strict=True)):
-            for fit_result in same:
-                fit_result.test, fit_result.unscored = test.score, test.unscored
-                fit_result.score_error = test.error or train.error
-                fit_result.score_time += share
-                if fold.train is not None:
-                    fit_result.train = train.score
+        responses, tests = self._score(batch, fold.test)
+        share = (time.perf_counter() - start) / sum(map(len, by_model))
+        train_rows = fold.train if self._requested.train_scores else None
+        trains = self._score(batch, train_rows)[1] if train_rows else tests
+        for i, (results, test, train) in enumerate(zip(by_model, tests, trains, strict=True)):
+            for result in results:
+                result.test, result.unscored = test.score, test.unscored
+                result.score_error = test.error or train.error
+                result.score_time += share
+                if train_rows:
+                    result.train = train.score
                 if self._requested.predictions:
-                    fit_result.predictions = self._predict(responses_cache, at)
+                    result.predictions = self._predict(responses, i)
 
     def _score(
-        self, responses_cache: ResponseCache, rows: ScoredRows, piped: bool
-    ) -> list[ScoreResult]:
+        self, batch: ModelBatch, rows: ScoredRows
+    ) -> tuple[ResponseCache, list[ScoreResult]]:
+        responses = ResponseCache(batch.fitted, batch.model, rows.X, batch.errors)
         if self._requested.scorer is None:
-            return [ScoreResult(None)] * len(responses_cache.fitted.members)
-        if self._batch_scorer.needs_whole:
-            return [self._batch_scorer.score_estimator(responses_cache.model, rows)]
-        return self._batch_scorer.score_batch(responses_cache, rows, piped)
+            return responses, [ScoreResult(None)] * len(batch.fitted.members)
+        if self._scorer.needs_whole:
+            return responses, [self._scorer.score_estimator(batch.model, rows)]
+        return responses, self._scorer.score_batch(responses, rows, bool(batch.path))
 
-    def _predict(self, responses_cache: ResponseCache, at: int) -> dict[str, Any]:
+    def _predict(self, responses: ResponseCache, position: int) -> dict[str, Any]:
         first, *optional = self._requested.predictions
-        methods = [
-            first,
-            *(method for method in optional if hasattr(responses_cache.model, method)),
-        ]
+        methods = [first, *(method for method in optional if hasattr(responses.model, method))]
         try:
-            found = {method: responses_cache.get(method)[at] for method in methods}
+            found = {method: responses.get(method)[position] for method in methods}
         except Exception:
-            if responses_cache.is_plain:
+            if responses.is_plain:
                 raise
-            found = {
-                name: getattr(estimator_of(responses_cache.fitted, at), name)(responses_cache.X)
-                for name in methods
-            }
-        if methods != ["predict"] and (is_classifier(responses_cache.model) or first != "predict"):
-            found["classes"] = getattr(responses_cache.fitted, "classes", None)
+            model = estimator_of(responses.fitted, position)
+            found = {method: getattr(model, method)(responses.X) for method in methods}
+        if methods != ["predict"] and (is_classifier(responses.model) or first != "predict"):
+            found["classes"] = getattr(responses.fitted, "classes", None)
         return found

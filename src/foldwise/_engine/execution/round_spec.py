@@ -13,36 +13,30 @@ from foldwise._engine.execution.scoring import BatchScorer
 from foldwise._engine.notices import current_filters
 from foldwise._engine.planning.plan import ExecutionPlan, Node
 from foldwise._engine.request import Data, Options, RequestedOutputs
+from foldwise._utils.typing import Estimator
 from foldwise.sharing.spec import configure, is_simple
 
 # Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
-Hooks = Callable[[int, int, Any, Fold], AbstractContextManager[Any]]
+FitCallback = Callable[[int, int, Estimator, Fold], AbstractContextManager[Any]]
 
 
 @dataclass
 class RoundSpec:
-    """A round's tree, how its cells are measured, and the caller's settings.
+    """A round's plan, what to read off each fit, and the caller's settings."""
 
-    `cores_per_task` is above 1 where worker processes outnumber the tasks. `n_concurrent` counts
-    the workers of an enclosing run too.
-    """
-
-    tree: ExecutionPlan
+    plan: ExecutionPlan
     requested: RequestedOutputs
     options: Options
     seed: int
     n_splits: int
-    hooks: Hooks | None = None
+    callbacks: FitCallback | None = None
     deadline: float | None = None
-    n_workers: int = 1
-    n_concurrent: int = 1
-    cores_per_task: int = 1
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=lambda: list(current_filters()))
 
     def __getstate__(self) -> dict[str, Any]:
         # Another machine has another clock, and a worker that overruns is stopped from outside.
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {"deadline": None}
+        return {item.name: getattr(self, item.name) for item in fields(self)} | {"deadline": None}
 
     def worker_cache(self, data: Data) -> "WorkerCache":
         """Return this process's own state for the round."""
@@ -56,34 +50,35 @@ class WorkerCache:
     """What one process works out once per round."""
 
     def __init__(self, round_spec: RoundSpec, data: Data) -> None:
-        self.batch_scorer = BatchScorer(round_spec.requested, data)
-        self.fold_cache = FoldCache(data, round_spec.requested.train_scores)
+        requested = round_spec.requested
+        self.batch_scorer = BatchScorer(requested, data)
+        self.fold_cache = FoldCache(data, requested.train_scores or bool(requested.inspector))
         self.shape = data.shape
         self.memo: dict[Hashable, Any] = {}
         self.failures: dict[int, Exception] = {}
-        self._tree, self._n_splits = round_spec.tree, round_spec.n_splits
+        self._plan, self._n_splits = round_spec.plan, round_spec.n_splits
         self._valid: set[tuple[int, type]] = set()
-        self._models: dict[int, Any] = {}
-        self._wholes: dict[int, Any] = {}
+        self._models: dict[int, Estimator] = {}
+        self._pipelines: dict[int, Estimator] = {}
         self._suits_threads: dict[int, bool] = {}
 
-    def model(self, node: Node) -> Any:
-        """Return an unfitted estimator of the node's kind, to be looked at only."""
+    def model(self, node: Node) -> Estimator:
+        """Return an unfitted estimator of the node's class, to be looked at only."""
         if node.index not in self._models:
             self._models[node.index] = node.specs[0].build()
         return self._models[node.index]
 
-    def whole(self, node: Node) -> Any:
-        """Return one of the node's candidates, unfitted, to be looked at only."""
+    def pipeline(self, node: Node) -> Estimator:
+        """Return one whole candidate that depends on the node, unfitted, to be looked at only."""
         if not node.path:
             return self.model(node)
-        if node.index not in self._wholes:
-            params = self._tree.candidates[node.served[0][0]]
-            self._wholes[node.index] = configure(self._tree.estimator, params)
-        return self._wholes[node.index]
+        if node.index not in self._pipelines:
+            params = self._plan.candidates[node.served[0][0]]
+            self._pipelines[node.index] = configure(self._plan.estimator, params)
+        return self._pipelines[node.index]
 
     @contextmanager
-    def validating_once(self, model: Any, candidate: int) -> Iterator[None]:
+    def validating_once(self, model: Estimator, candidate: int) -> Iterator[None]:
         """Surround a fit; scikit-learn's own models check a candidate's parameters only once."""
         key = candidate, type(model)
         with (

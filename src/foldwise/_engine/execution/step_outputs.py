@@ -6,6 +6,10 @@ from typing import Any
 from foldwise._engine.execution.folds import Fold, ScoredRows, StepCosts
 from foldwise._engine.planning.pipeline_steps import Path
 from foldwise._engine.request import CapturedWarning
+from foldwise._utils.typing import (
+    ArrayLike,
+    MatrixLike,
+)
 from foldwise.sharing.rule import Fitted
 
 
@@ -27,7 +31,7 @@ class StepOutputs:
         self._scores_stages, self._keeps_steps = scores_stages, keeps_steps
         self._transformed: list[Any] = []
 
-    def fold(self, at: int, X: Any, y: Any, resampled: bool = False) -> Fold:
+    def fold(self, position: int, X: MatrixLike, y: ArrayLike, resampled: bool = False) -> Fold:
         """Return the fold after one member, which made `X` and `y` of the training rows."""
         before, start = self._fold, time.perf_counter()
         after = Fold(X, y, before.fit_params, steps=before.steps)
@@ -35,14 +39,16 @@ class StepOutputs:
             before.groups[:0] if resampled and before.groups is not None else before.groups
         )
         if self._scores_stages:
-            after.test, after.train = (before.test, before.train) if resampled else self._rows(at)
+            after.test, after.train = (
+                (before.test, before.train) if resampled else self._rows(position)
+            )
         if self._keeps_steps:
-            after.steps += ((self._path, self._fitted.estimator(at)),)
+            after.steps += ((self._path, self._fitted.estimator(position)),)
         after.step_costs = StepCosts(score_time=time.perf_counter() - start)
         return after
 
     def charge(
-        self, after: Fold, elapsed: float, own: float, n_sharing: int, caught: list[CapturedWarning]
+        self, after: Fold, elapsed: float, own: float, n_sharing: int, warned: list[CapturedWarning]
     ) -> None:
         """Add a member's `own` part of the `elapsed` seconds, divided among its candidates."""
         before = self._fold.step_costs
@@ -50,15 +56,16 @@ class StepOutputs:
             before.elapsed + elapsed,
             before.fit_time + own / n_sharing,
             before.score_time + after.step_costs.score_time / n_sharing,
-            (*before.warnings, *caught),
+            (*before.warnings, *warned),
         )
 
-    def _rows(self, at: int) -> list[ScoredRows | None]:
+    def _rows(self, position: int) -> list[ScoredRows | None]:
         parts = self._fold.test, self._fold.train
         if not self._transformed:
             self._transformed = [
                 rows and self._fitted.respond("transform", rows.X) for rows in parts
             ]
         return [
-            rows and rows.with_X(X[at]) for rows, X in zip(parts, self._transformed, strict=True)
+            rows and rows.with_X(X[position])
+            for rows, X in zip(parts, self._transformed, strict=True)
         ]

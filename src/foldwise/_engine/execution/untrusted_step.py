@@ -18,12 +18,16 @@ from foldwise._engine.execution.folds import Fold
 from foldwise._engine.planning.pipeline_steps import Routes
 from foldwise._engine.seeding import peek_seed
 from foldwise._utils.fingerprint import Fingerprinter, Unfingerprintable
+from foldwise._utils.typing import (
+    Estimator,
+    MatrixLike,
+)
 from foldwise.sharing.rule import FittedEstimator, StepAside
 
 _PROBE_ROWS = 32
 
 
-class Exposure(NamedTuple):
+class SideEffectRisks(NamedTuple):
     """How a run would come to see a step's side effects.
 
     Attributes
@@ -53,39 +57,37 @@ class WatchedStep(FittedEstimator):
         The next stage's ``X`` and ``y``.
     """
 
-    def __init__(self, step: Any, fold: Fold, routes: Routes, exposure: Exposure) -> None:
-        self._exposure = exposure
-        rows = state_digest(fold.X, fold.y) if exposure.train_scores else None
-        generators = _generator_states() if exposure.later_draws else None
+    def __init__(self, step: Estimator, fold: Fold, routes: Routes, risks: SideEffectRisks) -> None:
+        self._risks = risks
+        rows = state_digest(fold.X, fold.y) if risks.train_scores else None
+        generators = _generator_states() if risks.later_draws else None
         self.made = fit_step(step, fold, routes)
-        if exposure.train_scores:
+        if risks.train_scores:
             _require(state_digest(fold.X, fold.y) == rows, "it overwrites its input")
             _require(not _is_view(self.made[0], fold.X), "its output is a view of its input")
-        if exposure.later_draws:
+        if risks.later_draws:
             _require(_generator_states() == generators, "it uses a global random generator")
-        super().__init__(0, copy.deepcopy(step) if exposure.own_scorer else step)
+        super().__init__(0, copy.deepcopy(step) if risks.own_scorer else step)
         self._step = step
         self._outputs = [] if is_sampler(step) else [(self.made[0], state_digest(self.made[0]))]
-        if exposure.own_scorer and not is_sampler(step):
+        if risks.own_scorer and not is_sampler(step):
             # The scorer gets a copy of the step, so the original is free to be tried out.
             last = np.arange(_num_samples(fold.X))[-_PROBE_ROWS:]
             self._transform(_safe_indexing(fold.X, last))
 
-    def respond(self, method: str, X: Any) -> Any:
+    def respond(self, method: str, X: MatrixLike) -> Any:
         """Transform rows that are to be scored."""
         before = self._state(X)
         output = self._transform(X)
         _require(self._state(X) == before, "a second transform of the same rows may differ")
-        if self._exposure.train_scores and X is not self.made[0]:
+        if self._risks.train_scores and X is not self.made[0]:
             self._outputs.append((output, state_digest(output)))
         return [output]
 
-    def _state(self, X: Any) -> Any:
-        return (
-            (state_digest(self._step, X), _generator_states()) if self._exposure.repeats else None
-        )
+    def _state(self, X: MatrixLike) -> Any:
+        return (state_digest(self._step, X), _generator_states()) if self._risks.repeats else None
 
-    def _transform(self, X: Any) -> Any:
+    def _transform(self, X: MatrixLike) -> Any:
         output = self._step.transform(X)
         intact = all(state_digest(earlier) == digest for earlier, digest in self._outputs)
         _require(intact, "it overwrites an earlier output")
@@ -109,6 +111,6 @@ def _generator_states() -> tuple[int, Any]:
     return peek_seed(), random.getstate()
 
 
-def _is_view(output: Any, X: Any) -> bool:
+def _is_view(output: Any, X: MatrixLike) -> bool:
     arrays = isinstance(output, np.ndarray) and isinstance(X, np.ndarray)
     return arrays and output is not X and bool(np.may_share_memory(output, X))

@@ -1,9 +1,9 @@
-"""The orders that the schedule gives, and the events that come back."""
+"""What the schedule asks of a task, and the events that the task sends back."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from foldwise._engine.request import Split
+from foldwise._engine.request import FitResult, Split
 from foldwise._runners.protocol import Shared
 from foldwise._utils.diagnostics import Crash
 
@@ -23,7 +23,7 @@ class PlainFit(NamedTuple):
 
 
 class TaskSpec(NamedTuple):
-    """Run these nodes of the tree, and what lies below them, on one split; or one `plain` fit."""
+    """Run these nodes of the plan, and what lies below them, on one split; or one `plain` fit."""
 
     number: int
     split_index: int
@@ -34,7 +34,7 @@ class TaskSpec(NamedTuple):
 
 
 class RunningFit(NamedTuple):
-    """Who is to blame if the running fit is lost.
+    """Which candidates are at fault if the running fit crashes or times out.
 
     Either `candidates`, all of which need that very fit, or some of the specs of a rule's `node`.
     """
@@ -46,7 +46,7 @@ class RunningFit(NamedTuple):
 class StepOutputReady(NamedTuple):
     """A step's output, which several nodes need: they become tasks of their own."""
 
-    order: int
+    task: int
     node: int
     slot: int
     fold: Shared
@@ -59,7 +59,7 @@ class PlainFitsRequested(NamedTuple):
     Each of `fits` is a plain fit, or None for all of the node's work. See `Task` for `isolated`.
     """
 
-    order: int
+    task: int
     node: int
     fits: Sequence[PlainFit | None]
     fold: Shared | None
@@ -97,3 +97,7 @@ class RuleCrashed(NamedTuple):
 
 class UsedRandomness:
     """Some fit used random numbers that no seed of the user's fixes."""
+
+
+ResultEvent = list[FitResult] | FitsCounted | SteppedAside | RuleCrashed | UsedRandomness
+Event = ResultEvent | StepOutputReady | PlainFitsRequested

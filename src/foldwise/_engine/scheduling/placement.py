@@ -1,18 +1,22 @@
-"""Chooses where a round runs, from what its estimators are known to tolerate and to cost."""
+"""Runs each round on the runner chosen for it, and keeps workers from one round to the next."""
 
 import os
 import time
-from dataclasses import replace
-from enum import IntEnum
 from math import prod
 
 import joblib
 
-from foldwise._engine.context import current_parent_fit
+from foldwise._engine.context import Parallelism, ParentFit
 from foldwise._engine.execution.executor import TaskRunner
 from foldwise._engine.execution.round_spec import RoundSpec
-from foldwise._engine.planning.plan import Node
 from foldwise._engine.request import Data, Options
+from foldwise._engine.scheduling.runner_choice import (
+    Backend,
+    RunnerChoice,
+    RunnerFacts,
+    ThreadSafety,
+    choose_runner,
+)
 from foldwise._engine.scheduling.schedule import Schedule
 from foldwise._runners.joblib_backend import JoblibRunner
 from foldwise._runners.processes import pool
@@ -20,167 +24,128 @@ from foldwise._runners.processes.runner import ProcessRunner
 from foldwise._runners.protocol import Runner
 from foldwise._runners.thread_limits import count_cores, count_workers, worker_variables
 from foldwise._runners.threads import ThreadRunner
-from foldwise.sharing._trust import Trust, trust_of
 
-# Trusted work on at most this many values begins here and now...
-_SMALL_DATA = 500_000
-# ...and workers are started only once such work has taken this long, over all runs.
-_PATIENCE_SECONDS = 0.3
-_TINY_DATA = 1_000
-_TINY_ROWS = 256  # scikit-learn's neighbour searches give each thread chunks of this many rows.
-_ON_THIS_MACHINE = joblib.parallel.LokyBackend, joblib.parallel.MultiprocessingBackend
-_seconds_unaided = 0.0
-
-
-class ThreadSafety(IntEnum):
-    """Where some work may run; the lowest of its parts decides."""
-
-    UNKNOWN = 0
-    TRUSTED = 1  # Safe in this process, but it holds the GIL too much to gain from threads.
-    THREADED = 2
-
-
-def assess_thread_safety(round_spec: RoundSpec, data: Data) -> ThreadSafety:
-    """Mark the nodes that are trusted, get the rules ready, and return the round's temper."""
-    worker_cache = round_spec.worker_cache(data)
-    levels = [_assess_node(node, round_spec, data) for node in round_spec.tree.nodes]
-    if worker_cache.batch_scorer.runs_foreign_code or round_spec.hooks:
-        return ThreadSafety.UNKNOWN
-    return min(levels, default=ThreadSafety.THREADED)
-
-
-def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
-    node.trust = min(trust_of(type(spec.template), spec.params) for spec in node.specs)
-    if hasattr(node.specs[0].template, "_thread_safety") and node.rule is None:
-        thread_safety: ThreadSafety = (
-            node.specs[0].build()._thread_safety(data, round_spec.n_splits)
-        )
-        node.trust = Trust.TRUSTED if thread_safety > ThreadSafety.UNKNOWN else node.trust
-        return thread_safety
-    if not node.trusted:
-        return ThreadSafety.UNKNOWN
-    return (
-        ThreadSafety.THREADED
-        if round_spec.worker_cache(data).prepare(node) or not node.final
-        else ThreadSafety.TRUSTED
-    )
+# A run that begins serially and ends sooner than this starts no workers.
+_START_WORKERS_AFTER = 0.03
+# Below these, BLAS and OpenMP use one thread anyway; neighbour searches take chunks of 256 rows.
+_TINY_DATA, _TINY_ROWS = 1_000, 256
+# Quick fits are bundled into tasks of about this many seconds, to cover a task's overhead.
+_PROCESS_TASK_SECONDS, _REMOTE_TASK_SECONDS = 0.02, 0.2
 
 
 class Placement:
-    """Runs a run's rounds, and keeps its workers from one to the next."""
+    """The runners of one run, which is inside `parent` if that is given."""
 
-    def __init__(self, options: Options) -> None:
-        self._timeout, self._timed = options.fit_timeout, options.max_time is not None
+    def __init__(self, options: Options, parent: ParentFit | None) -> None:
+        self._options, self._parent = options, parent
+        self._outer = parent.parallelism if parent else Parallelism()
+        self._alone = bool(parent and parent.alone)
         self._backend, configured = joblib.parallel.get_active_backend()
-        self.size = count_workers(configured if options.n_jobs is None else options.n_jobs)
-        self._outer = current_parent_fit()
-        self._remote: Runner | None = None
-        if self._outer is not None and self._outer.cores > 1:
-            self.size, self._backend = (
-                self._outer.cores,
-                joblib.parallel.LokyBackend(nesting_level=0),
-            )
+        self._n_workers = count_workers(configured if options.n_jobs is None else options.n_jobs)
+        if self._outer.cores_per_task > 1:
+            self._n_workers = self._outer.cores_per_task
+            self._backend = joblib.parallel.LokyBackend(nesting_level=0)
+        self._workers: Runner | None = None
+        self._began = time.monotonic()
 
     def run(
-        self, round_spec: RoundSpec, data: Data, schedule: Schedule, thread_safety: ThreadSafety
+        self, round_spec: RoundSpec, data: Data, schedule: Schedule, safety: ThreadSafety
     ) -> None:
         """Run the schedule to its end."""
-        round_spec.n_workers = self.size
-        round_spec.n_concurrent = max(self.size, self._outer.n_concurrent if self._outer else 1)
-        local = self._local_runner(round_spec, thread_safety)
-        if local is not None:
-            local.run(TaskRunner(round_spec), data, schedule)
-            return
-        if self._remote is None:
-            self._remote = self._remote_runner()
-        if thread_safety > ThreadSafety.UNKNOWN and prod(data.shape) <= _SMALL_DATA:
-            self._begin_here(round_spec, data, schedule)
-        schedule.batch_seconds = 0.02 if isinstance(self._remote, ProcessRunner) else 0.2
-        if isinstance(self._remote, ProcessRunner):
-            n_tasks = round_spec.n_splits * sum(node.final for node in round_spec.tree.nodes)
-            round_spec.cores_per_task = max(self.size // max(n_tasks, 1), 1)
-        elif not isinstance(self._backend, _ON_THIS_MACHINE):
-            # A search inside a fit would open a file of that name on another machine.
-            round_spec.options = replace(round_spec.options, checkpoint=None)
-        self._remote.run(TaskRunner(round_spec), data, schedule)
+        choice = choose_runner(self._facts(data, safety))
+        spread = Parallelism(self._n_workers, max(self._n_workers, self._outer.n_concurrent))
+        runner = self._thread_runner(choice) or self._worker_runner(choice)
+        if isinstance(runner, ProcessRunner):
+            if choice is RunnerChoice.SERIAL_THEN_PROCESSES:
+                self._run_until_ready(runner, TaskRunner(round_spec, spread), data, schedule)
+            n_tasks = round_spec.n_splits * sum(node.final for node in round_spec.plan.nodes)
+            spread = spread._replace(cores_per_task=max(self._n_workers // max(n_tasks, 1), 1))
+            schedule.bundle_seconds = _PROCESS_TASK_SECONDS
+        elif not isinstance(runner, ThreadRunner):
+            spread = spread._replace(remote=self._backend_name() in ("dask", "other"))
+            schedule.bundle_seconds = _REMOTE_TASK_SECONDS
+        runner.run(TaskRunner(round_spec, spread), data, schedule)
 
-    def run_here(
-        self, round_spec: RoundSpec, data: Data, schedule: Schedule, trusted: bool
+    def run_refit(
+        self, round_spec: RoundSpec, data: Data, schedule: Schedule, safety: ThreadSafety
     ) -> None:
         """Run one task in this process, with all the run's threads for the loops inside it."""
-        outer = self._outer
-        if outer is not None and outer.n_workers > 1:
-            runner = ThreadRunner(
-                outer.thread_pool.size, thread_pool=outer.thread_pool, alone=outer.alone
-            )
+        if self._parent is not None and self._outer.n_workers > 1:
+            threads = self._parent.thread_pool
+            runner = ThreadRunner(threads.size, thread_pool=threads, alone=self._alone)
         else:
-            # On a cluster, `size` counts other machines' cores.
-            size = min(self.size, count_cores()) if trusted and self.size > 1 else 1
-            runner = ThreadRunner(size, alone=bool(outer and outer.alone))
-        round_spec.n_concurrent = runner.size
-        runner.run(TaskRunner(round_spec), data, schedule)
+            spreads = safety > ThreadSafety.UNKNOWN and self._n_workers > 1
+            # On a cluster, the workers are other machines' cores.
+            size = min(self._n_workers, count_cores()) if spreads else 1
+            runner = ThreadRunner(size, alone=self._alone)
+        runner.run(TaskRunner(round_spec, Parallelism(n_concurrent=runner.size)), data, schedule)
 
     def close(self) -> None:
-        """Let the workers go."""
-        if self._remote is not None:
-            self._remote.close()
+        """Release the workers."""
+        if self._workers is not None:
+            self._workers.close()
 
-    def _local_runner(
-        self, round_spec: RoundSpec, thread_safety: ThreadSafety
-    ) -> ThreadRunner | None:
-        """Return the runner for work that stays in this process."""
-        if self._timeout is not None:
-            return None  # Only a process can be stopped.
-        outer = self._outer
-        serial = ThreadRunner(alone=bool(outer and outer.alone))
-        if outer is not None and outer.n_workers > 1 and outer.cores == 1:
-            # The enclosing run has the cores; this one fills those that it leaves idle.
-            joins = thread_safety > ThreadSafety.UNKNOWN and not self._timed
-            return (
-                ThreadRunner(outer.thread_pool.size, thread_pool=outer.thread_pool)
-                if joins
-                else serial
-            )
-        if self.size == 1 or (
-            self._backend.nesting_level and thread_safety is ThreadSafety.UNKNOWN
-        ):
-            return serial  # The latter in one of joblib's workers, which offers threads alone.
+    def _facts(self, data: Data, safety: ThreadSafety) -> RunnerFacts:
+        return RunnerFacts(
+            n_workers=self._n_workers,
+            thread_safety=safety,
+            n_values=prod(data.shape),
+            backend=self._backend_name(),
+            has_fit_timeout=self._options.fit_timeout is not None,
+            has_max_time=self._options.max_time is not None,
+            in_joblib_worker=bool(self._backend.nesting_level),
+            parent_has_the_cores=self._outer.n_workers > 1 and self._outer.cores_per_task == 1,
+            is_posix=os.name == "posix",
+        )
+
+    def _backend_name(self) -> Backend:
+        if isinstance(self._backend, joblib.parallel.LokyBackend):
+            return "loky"
+        if isinstance(self._backend, joblib.parallel.MultiprocessingBackend):
+            return "multiprocessing"
         if getattr(self._backend, "uses_threads", False):
-            return ThreadRunner(self.size)  # joblib sets no limits on its threads.
-        if thread_safety is ThreadSafety.THREADED and self._is_default_backend():
-            return ThreadRunner(self.size, limits=worker_variables(self.size))
+            return "threading"
+        return "dask" if type(self._backend).__name__ == "DaskDistributedBackend" else "other"
+
+    def _thread_runner(self, choice: RunnerChoice) -> ThreadRunner | None:
+        if choice is RunnerChoice.SERIAL:
+            return ThreadRunner(alone=self._alone)
+        if choice is RunnerChoice.THREADS:
+            return ThreadRunner(self._n_workers, limits=worker_variables(self._n_workers))
+        if choice is RunnerChoice.JOBLIB_THREADS:
+            return ThreadRunner(self._n_workers)
+        if choice is RunnerChoice.PARENT_THREADS and self._parent is not None:
+            threads = self._parent.thread_pool
+            return ThreadRunner(threads.size, thread_pool=threads)
         return None
 
-    def _is_default_backend(self) -> bool:
-        return isinstance(self._backend, joblib.parallel.LokyBackend)
-
-    def _remote_runner(self) -> Runner:
-        if type(self._backend).__name__ == "DaskDistributedBackend":
+    def _worker_runner(self, choice: RunnerChoice) -> Runner:
+        """Return the run's one runner outside this process; its kind is the same in each round."""
+        if self._workers is not None:
+            return self._workers
+        if choice is RunnerChoice.DASK:
             from foldwise._runners.dask_cluster import DaskRunner
 
-            return DaskRunner(self._backend.client, self._timeout)
-        if os.name == "posix" and (self._is_default_backend() or self._timeout is not None):
-            return ProcessRunner(self.size, self._timeout)
-        if self._timeout is not None:
-            raise ValueError("fit_timeout needs Linux or macOS. Leave it out, or use max_time.")
-        return JoblibRunner(self.size)
+            self._workers = DaskRunner(self._backend.client, self._options.fit_timeout)
+        elif choice is RunnerChoice.JOBLIB:
+            self._workers = JoblibRunner(self._n_workers)
+        else:
+            self._workers = ProcessRunner(self._n_workers, self._options.fit_timeout)
+        return self._workers
 
-    def _begin_here(self, round_spec: RoundSpec, data: Data, schedule: Schedule) -> None:
-        """Work in this process until workers are worth starting, and then until they are up."""
-        global _seconds_unaided
-        remote, start = self._remote, time.monotonic()
-        if not isinstance(remote, ProcessRunner) or self._timeout is not None:
+    def _run_until_ready(
+        self, workers: ProcessRunner, task_runner: TaskRunner, data: Data, schedule: Schedule
+    ) -> None:
+        """Run tasks in this thread until a worker process can take the rest."""
+
+        def is_ready() -> bool:
+            worth_it = time.monotonic() - self._began > _START_WORKERS_AFTER or pool.has_idle()
+            return worth_it and workers.start()
+
+        if workers.started and workers.start():
             return
-
-        def workers_are_up() -> bool:
-            impatient = _seconds_unaided + time.monotonic() - start > _PATIENCE_SECONDS
-            return (impatient or pool.has_idle()) and remote.start()
-
-        if not (remote.started and remote.start()):
-            # Finding the native libraries would be much of a run that is too small to use them.
-            tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS
-            tiny = tiny and all(node.rule and node.final for node in round_spec.tree.nodes)
-            limits = None if tiny else worker_variables(self.size)
-            runner = ThreadRunner(limits=limits, until=workers_are_up)
-            runner.run(TaskRunner(round_spec), data, schedule)
-            _seconds_unaided += time.monotonic() - start
+        # Finding the native libraries would be much of a run that is too small to use them.
+        tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS
+        tiny = tiny and all(node.rule and node.final for node in task_runner.round_spec.plan.nodes)
+        limits = None if tiny else worker_variables(self._n_workers)
+        ThreadRunner(limits=limits, until=is_ready).run(task_runner, data, schedule)

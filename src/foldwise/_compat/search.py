@@ -1,0 +1,24 @@
+"""The private parts of scikit-learn's searches that foldwise's searches build on."""
+
+from foldwise._compat.attributes import PrivateAttribute
+
+_SEARCH = "sklearn.model_selection.GridSearchCV"
+
+_checked_cv_orig = PrivateAttribute(_SEARCH, "_checked_cv_orig")
+_format_results = PrivateAttribute(_SEARCH, "_format_results")
+_init_callback_context = PrivateAttribute(_SEARCH, "_init_callback_context", since="1.9")
+_skl_callbacks = PrivateAttribute(_SEARCH, "_skl_callbacks", since="1.9")
+_parameter_constraints = PrivateAttribute(_SEARCH, "_parameter_constraints")
+
+# Called on ``self`` by our subclasses.
+INHERITED = [
+    PrivateAttribute(_SEARCH, name)
+    for name in (
+        "_check_refit_for_multimetric",
+        "_get_routed_params_for_fit",
+        "_get_scorers",
+        "_run_search",
+        "_select_best_index",
+        "_validate_params",
+    )
+]

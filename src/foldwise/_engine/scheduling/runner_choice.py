@@ -1,0 +1,83 @@
+"""Chooses where a round runs: a pure function of stated facts."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import Literal
+
+Backend = Literal["loky", "threading", "multiprocessing", "dask", "other"]
+
+# Trusted work on at most this many values may end before worker processes could start.
+_SMALL_DATA = 500_000
+
+
+class ThreadSafety(IntEnum):
+    """Whether work may run in the caller's process, and would gain from threads there."""
+
+    UNKNOWN = 0
+    HOLDS_GIL = 1
+    RELEASES_GIL = 2
+
+
+class RunnerChoice(Enum):
+    """Where a round's tasks run."""
+
+    SERIAL = auto()
+    THREADS = auto()  # With BLAS and OpenMP limited as in worker processes.
+    JOBLIB_THREADS = auto()  # Without limits, as joblib's threading back end has none.
+    PARENT_THREADS = auto()  # Those that the parent run leaves idle.
+    SERIAL_THEN_PROCESSES = auto()  # In this thread until the workers are ready.
+    PROCESSES = auto()
+    DASK = auto()
+    JOBLIB = auto()
+
+
+@dataclass(frozen=True)
+class RunnerFacts:
+    """All that the choice depends on.
+
+    Attributes
+    ----------
+    n_values : int
+        Rows times columns.
+    backend : str
+        joblib's active back end; ``"loky"`` is its default.
+    in_joblib_worker : bool
+        Whether the call was made by one of joblib's workers, in which it offers threads alone.
+    parent_has_the_cores : bool
+        Whether the call was made by one of several concurrent fits of another run.
+    """
+
+    n_workers: int
+    thread_safety: ThreadSafety
+    n_values: int
+    backend: Backend = "loky"
+    has_fit_timeout: bool = False
+    has_max_time: bool = False
+    in_joblib_worker: bool = False
+    parent_has_the_cores: bool = False
+    is_posix: bool = True
+
+
+def choose_runner(facts: RunnerFacts) -> RunnerChoice:
+    """Return the choice of the first row that applies."""
+    trusted = facts.thread_safety > ThreadSafety.UNKNOWN
+    releases_gil = facts.thread_safety is ThreadSafety.RELEASES_GIL
+    on_dask, is_default = facts.backend == "dask", facts.backend == "loky"
+    if facts.has_fit_timeout and not (facts.is_posix or on_dask):
+        raise ValueError("fit_timeout needs Linux or macOS. Leave it out, or use max_time.")
+    table = (
+        # Only a process can be stopped.
+        (facts.has_fit_timeout and on_dask, RunnerChoice.DASK),
+        (facts.has_fit_timeout, RunnerChoice.PROCESSES),
+        # Its own deadline would cancel the parent's threads too.
+        (facts.parent_has_the_cores and facts.has_max_time, RunnerChoice.SERIAL),
+        (facts.parent_has_the_cores and trusted, RunnerChoice.PARENT_THREADS),
+        (facts.parent_has_the_cores or facts.n_workers == 1, RunnerChoice.SERIAL),
+        (facts.in_joblib_worker and not trusted, RunnerChoice.SERIAL),
+        (facts.backend == "threading", RunnerChoice.JOBLIB_THREADS),
+        (on_dask, RunnerChoice.DASK),
+        (is_default and releases_gil, RunnerChoice.THREADS),
+        (not (is_default and facts.is_posix), RunnerChoice.JOBLIB),
+        (trusted and facts.n_values <= _SMALL_DATA, RunnerChoice.SERIAL_THEN_PROCESSES),
+    )
+    return next((choice for applies, choice in table if applies), RunnerChoice.PROCESSES)
