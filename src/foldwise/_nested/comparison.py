@@ -14,9 +14,9 @@ from foldwise._compat import Interval, StrOptions
 from foldwise._engine import FitResult
 from foldwise._nested.keywords import checked
 from foldwise._nested.nested import add_final_model, build_result, diagnose
+from foldwise._nested.outer_scores import ScoreSample
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
-from foldwise._nested.scored import ScoreSample
 from foldwise._nested.verdict import BASELINE
 from foldwise._search.choice import last_words
 from foldwise._search.keywords import CheckpointPath

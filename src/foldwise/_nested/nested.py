@@ -13,9 +13,9 @@ from foldwise._engine import FitResult
 from foldwise._nested.keywords import checked
 from foldwise._nested.metric import own_metric
 from foldwise._nested.outer_fold import OuterFoldResult, unpack_params
+from foldwise._nested.outer_scores import ScoreSample
 from foldwise._nested.results import NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
-from foldwise._nested.scored import ScoreSample
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.routing import search_in
 from foldwise._utils.typing import (

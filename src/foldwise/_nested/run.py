@@ -111,7 +111,7 @@ class NestedRun:
         # Left out alone, a row tips the mean or the majority away from itself.
         if fitted or self.outer_scorer.small_folds or self.outer_splits.sizes[1] < 2:
             weights = self.data.fit_params.get("sample_weight")
-            dummy = FrozenEstimator(dummy.fit(self.data.X, self.data.y, weights))
+            dummy = FrozenEstimator(dummy.fit(self.data.X, self.data.y, sample_weight=weights))
         return dummy
 
     def run(self, families: Mapping[str, Estimator], strict: bool) -> Table:

@@ -13,11 +13,10 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-
-from foldwise._utils.nesting import HoldsSearch
 import scipy.sparse
 from sklearn.utils import check_random_state
 
+from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.typing import Array
 
 _SCALAR_TYPES = (type(None), bool, int, float, complex, str, bytes, type(...), range)

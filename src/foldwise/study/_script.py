@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from foldwise._nested.inner_search import weight_keyword
+from foldwise._search.routing import weight_keyword
 from foldwise._utils.typing import Params
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.tables._options import ReadOptions

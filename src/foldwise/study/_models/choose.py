@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid
 
-from foldwise._nested.inner_search import weight_keyword
+from foldwise._search.routing import weight_keyword
 from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelOption
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION
