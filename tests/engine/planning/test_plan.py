@@ -8,8 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from foldwise import GridSearchCV, register_rule
-from foldwise._engine.request import Data, RequestedOutputs
 from foldwise._engine.preparation import plan_round
+from foldwise._engine.request import Data, RequestedOutputs
 from foldwise.sharing import FittedEstimator, Rule, StepAside, registry
 from foldwise.testing import check_rule
 from tests.support.compare import assert_same_search
