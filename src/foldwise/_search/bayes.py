@@ -36,30 +36,46 @@ _MAX_REDRAWS = 100  # After this many repeated candidates in a row, the space co
 
 @documented
 class BayesSearchCV(RandomizedSearchCV):
-    """Search where the scores so far make good candidates likely. Needs ``foldwise[optuna]``.
+    """Search where the scores so far make good candidates likely.
 
-    The parameters and attributes not listed here are those of `RandomizedSearchCV`. No candidate
-    is tried twice, so a small space of lists may end before `n_iter`.
+    An Optuna sampler proposes the candidates, so this needs ``foldwise[optuna]``. All of them get
+    the same splits, and one that fails counts as the worst.
 
     Parameters
     ----------
+    {estimator}
     param_distributions : dict or list of dict
-        SciPy distributions and lists, as for `RandomizedSearchCV`; Optuna's distributions; or
-        ranges as in scikit-optimize: ``(1, 10)``, ``(1e-3, 1e3, "log-uniform")``.
+        For each parameter name, a list of values, a SciPy or Optuna distribution, or a range as a
+        tuple: ``(1, 10)``, ``(1e-3, 1e3, "log-uniform")``. A list of numbers is treated as
+        ordered, and any other as categories. With several dicts, each candidate comes from one.
     n_iter : int, default=50
-        How many candidates to try.
+        How many candidates to try. None is tried twice, so a small space may end sooner.
     batch_size : int, default=4
-        How many to propose at once, after an opening batch of ten. A batch shares its work and
-        fills the cores; a smaller one learns from more scores.
+        How many to propose at once, after a first batch of at least ten. A batch shares its work
+        and fills the cores; with smaller ones, each proposal draws on more scores.
     sampler : optuna.samplers.BaseSampler, optional
-        By default multivariate TPE, seeded by `random_state`. A copy is used.
+        By default multivariate TPE, seeded by ``random_state``. A copy is used.
+    {multimetric_scoring}
+    {n_jobs}
+    {adaptive_refit}
+    {cv}
+    {verbose}
+    random_state : int or RandomState, optional
+        Seeds the default sampler, but not your own, the estimator or the splitter.
+    {search_error_score}
+    {return_train_score}
     {run_keywords}
 
     Attributes
     ----------
+    {cv_results}
     study_ : optuna.Study
         The finished trials, with the parameters' own values.
     {search_attributes}
+
+    See Also
+    --------
+    RandomizedSearchCV : Draws all the candidates at once.
 
     Examples
     --------

@@ -48,16 +48,39 @@ def validation_curve(
 ) -> tuple[FloatArray, FloatArray]:
     """Score an estimator on its training and its test rows, for each value of one parameter.
 
-    The parameters not listed here are those of `sklearn.model_selection.validation_curve`.
+    The values share work, as the candidates of a search do.
 
     Parameters
     ----------
+    {estimator}
+    {X}
+    {y}
+    param_name : str
+        The parameter to vary; ``step__name`` reaches into a pipeline.
+    param_range : array-like of shape (n_values,)
+        Its values.
+    {groups}
+    {cv}
+    {scoring}
+    {n_jobs}
+    pre_dispatch : int or str, default="all"
+        {about_pre_dispatch}
+    {verbose}
+    {error_score}
+    {params}
     {run_keywords}
 
     Returns
     -------
-    train_scores, test_scores : ndarray
-        By value and split.
+    train_scores : ndarray of shape (n_values, n_splits)
+        The scores on the training rows; NaN for a fit that ``max_time`` left out.
+    test_scores : ndarray of shape (n_values, n_splits)
+        Likewise on the test rows.
+
+    See Also
+    --------
+    plot_validation_curve : Draws such a curve.
+    learning_curve : Varies the number of training rows.
 
     Examples
     --------
@@ -108,22 +131,54 @@ def learning_curve(
     fit_timeout: float | None = None,
     max_time: float | None = None,
 ) -> tuple[Array, ...]:
-    """Score an estimator on its training and its test rows, for growing numbers of the former.
-
-    The parameters not listed here are those of `sklearn.model_selection.learning_curve`.
+    """Score an estimator on its training and its test rows, for growing training sets.
 
     Parameters
     ----------
+    {estimator}
+    {X}
+    {y}
+    {groups}
+    train_sizes : array-like, default=np.linspace(0.1, 1.0, 5)
+        How many of each split's training rows to fit on. Integers are numbers of rows, and floats
+        are fractions of the first split's training set.
+    {cv}
+    {scoring}
+    exploit_incremental_learning : bool, default=False
+        Whether to extend one model from size to size with ``partial_fit``. scikit-learn's function
+        then does the work, and ``checkpoint``, ``fit_timeout`` and ``max_time`` are refused.
+    {n_jobs}
+    pre_dispatch : int or str, default="all"
+        {about_pre_dispatch}
+        Only incremental learning passes it on to joblib.
+    {verbose}
+    shuffle : bool, default=False
+        Whether to shuffle each split's training rows. Otherwise each size takes the first ones.
+    random_state : int or RandomState, optional
+        Seeds that shuffle.
+    {error_score}
+    return_times : bool, default=False
+        Whether to return the times too.
+    {params}
     {run_keywords}
 
     Returns
     -------
-    sizes : ndarray
-        The numbers of training rows.
-    train_scores, test_scores : ndarray
-        By size and split.
-    fit_times, score_times : ndarray
-        Likewise, if `return_times`.
+    sizes : ndarray of shape (n_sizes,)
+        The numbers of training rows, in ascending order and without duplicates.
+    train_scores : ndarray of shape (n_sizes, n_splits)
+        The scores on the rows that were fitted; NaN for a fit that ``max_time`` left out.
+    test_scores : ndarray of shape (n_sizes, n_splits)
+        Likewise on the test rows.
+    fit_times : ndarray of shape (n_sizes, n_splits)
+        The seconds spent fitting, if ``return_times`` is set.
+    score_times : ndarray of shape (n_sizes, n_splits)
+        The seconds spent scoring, if ``return_times`` is set.
+
+    See Also
+    --------
+    plot_learning_curve : Draws such a curve.
+    validation_curve : Varies a parameter.
 
     Examples
     --------

@@ -24,16 +24,33 @@ from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[misc]
     """Try every combination of parameter values by cross-validation, and keep the best.
 
-    The parameters and attributes not listed here are those of
-    `sklearn.model_selection.GridSearchCV`.
+    Candidates share the work that they have in common; ``explain`` shows how much, without
+    fitting. After ``fit``, methods such as ``predict`` use ``best_estimator_``.
 
     Parameters
     ----------
+    {estimator}
+    {param_grid}
+    {multimetric_scoring}
+    {n_jobs}
+    {refit}
+    {cv}
+    {verbose}
+    {pre_dispatch}
+    {search_error_score}
+    {return_train_score}
     {run_keywords}
 
     Attributes
     ----------
+    {cv_results}
     {search_attributes}
+
+    See Also
+    --------
+    RacingSearchCV : Drops hopeless candidates after a few folds.
+    RandomizedSearchCV : Tries a sample of the combinations.
+    nested_cv : Estimates how a search's choice does on new data.
 
     Examples
     --------
@@ -75,16 +92,35 @@ class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[
 class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # type: ignore[misc]
     """Try random combinations of parameter values by cross-validation, and keep the best.
 
-    The parameters and attributes not listed here are those of
-    `sklearn.model_selection.RandomizedSearchCV`.
+    All the candidates are drawn first, so they share work as a grid's do. After ``fit``, methods
+    such as ``predict`` use ``best_estimator_``.
 
     Parameters
     ----------
+    {estimator}
+    {param_distributions}
+    n_iter : int, default=10
+        How many candidates to draw.
+    {multimetric_scoring}
+    {n_jobs}
+    {refit}
+    {cv}
+    {verbose}
+    {pre_dispatch}
+    {candidate_random_state}
+    {search_error_score}
+    {return_train_score}
     {run_keywords}
 
     Attributes
     ----------
+    {cv_results}
     {search_attributes}
+
+    See Also
+    --------
+    BayesSearchCV : Draws candidates where the scores so far are good.
+    GridSearchCV : Tries every combination.
 
     Examples
     --------

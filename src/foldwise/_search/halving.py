@@ -36,18 +36,33 @@ class _HalvingSearch(EngineSearch):
 
 @documented
 class HalvingGridSearchCV(_HalvingSearch, _compat.HalvingGridSearchCV):  # type: ignore[misc]
-    """Search a grid by successive halving. It needs no experimental import.
+    """Search a grid by successive halving.
 
-    The parameters and attributes not listed here are those of
-    `sklearn.model_selection.HalvingGridSearchCV`.
+    All candidates start with few resources, such as rows. Each round keeps the best of them and
+    gives those more. No experimental import is needed.
 
     Parameters
     ----------
+    {estimator}
+    {param_grid}
+    {halving_keywords}
+    min_resources : int, "exhaust" or "smallest", default="exhaust"
+        {about_min_resources}
+    {halving_settings}
+    random_state : int or RandomState, optional
+        Seeds the sampling of rows, if they are the resource.
+    {n_jobs}
+    {verbose}
     {run_keywords}
 
     Attributes
     ----------
-    {search_attributes}
+    {halving_attributes}
+
+    See Also
+    --------
+    HalvingRandomSearchCV : The same for random candidates.
+    RacingSearchCV : Saves folds instead, and fits on all of a fold's rows.
 
     Examples
     --------
@@ -89,18 +104,35 @@ class HalvingGridSearchCV(_HalvingSearch, _compat.HalvingGridSearchCV):  # type:
 
 @documented
 class HalvingRandomSearchCV(_HalvingSearch, _compat.HalvingRandomSearchCV):  # type: ignore[misc]
-    """Search random candidates by successive halving. It needs no experimental import.
+    """Search random candidates by successive halving.
 
-    The parameters and attributes not listed here are those of
-    `sklearn.model_selection.HalvingRandomSearchCV`.
+    All candidates start with few resources, such as rows. Each round keeps the best of them and
+    gives those more. No experimental import is needed.
 
     Parameters
     ----------
+    {estimator}
+    {param_distributions}
+    n_candidates : int or "exhaust", default="exhaust"
+        How many candidates to draw. ``"exhaust"`` draws as many as let the last round come close
+        to ``max_resources``; ``min_resources`` cannot then be ``"exhaust"`` too.
+    {halving_keywords}
+    min_resources : int, "exhaust" or "smallest", default="smallest"
+        {about_min_resources}
+    {halving_settings}
+    random_state : int or RandomState, optional
+        Seeds the draw of the candidates, and the sampling of rows if they are the resource.
+    {n_jobs}
+    {verbose}
     {run_keywords}
 
     Attributes
     ----------
-    {search_attributes}
+    {halving_attributes}
+
+    See Also
+    --------
+    HalvingGridSearchCV : The same for a grid.
 
     Examples
     --------

@@ -42,21 +42,53 @@ def permutation_test_score(
 ) -> tuple[float, FloatArray, float]:
     """Compare a cross-validated score with those for shuffled targets.
 
-    The parameters not listed here are those of `sklearn.model_selection.permutation_test_score`.
-    As there, targets are shuffled within `groups`, which do not change the kind of split.
+    A small p-value is evidence that the estimator has found a real relation between the rows and
+    the target. A fit that fails raises its error.
 
     Parameters
     ----------
+    {estimator}
+    {X}
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The target.
+    groups : array-like of shape (n_samples,), optional
+        A label for each row. Targets are shuffled only among rows with the same label. The labels
+        also go to the splitter but, unlike elsewhere, do not make a number of folds split by group.
+    cv : int, splitter or iterable of splits, optional
+        How the rows are split: a number of folds, a splitter, or pairs of training and test
+        indices. A number gives unshuffled folds, stratified for a binary or multiclass classifier.
+        The default is 5 folds.
+    n_permutations : int, default=100
+        How many shuffles to score.
+    {n_jobs}
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffles.
+    {brief_verbose}
+    {scoring}
+    {params}
     {run_keywords}
 
     Returns
     -------
     score : float
         The mean score for the true target.
-    permutation_scores : ndarray
-        The mean score for each shuffle that there was time for.
+    permutation_scores : ndarray of shape (n_permutations,)
+        The mean score for each shuffle; fewer if ``max_time`` ran out.
     pvalue : float
-        The share of shuffles that did as well, the true order counted among them.
+        The fraction of shuffles that scored at least as well, counting the true order as one.
+
+    Raises
+    ------
+    TimeoutError
+        If ``max_time`` passes before the true target and one shuffle are scored.
+
+    Notes
+    -----
+    scikit-learn fits one object again and again, which matters if it keeps state between fits.
+    So with ``warm_start=True`` or a ``RandomState`` as a parameter, scikit-learn's function does
+    the work, and ``checkpoint``, ``fit_timeout`` and ``max_time`` are refused. It also runs for
+    your own estimators and for ``IterativeImputer``, unless one of those three is set; then each
+    fit gets a fresh clone.
 
     Examples
     --------

@@ -43,16 +43,41 @@ def cross_val_predict(
 ) -> MatrixLike:
     """Predict each row with the model that was fitted without it.
 
-    The parameters not listed here are those of `sklearn.model_selection.cross_val_predict`.
+    Each row must be in exactly one test set. A fit that fails raises its error.
 
     Parameters
     ----------
+    {estimator}
+    {X}
+    {y}
+    {groups}
+    {cv}
+    {n_jobs}
+    {brief_verbose}
+    {params}
+    {pre_dispatch}
+    method : str, default="predict"
+        The estimator's method to call: ``"predict"``, ``"predict_proba"``,
+        ``"predict_log_proba"`` or ``"decision_function"``.
     {run_keywords}
 
     Returns
     -------
-    ndarray
-        What `method` returns, in the order of the rows.
+    predictions : ndarray, sparse matrix or list of ndarray
+        What ``method`` returns, in the order of the rows. Columns for classes are in sorted
+        order. A class that a fold was not trained on gets probability zero there, or the lowest
+        float as its log probability or decision value, with a warning.
+
+    Raises
+    ------
+    ValueError
+        If the test sets do not partition the rows.
+    TimeoutError
+        If ``max_time`` passes before every row is predicted.
+
+    See Also
+    --------
+    cross_val_score : Scores each split.
 
     Examples
     --------

@@ -36,28 +36,42 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 class RacingSearchCV(GridSearchCV):
     """Search a grid fold by fold, dropping the candidates that are clearly behind.
 
-    Every score that it computes is the one that `GridSearchCV` computes. The parameters and
-    attributes not listed here are that class's.
+    After each fold, a one-sided paired t-test compares each candidate with the leader. If the
+    leaders fail on a later fold, the dropped candidates race again. Every score that is computed
+    is the one that `GridSearchCV` computes.
 
     Parameters
     ----------
-    cv : int, splitter or iterable, default=10
-        The more folds, the more racing saves.
+    {estimator}
+    {param_grid}
     min_folds : int, default=2
-        How many folds every candidate gets.
+        How many folds every candidate gets; at least 2.
     alpha : float, default=0.05
-        The level of the test by which a candidate is dropped; lower is more careful.
+        The level of the test, above 0 and up to 0.5. A lower one drops fewer candidates.
+    {multimetric_scoring}
+    {n_jobs}
+    {adaptive_refit}
+    cv : int, splitter or iterable of splits, default=10
+        {about_cv}
+        The more folds, the more racing saves.
+    {verbose}
+    {search_error_score}
+    {return_train_score}
     {run_keywords}
 
     Attributes
     ----------
-    cv_results_ : dict
-        A dropped candidate has NaN for the folds that it missed and for its mean score, and
-        ranks below those that outlasted it. ``n_folds`` tells how many folds each had, and
-        ``partial_score`` its mean over them.
+    {cv_results}
+        - ``n_folds`` is how many folds each candidate had, and ``partial_score`` its mean over
+          them. A dropped candidate has NaN for the other folds and for its mean score, and ranks
+          below those that had more folds.
     n_cells_ : int
         How many pairs of candidate and fold were scored.
     {search_attributes}
+
+    See Also
+    --------
+    GridSearchCV : Gives every candidate every fold.
 
     Examples
     --------

@@ -90,6 +90,11 @@ def one_standard_error(*complexity: Complexity, metric: str | None = None) -> On
     metric : str, optional
         Which of a search's several metrics decides.
 
+    Returns
+    -------
+    refit : callable
+        Takes ``cv_results_`` and returns the index of the chosen candidate.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

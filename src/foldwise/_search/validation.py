@@ -39,16 +39,46 @@ def cross_validate(
 ) -> dict[str, Any]:
     """Score an estimator on each split, by one metric or several, and time it.
 
-    The parameters not listed here are those of `sklearn.model_selection.cross_validate`.
-
     Parameters
     ----------
+    {estimator}
+    {X}
+    {y}
+    {groups}
+    {multimetric_scoring}
+    {cv}
+    {n_jobs}
+    {verbose}
+    {params}
+    {pre_dispatch}
+    {return_train_score}
+    return_estimator : bool, default=False
+        Whether to return each split's fitted estimator. A checkpoint does not store these fits.
+    return_indices : bool, default=False
+        Whether to return each split's row numbers.
+    {error_score}
     {run_keywords}
 
     Returns
     -------
-    dict
-        ``test_<metric>``, ``fit_time`` and ``score_time`` by split, and whatever else was asked.
+    results : dict
+        Each entry has a value for each split. Fits that ``max_time`` left out have NaN.
+
+        - ``test_score``, or ``test_<name>`` for each of several metrics.
+        - ``train_score`` or ``train_<name>``, if ``return_train_score`` is set.
+        - ``fit_time`` and ``score_time``, in seconds.
+        - ``estimator``, if ``return_estimator`` is set.
+        - ``indices``, if ``return_indices`` is set: a dict with the keys ``train`` and ``test``.
+
+    Raises
+    ------
+    ValueError
+        If every fit fails.
+
+    See Also
+    --------
+    cross_val_score : Returns only the scores of one metric.
+    cross_val_predict : Returns the predictions.
 
     Examples
     --------
@@ -116,16 +146,35 @@ def cross_val_score(
 ) -> FloatArray:
     """Score an estimator on each split.
 
-    The parameters not listed here are those of `sklearn.model_selection.cross_val_score`.
-
     Parameters
     ----------
+    {estimator}
+    {X}
+    {y}
+    {groups}
+    {scoring}
+    {cv}
+    {n_jobs}
+    {verbose}
+    {params}
+    {pre_dispatch}
+    {error_score}
     {run_keywords}
 
     Returns
     -------
-    ndarray
-        One score per split.
+    scores : ndarray of shape (n_splits,)
+        The test scores; NaN for a fit that ``max_time`` left out.
+
+    Raises
+    ------
+    ValueError
+        If every fit fails.
+
+    See Also
+    --------
+    cross_validate : Also gives several metrics, times and the fitted estimators.
+    nested_cv : Gives a score with an interval.
 
     Examples
     --------

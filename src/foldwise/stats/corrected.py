@@ -7,12 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtr, stdtrit
 
+from foldwise._utils.docstrings import documented
+
 # Scores that differ by less than this fraction of their size differ by rounding alone.
 _ROUNDING = 1e-12
 
 
 class TTest(NamedTuple):
-    """The mean difference in score, its t statistic, and the two-sided p-value."""
+    """The result of `corrected_ttest`.
+
+    Attributes
+    ----------
+    difference : float
+        The first model's mean score less the second's.
+    statistic : float
+        The difference divided by its corrected standard error.
+    p_value : float
+        The two-sided p-value.
+    """
 
     difference: float
     statistic: float
@@ -20,13 +32,24 @@ class TTest(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    """The probabilities that the first model is better, as good in practice, and worse."""
+    """The result of `bayesian_ttest`: three probabilities that sum to one.
+
+    Attributes
+    ----------
+    better : float
+        That the first model is better by more than ``rope``.
+    equivalent : float
+        That the two differ by at most ``rope``.
+    worse : float
+        That the first model is worse by more than ``rope``.
+    """
 
     better: float
     equivalent: float
     worse: float
 
 
+@documented
 def corrected_standard_error(scores: ArrayLike, n_train: float, n_test: float) -> float:
     """Return the standard error of a mean over splits that share training rows.
 
@@ -35,9 +58,13 @@ def corrected_standard_error(scores: ArrayLike, n_train: float, n_test: float) -
     Parameters
     ----------
     scores : array-like of shape (n_splits,)
-        One score for each split.
-    n_train, n_test : float
-        The rows in a split's training and test sets. Only their ratio matters.
+        One finite score for each of at least two splits.
+    {split_sizes}
+
+    Returns
+    -------
+    error : float
+        The standard error of the mean score.
 
     Examples
     --------
@@ -61,22 +88,31 @@ def corrected_interval(
     """Return the corrected t interval around the mean score.
 
     A few folds can agree by chance, and near 1.0 they often do. So a metric with bounds (0, 1)
-    gets at least Wilson's interval for a proportion of `n_rows`, and so does any metric on which
+    gets at least Wilson's interval for a proportion of ``n_rows``, and so does any metric on which
     every fold scores 1.0.
 
     Parameters
     ----------
-    scores, n_train, n_test
-        As for `corrected_standard_error`, but the sizes must be numbers of rows.
+    scores : array-like of shape (n_splits,)
+        One finite score for each of at least two splits.
+    n_train, n_test : float
+        The numbers of rows in a split's training and test sets.
     confidence : float, default=0.95
         How often the interval should hold the true score.
-    bounds : (float, float), optional
+    bounds : tuple of float, default=(-inf, inf)
         The metric's range, within which the interval stays.
     n_rows : float, optional
         How many distinct rows were scored; by default as many as the splits can hold.
     credit_repeats : bool, default=True
-        If false, splits that score the same rows again steady the mean but do not narrow the
-        interval. `nested_cv` sets this, for the published formula fell short in simulation.
+        If false, splits that score the same rows again improve the mean but do not narrow the
+        interval. ``nested_cv`` sets this, as the published formula was too narrow in simulation.
+
+    Returns
+    -------
+    low : float
+        The lower end of the interval.
+    high : float
+        The upper end.
 
     Examples
     --------
@@ -101,15 +137,18 @@ def corrected_interval(
     return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
 
 
+@documented
 def corrected_ttest(a: ArrayLike, b: ArrayLike, n_train: float, n_test: float) -> TTest:
     """Test whether two models, scored on the same splits, differ.
 
     Parameters
     ----------
-    a, b : array-like of shape (n_splits,)
-        Their scores, split by split.
-    n_train, n_test : float
-        As for `corrected_standard_error`.
+    {paired_scores}
+
+    Returns
+    -------
+    test : TTest
+        The mean difference, its t statistic and the two-sided p-value.
 
     Examples
     --------
@@ -122,19 +161,24 @@ def corrected_ttest(a: ArrayLike, b: ArrayLike, n_train: float, n_test: float) -
     return TTest(mean, statistic, float(2 * stdtr(degrees, -abs(statistic))))
 
 
+@documented
 def bayesian_ttest(
     a: ArrayLike, b: ArrayLike, n_train: float, n_test: float, *, rope: float = 0.01
 ) -> Posterior:
-    """Return how probable it is that `a` is better than `b`, equivalent to it, or worse.
+    """Return how probable it is that one model is better than another, equivalent, or worse.
 
     This is the correlated t-test of Benavoli, Corani, Demšar and Zaffalon (2017).
 
     Parameters
     ----------
-    a, b, n_train, n_test
-        As for `corrected_ttest`.
+    {paired_scores}
     rope : float, default=0.01
         The region of practical equivalence: a difference up to this size does not matter.
+
+    Returns
+    -------
+    posterior : Posterior
+        The probabilities that ``a`` is better than ``b``, equivalent to it, and worse.
 
     Examples
     --------

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from foldwise._utils.docstrings import documented
 from foldwise.stats.corrected import as_scores, variance_factor
 
 _N_DRAWS = 4000
@@ -15,7 +16,17 @@ _MAX_GAP = 4.0
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
-    """Adjust p-values by Holm's method, which limits the chance of any false alarm among them.
+    """Adjust p-values by Holm's method, which limits the chance of any false positive among them.
+
+    Parameters
+    ----------
+    p_values : array-like of shape (n_tests,)
+        One p-value for each test.
+
+    Returns
+    -------
+    adjusted : ndarray of shape (n_tests,)
+        The adjusted p-values, in the same order.
 
     Examples
     --------
@@ -31,19 +42,24 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     return np.minimum(adjusted, 1.0)
 
 
+@documented
 def selection_bias(scores: ArrayLike, n_train: float, n_test: float) -> float:
-    """Estimate by how much the best mean score flatters, for having been picked as the best.
+    """Estimate how optimistic the best mean score is, for having been picked as the best.
 
     Noise with the means' own covariance, added to them once and subtracted once, gives two
-    independent copies of the evidence. One picks a winner and the other scores it. The result
-    is near zero for a clear winner, and about one standard error for a close field.
+    independent copies of the means. One picks a winner and the other scores it. The result is near
+    zero for a clear winner, and about one standard error if the models are close.
 
     Parameters
     ----------
     scores : array-like of shape (n_models, n_splits)
-        The models' scores on the same splits.
-    n_train, n_test : float
-        As for `corrected_standard_error`.
+        The models' scores on the same splits. Higher is better.
+    {split_sizes}
+
+    Returns
+    -------
+    bias : float
+        What to subtract from the best mean score; never negative.
 
     Examples
     --------
