@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from sklearn.utils import Tags, get_tags
 
-from foldwise._metrics.scorers import METHODS, RESPONSES, default_metric
+from foldwise._metrics.scorers import METHODS, default_metric
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike
 
 _UNCHECKED = object()
@@ -78,11 +78,6 @@ class Responses:
     by_method: Mapping[str, Array]
     classes: Array | None
 
-    @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Self:
-        """Return those in a dictionary that has a key for each method, and ``"classes"``."""
-        return cls({m: stored[m] for m in RESPONSES if m in stored}, stored["classes"])
-
     def has(self, method: str) -> bool:
         """Tell whether `method` has a response."""
         return method in self.by_method
@@ -100,10 +95,7 @@ class Responses:
 class _Batch(Protocol):
     """The part of `foldwise.sharing.Fitted` that is used here."""
 
-    @property
-    def classes(self) -> Any: ...
-
-    def estimator(self, position: int) -> Any: ...
+    def estimator(self, position: int) -> Estimator: ...
 
 
 @dataclass(slots=True)

@@ -58,10 +58,12 @@ BatchMetric: TypeAlias = Callable[[ValidatedTarget, Array, Array | None], Array 
 _Ratio: TypeAlias = Callable[[Array, Array, Array], Array]
 
 
-def find_metric(function: Callable[..., Any], keywords: Params, method: str) -> BatchMetric | None:
+def find_metric(
+    function: Callable[..., Any] | None, keywords: Params, method: str
+) -> BatchMetric | None:
     """Return the batch form of scikit-learn's `function` on what `method` returns, if any."""
     formula = _FORMULAS.get(function)
-    if formula is None:
+    if function is None or formula is None:
         return None
     if "predict" not in BY_FUNCTION[function.__name__].methods:
         return None if keywords or method == "predict" else partial(formula, method=method)

@@ -36,7 +36,7 @@ class Summary(str):
         summary._search = search
         return summary
 
-    def __getnewargs__(self) -> tuple[Estimator]:
+    def __getnewargs__(self) -> tuple[Any]:
         return (self._search,)
 
     def __repr__(self) -> str:

@@ -202,12 +202,8 @@ n_splits_ : int
     The number of splits.
 refit_time_ : float
     The seconds that fitting ``best_estimator_`` took. Absent if ``refit=False``.
-classes_ : ndarray of shape (n_classes,)
-    The classes of ``best_estimator_``, if it is a classifier.
-n_features_in_ : int
-    The number of columns, if ``best_estimator_`` records it.
-feature_names_in_ : ndarray of shape (n_features,)
-    The names of the columns, if ``best_estimator_`` records them.
+classes_, n_features_in_, feature_names_in_ : ndarray, int, ndarray
+    The class labels, the number of columns and their names, where ``best_estimator_`` has them.
 plan_ : Plan
     What was shared, and what was not and why.
 failures_ : list of Notice

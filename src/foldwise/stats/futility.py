@@ -1,14 +1,15 @@
 """The futility test by which racing drops candidates after some of the folds."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
+
+from foldwise._utils.typing import BoolArray, FloatArray
 
 # The greatest weight of the other candidates' mean variance, against 1 for a candidate's own.
 _MAX_PRIOR_WEIGHT = 4
 
 
-def clearly_behind(scores: NDArray[np.float64], n_splits: int, alpha: float) -> NDArray[np.bool_]:
+def clearly_behind(scores: FloatArray, n_splits: int, alpha: float) -> BoolArray:
     """Tell which candidates will not catch the leader, by a one-sided paired t-test at `alpha`.
 
     `scores` is by candidate and fold, for some of `n_splits` folds. The test is about the mean
