@@ -18,20 +18,20 @@ RANKINGS = ["roc_auc", "average_precision", "neg_log_loss", "neg_brier_score"]
 ERRORS = ["r2", "neg_mean_squared_error", "neg_mean_absolute_error", "neg_root_mean_squared_error"]
 
 
-class Canned(Fitted):
+class GivenResponses(Fitted):
     """Models whose responses are given."""
 
     classes = None
 
-    def __init__(self, kind, responses, classes=None):
-        self.kind, self.responses, self.classes = kind, responses, classes
+    def __init__(self, cls, responses, classes=None):
+        self.cls, self.responses, self.classes = cls, responses, classes
         self.members = range(len(responses))
 
     def respond(self, method, X):
         return self.responses
 
     def estimator(self, position):
-        model = self.kind()
+        model = self.cls()
         model.classes_ = self.classes
         for method in ("predict", "predict_proba"):
 
@@ -46,32 +46,36 @@ class Canned(Fitted):
 def draw(name, rng, n_rows):
     if name in ERRORS:
         y = rng.normal(size=n_rows).astype(pick(rng, ["f8", "f4", "i8"]))
-        return y, Canned(
+        return y, GivenResponses(
             DummyRegressor, rng.normal(size=(5, n_rows)).astype(pick(rng, ["f8", "f4"]))
         )
     n_classes = pick(rng, [2, 4]) if name.endswith(("acy", "cro", "ted", "loss")) else 2
     classes = np.arange(n_classes)
     y = np.r_[classes, rng.integers(n_classes, size=n_rows - n_classes)]
     if name in LABELS:
-        return y, Canned(DummyClassifier, rng.integers(n_classes, size=(5, n_rows)), classes)
+        return y, GivenResponses(
+            DummyClassifier, rng.integers(n_classes, size=(5, n_rows)), classes
+        )
     votes = rng.integers(1, pick(rng, [4, 999]), size=(5, n_rows, n_classes))
-    return y, Canned(DummyClassifier, votes / votes.sum(axis=2, keepdims=True), classes)
+    return y, GivenResponses(DummyClassifier, votes / votes.sum(axis=2, keepdims=True), classes)
 
 
-def both(name, y, canned, params):
+def compare_and_count_replays(name, y, batch, params):
     scorer = get_scorer(name)
-    judge = BatchScorer(
+    batch_scorer = BatchScorer(
         RequestedOutputs(scorer, error_score=np.nan), Data(y, y, score_params=params)
     )
-    with counting(BatchScorer, method="_replay") as replays:
-        ours = judge.score_batch(
-            ResponseCache(canned, canned.kind(), y, []), ScoredRows(y, y, params), False
+    with counting(BatchScorer, method="_score_member") as replays:
+        ours = batch_scorer.score_batch(
+            ResponseCache(batch, batch.cls(), y, []), ScoredRows(y, y, params), False
         )
     theirs = [
-        judge.score_estimator(canned.estimator(at), ScoredRows(y, y, params))
-        for at in canned.members
+        batch_scorer.score_estimator(batch.estimator(i), ScoredRows(y, y, params))
+        for i in batch.members
     ]
-    np.testing.assert_array_equal([each.score for each in ours], [each.score for each in theirs])
+    np.testing.assert_array_equal(
+        [result.score for result in ours], [result.score for result in theirs]
+    )
     return replays.total()
 
 
@@ -79,15 +83,15 @@ def both(name, y, canned, params):
 def test_equal_to_the_bit_without_calling_the_scorer(name):
     for seed in range(8):
         rng = np.random.default_rng(seed)
-        y, canned = draw(name, rng, pick(rng, [90, 1000, 9001]))
-        assert both(name, y, canned, {}) == 0
+        y, batch = draw(name, rng, pick(rng, [90, 1000, 9001]))
+        assert compare_and_count_replays(name, y, batch, {}) == 0
 
 
 @pytest.mark.parametrize("name", LABELS + RANKINGS + ERRORS)
 def test_equal_with_weights(name):
     rng = np.random.default_rng(0)
-    y, canned = draw(name, rng, 300)
-    replays = both(name, y, canned, {"sample_weight": rng.random(300)})
+    y, batch = draw(name, rng, 300)
+    replays = compare_and_count_replays(name, y, batch, {"sample_weight": rng.random(300)})
     assert replays == (0 if name in ("accuracy", "neg_log_loss", *ERRORS) else 5)
 
 
@@ -96,5 +100,7 @@ def test_equal_with_weights(name):
 def test_equal_on_folds_that_lack_classes_or_variance(name):
     for seed in range(12):
         rng = np.random.default_rng(seed)
-        y, canned = draw(name, rng, 5)
-        both(name, pick(rng, [y, y * 0, y * 0 + 1, y + 1, y + 0.5, y.astype(str)]), canned, {})
+        y, batch = draw(name, rng, 5)
+        compare_and_count_replays(
+            name, pick(rng, [y, y * 0, y * 0 + 1, y + 1, y + 0.5, y.astype(str)]), batch, {}
+        )

@@ -41,7 +41,7 @@ def test_scores_are_scikit_learns_and_the_best_of_all_batches_wins():
     }
     search = BayesSearchCV(SVC(), space, n_iter=17, random_state=0).fit(X, y)
     tried = search.cv_results_["params"]
-    grid = [{name: [value] for name, value in each.items()} for each in tried]
+    grid = [{name: [value] for name, value in params.items()} for params in tried]
     theirs = model_selection.GridSearchCV(SVC(), grid).fit(X, y)
     assert list(search.cv_results_["mean_test_score"]) == list(
         theirs.cv_results_["mean_test_score"]
@@ -58,11 +58,11 @@ def test_it_prints_nothing(caplog):
 
 
 def test_it_learns_where_to_look():
-    def best(kind, seed):
-        return kind(Hill(), HILL, n_iter=42, cv=2, random_state=seed).fit(X).best_score_
+    def best(cls, seed):
+        return cls(Hill(), HILL, n_iter=42, cv=2, random_state=seed).fit(X).best_score_
 
     bayes, random = (
-        [best(kind, seed) for seed in range(5)] for kind in (BayesSearchCV, RandomizedSearchCV)
+        [best(cls, seed) for seed in range(5)] for cls in (BayesSearchCV, RandomizedSearchCV)
     )
     assert np.mean(bayes) > np.mean(random) / 2
 
@@ -116,7 +116,7 @@ def test_max_time_keeps_what_was_finished():
 
 def test_it_nests():
     search = BayesSearchCV(SVC(), {"C": stats.loguniform(0.1, 10)}, n_iter=3, cv=2, random_state=0)
-    assert all(0.1 < each["C"] < 10 for each in nested_cv(search, X, y, cv=2).chosen_params)
+    assert all(0.1 < params["C"] < 10 for params in nested_cv(search, X, y, cv=2).chosen_params)
 
 
 def test_mistakes_are_named(monkeypatch):

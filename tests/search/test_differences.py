@@ -42,12 +42,12 @@ def test_an_unseen_category_raises():
         search.fit(categories, y)
 
 
-@pytest.mark.parametrize("kind", ["GridSearchCV", "HalvingGridSearchCV"])
-def test_a_candidate_that_never_fitted_never_wins(kind):
+@pytest.mark.parametrize("name", ["GridSearchCV", "HalvingGridSearchCV"])
+def test_a_candidate_that_never_fitted_never_wins(name):
     keywords = {"scoring": "neg_mean_squared_error", "error_score": 0, "refit": False, "cv": 3}
     grid = {"alpha": [-1, 0.1, 50]}
     assert model_selection.GridSearchCV(Ridge(), grid, **keywords).fit(X, y).best_index_ == 0
-    search = getattr(foldwise, kind)(Ridge(), grid, **keywords).fit(X, y)
+    search = getattr(foldwise, name)(Ridge(), grid, **keywords).fit(X, y)
     assert search.best_params_["alpha"] > 0
     assert search.best_score_ < 0
     assert search.cv_results_["mean_test_score"][0] == 0
@@ -124,5 +124,5 @@ def test_groups_reach_both_levels(library, inner, piped):
     results = foldwise.cross_validate(
         model, LEAKY, TARGET, groups=GROUPS, cv=3, return_estimator=True
     )
-    assert all((each[-1] if piped else each).best_score_ < 0.5 for each in results["estimator"])
+    assert all((fit[-1] if piped else fit).best_score_ < 0.5 for fit in results["estimator"])
     assert search.cv is inner

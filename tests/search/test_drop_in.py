@@ -46,7 +46,7 @@ def test_signatures_are_scikit_learns_and_then_ours(name):
         for library in (foldwise, model_selection)
     )
     assert ours[: len(theirs)] == theirs
-    assert [each[0] for each in ours[len(theirs) :]] == [
+    assert [parameter[0] for parameter in ours[len(theirs) :]] == [
         "progress", "exact", "checkpoint", "fit_timeout", "max_time",
     ]  # fmt: skip
     assert "checkpoint : str" in getattr(foldwise, name).__doc__
@@ -134,7 +134,7 @@ def test_train_scores_use_transform_not_fit_transform():
     )
 
 
-def test_a_model_that_overwrites_its_input_spoils_no_other():
+def test_a_model_that_overwrites_its_input_affects_no_other():
     pipeline = make_pipeline(MinMaxScaler(), LinearRegression(copy_X=False))
     grid = {
         "linearregression__fit_intercept": [True, False],
@@ -204,9 +204,9 @@ def test_our_keywords_are_checked(keyword):
         foldwise.cross_val_score(SVC(), X, y, **keyword)
 
 
-@pytest.mark.parametrize("kind", [GridSearchCV, foldwise.HalvingGridSearchCV])
-def test_a_vast_grid_is_refused_at_once(kind):
+@pytest.mark.parametrize("cls", [GridSearchCV, foldwise.HalvingGridSearchCV])
+def test_a_vast_grid_is_refused_at_once(cls):
     grid = {name: range(1, 100_000) for name in ("C", "gamma", "degree", "coef0", "tol")}
-    for call in (kind(SVC(), grid).fit, kind(SVC(), grid).explain):
+    for call in (cls(SVC(), grid).fit, cls(SVC(), grid).explain):
         with pytest.raises(ValueError, match=r"too many.*RandomizedSearchCV"):
             call(X, y)

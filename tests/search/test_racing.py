@@ -19,17 +19,17 @@ ROWS = np.arange(10.0)[:, None]
 FITS = []
 
 
-class Runner(BaseEstimator):
-    """Scores about `level` on every fold, except that it cannot be fitted without row `trips`."""
+class FixedScore(BaseEstimator):
+    """Scores about `level` on every fold, but fails if the training rows lack `needs_row`."""
 
-    def __init__(self, level=0.0, trips=None, seconds=0.0):
-        self.level, self.trips, self.seconds = level, trips, seconds
+    def __init__(self, level=0.0, needs_row=None, seconds=0.0):
+        self.level, self.needs_row, self.seconds = level, needs_row, seconds
 
     def fit(self, X, y=None):
         FITS.append(self.level)
         time.sleep(self.seconds)
-        if self.trips is not None and self.trips not in X:
-            raise ValueError("tripped")
+        if self.needs_row is not None and self.needs_row not in X:
+            raise ValueError("the row is missing")
         return self
 
     def score(self, X, y=None):
@@ -42,7 +42,7 @@ def folds_of(search, name="test_score"):
     )
 
 
-def test_its_cells_are_the_grids_and_it_needs_fewer(recwarn):
+def test_its_scores_are_the_grids_and_it_needs_fewer_fits(recwarn):
     racing = RacingSearchCV(SVC(), GRID, return_train_score=True).fit(X, y)
     assert not recwarn.list
     full = model_selection.GridSearchCV(SVC(), GRID, cv=10, return_train_score=True).fit(X, y)
@@ -62,16 +62,16 @@ def test_its_cells_are_the_grids_and_it_needs_fewer(recwarn):
 
 def test_dropped_candidates_are_really_not_fitted():
     FITS.clear()
-    RacingSearchCV(Runner(), {"level": [0, 1, 2]}, min_folds=3, refit=False).fit(ROWS)
+    RacingSearchCV(FixedScore(), {"level": [0, 1, 2]}, min_folds=3, refit=False).fit(ROWS)
     assert list(np.bincount(FITS)) == [3, 3, 10]
 
 
 @pytest.mark.filterwarnings("ignore:One or more")
 @pytest.mark.parametrize("error_score", [np.nan, 100])
 def test_when_the_leader_fails_late_the_dropped_get_another_chance(error_score):
-    grid = [{"level": [0, 1]}, {"level": [2], "trips": [4]}]
+    grid = [{"level": [0, 1]}, {"level": [2], "needs_row": [4]}]
     with pytest.warns(FitFailedWarning, match="1 fits failed"):
-        search = RacingSearchCV(Runner(), grid, error_score=error_score).fit(ROWS)
+        search = RacingSearchCV(FixedScore(), grid, error_score=error_score).fit(ROWS)
     assert search.best_params_ == {"level": 1}
     assert search.cv_results_["n_folds"][1] == 10
 
@@ -92,14 +92,14 @@ def test_one_of_several_metrics_steers():
 
 @pytest.mark.parametrize("cv", [2, [(range(5), range(5, 10))]])
 def test_too_few_folds_to_race_make_a_grid_search(cv):
-    search = RacingSearchCV(Runner(), {"level": [0, 1]}, cv=cv).fit(ROWS)
+    search = RacingSearchCV(FixedScore(), {"level": [0, 1]}, cv=cv).fit(ROWS)
     assert (search.best_index_, search.n_cells_) == (1, 2 * search.n_splits_)
 
 
 def test_max_time_ends_the_race_between_folds():
     search = RacingSearchCV(
-        Runner(seconds=0.05),
-        {"trips": [None, None]},
+        FixedScore(seconds=0.05),
+        {"needs_row": [None, None]},
         cv=model_selection.RepeatedKFold(),
         max_time=1,
     )
@@ -111,12 +111,14 @@ def test_max_time_ends_the_race_between_folds():
 
 
 def test_a_checkpoint_replays_the_race(tmp_path):
-    search = RacingSearchCV(Runner(), {"level": [0, 1, 2]}, refit=False, checkpoint=tmp_path / "c")
+    search = RacingSearchCV(
+        FixedScore(), {"level": [0, 1, 2]}, refit=False, checkpoint=tmp_path / "c"
+    )
     FITS.clear()  # The estimator's code reads it, so it is in the keys.
     first = folds_of(search.fit(ROWS))
     FITS.clear()
     np.testing.assert_array_equal(folds_of(search.fit(ROWS)), first)
-    assert (len(FITS), search.plan_.n_fits) == (1, 0)  # One stored cell is checked.
+    assert (len(FITS), search.plan_.n_fits) == (1, 0)  # One stored fit is checked.
 
 
 def test_it_nests_explains_and_takes_a_refit_rule():

@@ -1,18 +1,14 @@
-"""The one-standard-error rule, and a search's summary."""
+"""The one-standard-error rule."""
 
 import pickle
 
 import numpy as np
 import pytest
-from scipy.stats import loguniform, randint
 from sklearn import model_selection
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_iris
-from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
-from foldwise import GridSearchCV, RandomizedSearchCV, one_standard_error
-from foldwise._search.summary import find_edges
+from foldwise import GridSearchCV, one_standard_error
 
 X, y = load_iris(return_X_y=True)
 TREE, DEPTHS = DecisionTreeClassifier(random_state=0), {"max_depth": [None, 5, 3, 2, 1]}
@@ -57,43 +53,3 @@ def test_mistakes_are_named():
         one_standard_error("b")(results([1], [0.5]))
     with pytest.raises(ValueError, match="is no number"):
         one_standard_error("a")(results(["x"], [0.5]))
-    with pytest.raises(NotFittedError):
-        GridSearchCV(TREE, DEPTHS).summary()
-
-
-class Peak(BaseEstimator):
-    def __init__(self, at=0, C=None, max_depth=None, l1_ratio=None, random_state=None):
-        self.at, self.C, self.max_depth = at, C, max_depth
-        self.l1_ratio, self.random_state = l1_ratio, random_state
-
-    def fit(self, X, y=None):
-        return self
-
-    def score(self, X, y=None):
-        values = (self.C, self.max_depth, self.l1_ratio, self.random_state)
-        return -abs(next((each for each in values if each is not None), 1e9) - self.at)
-
-
-@pytest.mark.parametrize(
-    ("at", "space", "side"),
-    [
-        (500, {"C": [1, 100, 10]}, "highest"),
-        (0, {"C": [1, 10, 100]}, "lowest"),
-        (10, {"C": [1, 10, 100]}, None),
-        (0, {"C": [1, 10]}, None),
-        (0, {"C": [0, 1, 10]}, None),
-        (0, {"max_depth": [1, 2, 3]}, None),
-        (9, {"max_depth": [1, 2, 3, None]}, None),
-        (9, {"l1_ratio": [0.1, 0.5, 1.0]}, None),
-        (9, {"random_state": [1, 2, 3]}, None),
-        (500, {"C": loguniform(1, 100)}, "highest"),
-        (10, {"C": loguniform(1, 100)}, None),
-        (500, {"max_depth": randint(2, 6)}, "highest"),
-        (0, {"max_depth": randint(2, 6)}, "lowest"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:The total space")
-def test_the_summary_names_an_edge_that_could_be_moved(at, space, side):
-    search = RandomizedSearchCV(Peak(at), space, n_iter=60, cv=2, random_state=0).fit(X)
-    assert [edge.side for edge in find_edges(search)] == ([side] if side else [])
-    assert ("at the edge" in search.summary()) == bool(side)

@@ -55,7 +55,7 @@ def test_folds_that_agree_get_wilsons_interval(hits):
     assert ours == pytest.approx(theirs)
 
 
-def test_a_perfect_r2_is_no_point_either():
+def test_a_perfect_r2_gets_an_interval_of_some_width():
     low, high = stats.corrected_interval([1.0] * 5, 80, 20, bounds=(-np.inf, 1))
     assert low < high == 1
 
@@ -78,17 +78,17 @@ def test_scores_equal_but_for_rounding_do_not_differ():
     assert stats.corrected_ttest([1, 1], [0.5, 0.5], 4, 1).p_value == 0
 
 
-def test_paying_for_the_pick_leaves_equal_models_at_their_true_score():
+def test_subtracting_the_selection_bias_leaves_equal_models_at_their_true_score():
     tables = np.random.default_rng(0).standard_normal((300, 5, 10))
     best = tables.mean(axis=2).max(axis=1)
-    paid = best - [stats.selection_bias(table, 1, 0) for table in tables]
+    corrected = best - [stats.selection_bias(table, 1, 0) for table in tables]
     assert best.mean() > 0.3
-    assert abs(paid.mean()) < 0.06
+    assert abs(corrected.mean()) < 0.06
 
 
-def test_a_clear_winner_pays_nothing_even_beside_an_erratic_rival():
-    erratic = np.where(np.arange(10) == 3, -5000, A + 0.01)
-    assert stats.selection_bias([A, B - 0.2, erratic], 9, 1) == 0
+def test_a_clear_winner_has_no_bias_even_beside_a_noisy_model():
+    noisy = np.where(np.arange(10) == 3, -5000, A + 0.01)
+    assert stats.selection_bias([A, B - 0.2, noisy], 9, 1) == 0
 
 
 def test_a_race_seldom_drops_the_eventual_winner():
