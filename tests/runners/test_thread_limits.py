@@ -30,4 +30,4 @@ with threadpoolctl.threadpool_limits(1):
 
 def test_a_configured_limit_beats_the_environment():
     with joblib.parallel_config("loky", inner_max_num_threads=3):
-        assert thread_limits.worker_variables(2)["OMP_NUM_THREADS"] == "3"
+        assert thread_limits.worker_thread_limits(2)["OMP_NUM_THREADS"] == "3"

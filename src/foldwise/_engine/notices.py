@@ -129,7 +129,7 @@ class NoticeLog:
         causes: dict[str, str] = {}  # A cache of `cause_of`.
         for result in fit_results:
             params = candidates[result.candidate]
-            if error := result.fit_error or result.score_error:
+            if error := result.error:
                 self.failures.setdefault(cause_of(error), Notice(None, error, 0, params)).count += 1
             distinct = {}
             for captured in result.warnings:

@@ -23,7 +23,7 @@ def is_interactive() -> bool:
     return False
 
 
-class Progress:
+class ProgressBar:
     """Counts fits, and draws the bar in a thread of its own so that a long fit cannot freeze it.
 
     The bar appears after `DELAY_SECONDS`. If there are several metrics, it shows `metric`.
@@ -54,7 +54,7 @@ class Progress:
             if isinstance(score, dict):
                 score = score.get(self._metric, next(iter(score.values()), None))
             if score is not None:
-                score = math.nan if result.fit_error or result.score_error else score
+                score = math.nan if result.error else score
                 n_splits, total = self._sums.get(result.candidate, (0, 0.0))
                 self._sums[result.candidate] = n_splits + 1, total + score
 

@@ -9,22 +9,22 @@ from functools import partial
 from typing import Any, Self
 
 from foldwise._engine import progress, seeding
-from foldwise._engine.checkpoint.base import NoCheckpoint
+from foldwise._engine.checkpoint.base import BaseCheckpoint
 from foldwise._engine.context import current_parent_fit
 from foldwise._engine.execution.fitting import fit_with_groups
+from foldwise._engine.execution.messages import Wanted
 from foldwise._engine.execution.round_spec import FitCallback, RoundSpec
 from foldwise._engine.log import VerboseLog
 from foldwise._engine.notices import NoticeLog, cause_of, reissue, route_warnings
-from foldwise._engine.planning.explain import Plan, report
+from foldwise._engine.planning.explain import Plan, summarize_fits
 from foldwise._engine.planning.plan import ExecutionPlan
 from foldwise._engine.preparation import assess_thread_safety, plan_round
 from foldwise._engine.request import Candidates, Data, FitResult, Options, RequestedOutputs, Split
-from foldwise._engine.scheduling.messages import Wanted
 from foldwise._engine.scheduling.placement import Placement
 from foldwise._engine.scheduling.result_table import Listener, ResultTable
 from foldwise._engine.scheduling.runner_choice import ThreadSafety
 from foldwise._engine.scheduling.schedule import PendingSplit, Schedule, batches_within_deadline
-from foldwise._runners.threads import Overdue
+from foldwise._runners.threads import DeadlineExceeded
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.typing import Estimator, Params
 from foldwise.kernels._loader import stop_compilers
@@ -43,7 +43,7 @@ class Run:
         The latest round's results by candidate and split, also after Ctrl-C.
     notices : NoticeLog
         Failures and warnings by cause.
-    memory : NoCheckpoint
+    memory : BaseCheckpoint
         The checkpoint, through which unseeded splitters and samplers repeat their draws.
     """
 
@@ -55,7 +55,7 @@ class Run:
         self.options = self._parent.inherit(options) if self._parent else options
         self.rows: list[list[FitResult | None]] = []
         self.notices = NoticeLog()
-        self.memory = NoCheckpoint()
+        self.memory = BaseCheckpoint()
         self._deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
         self._used_randomness = False
@@ -78,7 +78,7 @@ class Run:
             self._placement = stack.enter_context(closing(Placement(self.options, self._parent)))
             self._bar = None
             if self.options.progress and self._parent is None and progress.is_interactive():
-                self._bar = stack.enter_context(closing(progress.Progress(self._metric)))
+                self._bar = stack.enter_context(closing(progress.ProgressBar(self._metric)))
             self._stack = stack.pop_all()
         return self
 
@@ -139,7 +139,7 @@ class Run:
             self._record_results(plan, table)
         self._record_events(table)
         if parent_deadline is not None and time.monotonic() >= parent_deadline:
-            raise Overdue  # A search that was cut short must not pass for a finished fit.
+            raise DeadlineExceeded  # A search that was cut short must not pass for a finished fit.
         self.notices.issue_warnings()
         return self.rows
 
@@ -236,7 +236,7 @@ class Run:
 
     def _record_results(self, plan: ExecutionPlan, table: ResultTable) -> None:
         self.rows = table.rows()
-        done = report(plan, table.n_splits, table.fits, table.n_stored)
+        done = summarize_fits(plan, table.n_splits, table.fits, table.n_stored)
         self._plan = done if self._plan is None else self._plan.then(done)
         results = (result for row in self.rows for result in row if result)
         self.notices.add((r for r in results if r.warnings or r.error), plan.candidates)

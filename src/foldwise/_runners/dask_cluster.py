@@ -19,7 +19,7 @@ from distributed import Client, Future, KilledWorker
 
 from foldwise._runners.joblib_backend import BufferedChannel
 from foldwise._runners.processes.runner import ProcessRunner
-from foldwise._runners.protocol import Shared, Task, TaskFailure, TaskFunction, TaskSource
+from foldwise._runners.protocol import SharedValue, Task, TaskFailure, TaskFunction, TaskSource
 
 _POLL_SECONDS = 0.05
 _RESTART_SECONDS = 120
@@ -53,7 +53,7 @@ class _PickledOutput:
 class _ClusterChannel(BufferedChannel):
     """A `BufferedChannel` that can share a step's output, by way of the client."""
 
-    def share(self, value: object) -> Shared | None:
+    def share(self, value: object) -> SharedValue | None:
         try:
             return _PickledOutput(cloudpickle.dumps(value))
         except Exception:
@@ -72,14 +72,14 @@ class _Submitted(NamedTuple):
 def _run_task(
     work: _Opaque,
     data: _Opaque,
-    order: _Opaque,
+    spec: _Opaque,
     step_output: _PickledOutput | None,
     alone: bool,
     isolated: bool,
     timeout: float | None,
 ) -> bytes:
     """Run a task on a Dask worker. Return its events and its failure, if any, pickled."""
-    task, channel, failure = Task(order.value, step_output), _ClusterChannel(alone=alone), None
+    task, channel, failure = Task(spec.value, step_output), _ClusterChannel(alone=alone), None
     if isolated:
         runner = ProcessRunner(1, timeout, share_outputs=False)
         failure = runner.run_one(work.value, data.value, task, channel.emit)
@@ -110,7 +110,7 @@ class DaskRunner:
         self._finished = queue.SimpleQueue()
         try:
             while not source.out_of_time():
-                while len(running) < _TASKS_PER_THREAD * self.size and (task := source.take()):
+                while len(running) < _TASKS_PER_THREAD * self.size and (task := source.next_task()):
                     self._submit(work, data, task)
                 if not running:
                     return
@@ -135,7 +135,7 @@ class DaskRunner:
         inputs = (
             self._scatter(work),
             self._scatter(data),
-            _Opaque(task.order),
+            _Opaque(task.spec),
             self._scatter_input(task),
         )
         # Left to itself, the scheduler would queue every task where the data first landed.
@@ -191,4 +191,4 @@ class DaskRunner:
             events, failure = [], TaskFailure(None, error, certain=True)
         for event in events:
             source.receive(event)
-        source.settle(done.task, failure)
+        source.task_done(done.task, failure)

@@ -5,7 +5,7 @@ from itertools import islice
 
 import joblib
 
-from foldwise._runners.protocol import Shared, Task, TaskFunction, TaskSource
+from foldwise._runners.protocol import SharedValue, Task, TaskFunction, TaskSource
 from foldwise._utils.threads import NestedThreadPool
 
 # Tasks return a batch at a time, so this sets how often progress is shown and results are stored.
@@ -21,14 +21,14 @@ class BufferedChannel:
     alone: bool = True
     isolates: bool = False
 
-    def begin(self, suspects: object, elapsed: float) -> None:
+    def begin_fit(self, running_fit: object, elapsed: float) -> None:
         """Do nothing: the runner hears nothing until the task ends."""
 
     def emit(self, event: object) -> None:
         """Keep the event."""
         self.events.append(event)
 
-    def share(self, value: object) -> Shared | None:
+    def share(self, value: object) -> SharedValue | None:
         """Return None: joblib would send the value again with every task that reads it."""
         return None
 
@@ -49,14 +49,14 @@ class JoblibRunner:
         """Run one round."""
         with joblib.Parallel(n_jobs=self.size) as parallel:
             while not source.out_of_time():
-                tasks = list(islice(iter(source.take, None), _TASKS_PER_WORKER * self.size))
+                tasks = list(islice(iter(source.next_task, None), _TASKS_PER_WORKER * self.size))
                 if not tasks:
                     return
                 results = parallel(joblib.delayed(_run_task)(work, data, task) for task in tasks)
                 for task, events in zip(tasks, results, strict=True):
                     for event in events:
                         source.receive(event)
-                    source.settle(task)
+                    source.task_done(task)
 
     def close(self) -> None:
         """Do nothing: joblib owns the workers."""

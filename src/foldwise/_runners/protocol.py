@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from foldwise._utils.threads import NestedThreadPool
 
 
-class Shared(Protocol):
+class SharedValue(Protocol):
     """A value that one task made and that later tasks read, wherever they run."""
 
     def get(self) -> Any:
@@ -23,7 +23,7 @@ class Shared(Protocol):
 
 @dataclass(frozen=True)
 class InMemory:
-    """A `Shared` value kept in memory."""
+    """A `SharedValue` value kept in memory."""
 
     value: Any
 
@@ -41,16 +41,16 @@ class Task:
 
     Attributes
     ----------
-    order : object
+    spec : object
         The engine's description of the work.
-    input : Shared or None
+    input : SharedValue or None
         The output of an earlier task, if the work starts from one.
     isolated : bool
         Whether the work cannot be interrupted, and so needs a process that can be killed.
     """
 
-    order: Any
-    input: Shared | None = None
+    spec: Any
+    input: SharedValue | None = None
     isolated: bool = False
 
 
@@ -72,8 +72,8 @@ class TaskChannel(Protocol):
     def alone(self) -> bool:
         """Whether no other thread of this process runs a task or the user's code meanwhile."""
 
-    def begin(self, suspects: object, elapsed: float) -> None:
-        """Announce a fit. A crash or a timeout from now on is attributed to `suspects`.
+    def begin_fit(self, running_fit: object, elapsed: float) -> None:
+        """Announce a fit. A crash or a timeout from now on is attributed to `running_fit`.
 
         The `elapsed` seconds of earlier pipeline steps count towards the fit's timeout.
         """
@@ -81,7 +81,7 @@ class TaskChannel(Protocol):
     def emit(self, event: object) -> None:
         """Send `event` to the `TaskSource`."""
 
-    def share(self, value: object) -> Shared | None:
+    def share(self, value: object) -> SharedValue | None:
         """Make `value` readable by other tasks, or return None if it cannot be sent to them."""
 
 
@@ -106,7 +106,7 @@ class TaskFailure:
         Whether the running fit is surely the cause; the system may kill an innocent process.
     """
 
-    suspects: Any
+    running_fit: Any
     error: Exception
     certain: bool
 
@@ -114,13 +114,13 @@ class TaskFailure:
 class TaskSource(Protocol):
     """Provides tasks and receives their results. Called by one thread at a time."""
 
-    def take(self) -> Task | None:
+    def next_task(self) -> Task | None:
         """Return a task, or None if there is none until a running one reports."""
 
     def receive(self, event: Any) -> None:
         """Handle an event that a task emitted."""
 
-    def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
+    def task_done(self, task: Task, failure: TaskFailure | None = None) -> None:
         """Record that a task has finished or, given a `failure`, that it never will."""
 
     def out_of_time(self) -> bool:

@@ -44,7 +44,7 @@ def joblib_on_this_machine() -> AbstractContextManager[object]:
     return nullcontext() if is_local else joblib.parallel_config(backend="loky", n_jobs=1)
 
 
-def worker_variables(n_workers: int) -> dict[str, str]:
+def worker_thread_limits(n_workers: int) -> dict[str, str]:
     """Return each worker's thread limits, the same as in scikit-learn's joblib workers.
 
     Variables that the user has set are kept, unless ``inner_max_num_threads`` is configured.

@@ -8,7 +8,14 @@ import sklearn
 
 from foldwise._compat.runners import _target
 from foldwise._runners.processes.runner import ProcessRunner
-from foldwise._runners.protocol import InMemory, Shared, Task, TaskFailure, TaskFunction, TaskSource
+from foldwise._runners.protocol import (
+    InMemory,
+    SharedValue,
+    Task,
+    TaskFailure,
+    TaskFunction,
+    TaskSource,
+)
 from foldwise._runners.thread_limits import current_variables, set_thread_limits, thread_limits
 from foldwise._utils.process_state import OBSERVER_THREAD
 from foldwise._utils.threads import Cancelled, NestedThreadPool
@@ -68,7 +75,7 @@ class ThreadRunner:
 
         def interrupt() -> None:
             if source.out_of_time():
-                raise Overdue
+                raise DeadlineExceeded
 
         try:
             with ExitStack() as stack:
@@ -80,7 +87,7 @@ class ThreadRunner:
                 _ThreadRound(
                     work, data, source, thread_pool, self._alone, self._until
                 ).run_available()
-        except Overdue:
+        except DeadlineExceeded:
             if not source.out_of_time():
                 raise  # The deadline is an enclosing run's.
 
@@ -88,7 +95,7 @@ class ThreadRunner:
         """Do nothing: threads last for one round."""
 
 
-class Overdue(Cancelled):
+class DeadlineExceeded(Cancelled):
     """Ends a round whose deadline has passed."""
 
 
@@ -120,20 +127,20 @@ class _ThreadRound:
         """Run tasks until the source has none to give."""
         self.thread_pool.map(self._run, self._tasks())
 
-    def begin(self, suspects: object, elapsed: float) -> None:
+    def begin_fit(self, running_fit: object, elapsed: float) -> None:
         self.thread_pool.raise_if_cancelled()
 
     def emit(self, event: object) -> None:
         with self._lock:
             self._source.receive(event)
 
-    def share(self, value: object) -> Shared:
+    def share(self, value: object) -> SharedValue:
         return InMemory(value)
 
     def _tasks(self) -> Iterator[Task]:
         while True:
             with self._lock:
-                task = None if self._until() else self._source.take()
+                task = None if self._until() else self._source.next_task()
                 self._exhausted = task is None
             if task is None:
                 return
@@ -142,7 +149,7 @@ class _ThreadRound:
     def _run(self, task: Task) -> None:
         failure = self._execute(task)
         with self._lock:
-            self._source.settle(task, failure)
+            self._source.task_done(task, failure)
             was_exhausted = self._exhausted
         if was_exhausted:
             # The `map` that ran this task takes no more, but the task may have created some.

@@ -14,7 +14,7 @@ from foldwise._utils.typing import Splitter
 Recompute = Callable[[int], FitResult | None]
 
 
-class NoCheckpoint:
+class BaseCheckpoint:
     """Stores and loads nothing. A real checkpoint overrides these methods.
 
     Besides results, a checkpoint keeps the random state of the first run on the data, so that a

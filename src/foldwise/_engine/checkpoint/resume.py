@@ -19,7 +19,7 @@ from sklearn import get_config
 from sklearn.utils import check_random_state
 
 from foldwise._engine.checkpoint import codec
-from foldwise._engine.checkpoint.base import NoCheckpoint, Recompute
+from foldwise._engine.checkpoint.base import BaseCheckpoint, Recompute
 from foldwise._engine.checkpoint.keys import Key, KeyMaker
 from foldwise._engine.checkpoint.store import Store, open_store
 from foldwise._engine.planning.plan import ExecutionPlan
@@ -38,15 +38,15 @@ _SPOT_CHECK_RTOL = 1e-9
 @contextmanager
 def open_checkpoint(
     data: Data, requested: RequestedOutputs, options: Options
-) -> Iterator[NoCheckpoint]:
+) -> Iterator[BaseCheckpoint]:
     """Open ``options.checkpoint``. If the run's inputs have no key, warn and store nothing."""
     assert options.checkpoint is not None
     with open_store(options.checkpoint) as store:
         try:
-            checkpoint: NoCheckpoint = _FileCheckpoint(store, data, requested, options.exact)
+            checkpoint: BaseCheckpoint = _FileCheckpoint(store, data, requested, options.exact)
         except Unfingerprintable as cause:
             _warn_not_stored("the data, the fit parameters or the scorer", cause)
-            checkpoint = NoCheckpoint()
+            checkpoint = BaseCheckpoint()
         yield checkpoint
 
 
@@ -70,7 +70,7 @@ class _Origin(NamedTuple):
     unverified: frozenset[bytes]
 
 
-class _FileCheckpoint(NoCheckpoint):
+class _FileCheckpoint(BaseCheckpoint):
     """One run's view of a `Store`."""
 
     def __init__(self, store: Store, data: Data, requested: RequestedOutputs, exact: bool) -> None:
@@ -118,7 +118,7 @@ class _FileCheckpoint(NoCheckpoint):
         entries = {}
         for result in fit_results:
             # A failure may be transient, as when memory ran out, so the next run tries again.
-            if result.fit_error or result.score_error or id(result) in self._just_loaded:
+            if result.error or id(result) in self._just_loaded:
                 continue
             if result.candidate in self._candidate_keys:
                 with suppress(codec.Unstorable):

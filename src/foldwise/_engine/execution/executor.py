@@ -19,17 +19,7 @@ from foldwise._engine.execution.fold_sources import (
     fold_for_estimator,
 )
 from foldwise._engine.execution.folds import Fold
-from foldwise._engine.execution.result_builder import ModelBatch, ResultBuilder
-from foldwise._engine.execution.round_spec import RoundSpec
-from foldwise._engine.execution.scoring import ShortcutError
-from foldwise._engine.execution.step_outputs import StepOutputs
-from foldwise._engine.execution.untrusted_step import SideEffectRisks, WatchedStep
-from foldwise._engine.inner_cv import cv_holders, groups_inside
-from foldwise._engine.notices import capture_warnings, route_warnings
-from foldwise._engine.planning.plan import Node
-from foldwise._engine.request import CapturedWarning, Data, FitResult
-from foldwise._engine.scheduling.messages import (
-    FitsCounted,
+from foldwise._engine.execution.messages import (
     PlainFit,
     PlainFitsRequested,
     RuleCrashed,
@@ -39,6 +29,16 @@ from foldwise._engine.scheduling.messages import (
     TaskSpec,
     UsedRandomness,
 )
+from foldwise._engine.execution.result_builder import ModelBatch, ResultBuilder
+from foldwise._engine.execution.round_spec import RoundSpec
+from foldwise._engine.execution.scoring import ShortcutError
+from foldwise._engine.execution.step_outputs import StepOutputs
+from foldwise._engine.execution.untrusted_step import SideEffectRisks, WatchedStep
+from foldwise._engine.inner_cv import cv_holders, groups_inside
+from foldwise._engine.notices import capture_warnings, route_warnings
+from foldwise._engine.planning.explain import FitsCounted
+from foldwise._engine.planning.plan import Node
+from foldwise._engine.request import CapturedWarning, Data, FitResult
 from foldwise._engine.seeding import FitSeed, derive_seed, seeded
 from foldwise._runners.protocol import Task, TaskChannel
 from foldwise._runners.thread_limits import joblib_on_this_machine
@@ -99,7 +99,7 @@ class TaskExecutor:
     ) -> None:
         self._round_spec, self._parallelism = runner.round_spec, runner.parallelism
         self._data, self._channel, self._thread_pool = data, channel, thread_pool
-        self._task_spec: TaskSpec = task.order
+        self._task_spec: TaskSpec = task.spec
         self._may_isolate = channel.isolates and not task.isolated
         self._cache = self._round_spec.worker_cache(data)
         self._needs_whole = self._cache.batch_scorer.needs_whole
@@ -174,7 +174,7 @@ class TaskExecutor:
         fold, _ = fold_for_estimator(source or self._split_source(node), node.trusted)
         batches = self._rule_batches(node, slots, fold)
         while left:
-            self._channel.begin(RunningFit(node=node.index), fold.step_costs.elapsed)
+            self._channel.begin_fit(RunningFit(node=node.index), fold.step_costs.elapsed)
             try:
                 with capture_warnings() as warned:
                     start, fitted = time.perf_counter(), next(batches)
@@ -224,9 +224,9 @@ class TaskExecutor:
 
     def _divide_seconds(self, node: Node, slots: list[int], seconds: float) -> list[float]:
         """Divide a shared fit's time as the members' own fits would have taken it."""
-        guesses = [node.guesses[slot] for slot in slots]
-        scale = seconds / (sum(guesses) or 1.0)
-        return [guess * scale for guess in guesses]
+        estimated_seconds = [node.estimated_seconds[slot] for slot in slots]
+        scale = seconds / (sum(estimated_seconds) or 1.0)
+        return [guess * scale for guess in estimated_seconds]
 
     def _score_batch(
         self,
@@ -368,7 +368,7 @@ class TaskExecutor:
     ) -> tuple[Fitted, tuple[MatrixLike, ArrayLike]]:
         if node.trusted:
             return FittedEstimator(0, step), fit_step(step, fold, node.routes)
-        later = (each for child in node.below[slot] for each in child.walk())
+        later = (each for child in node.children[slot] for each in child.walk())
         later_draws = node.trust is Trust.USER_CODE and any(each.may_draw for each in later)
         repeats = self._cache.batch_scorer.predicts_again
         risks = SideEffectRisks(self._train_scores, repeats, self._needs_whole, later_draws)
@@ -387,7 +387,7 @@ class TaskExecutor:
 
     def _descend(self, node: Node, slot: int, fold: Fold, owned: bool) -> None:
         """Go on below a step or, where the work branches, let the schedule share it out."""
-        children, size = node.below[slot], fold.nbytes
+        children, size = node.children[slot], fold.nbytes
         branches = len(children) > 1 or len(node.specs) > 1
         if branches and (not self._shared_bytes or self._shared_bytes + size <= _SHARED_BYTES):
             shared = self._channel.share(fold)
@@ -434,7 +434,7 @@ class TaskExecutor:
         self, node: Node, estimator: Estimator, candidates: list[int], fold: Fold
     ) -> Iterator[list[CapturedWarning]]:
         """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
-        self._channel.begin(RunningFit(tuple(candidates)), fold.step_costs.elapsed)
+        self._channel.begin_fit(RunningFit(tuple(candidates)), fold.step_costs.elapsed)
         fit_seed, alone = FitSeed(self._seed(node)), self._channel.alone
         options, deadline = self._round_spec.options, self._round_spec.deadline
         fit = ParentFit(fit_seed, self._thread_pool, options, self._parallelism, alone, deadline)

@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.utils import _safe_indexing
 
 from foldwise._compat import _check_method_params, _safe_split, get_namespace_and_device
-from foldwise._engine.planning.pipeline_steps import Path
+from foldwise._engine.planning.pipeline_steps import StepPath
 from foldwise._engine.request import CapturedWarning, Data, Split
 from foldwise._utils.typing import (
     Array,
@@ -75,7 +75,7 @@ class Fold:
     fit_params: Params
     test: ScoredRows | None = None
     train: ScoredRows | None = None
-    steps: tuple[tuple[Path, Any], ...] = ()
+    steps: tuple[tuple[StepPath, Any], ...] = ()
     step_costs: StepCosts = field(default_factory=StepCosts)
     groups: Array | None = None
 

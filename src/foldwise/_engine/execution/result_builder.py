@@ -12,7 +12,7 @@ from foldwise._engine.execution.folds import Fold, ScoredRows
 from foldwise._engine.execution.round_spec import RoundSpec
 from foldwise._engine.execution.scoring import ResponseCache, ScoreResult, estimator_of
 from foldwise._engine.execution.untrusted_step import state_digest
-from foldwise._engine.planning.pipeline_steps import Path, assemble
+from foldwise._engine.planning.pipeline_steps import StepPath, assemble
 from foldwise._engine.request import Data, FitResult, Inspector
 from foldwise._utils.typing import Estimator
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside
@@ -27,7 +27,7 @@ class ModelBatch(NamedTuple):
 
     fitted: Fitted
     model: Estimator
-    path: Path
+    path: StepPath
     fold: Fold
     candidates: list[list[int]]
     seconds: list[float]

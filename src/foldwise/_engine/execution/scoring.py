@@ -249,7 +249,7 @@ def _shortcut(scorer: Any, model: Estimator) -> tuple[BatchMetric, str, int] | N
     keywords: Params = {}
     if type(scorer) is _Scorer:
         function, sign, keywords = _score_func(scorer), _sign(scorer), _kwargs(scorer)
-    if method is None or not is_sklearn_function(function):
+    if method is None or function is None or not is_sklearn_function(function):
         return None
     metric = find_metric(function, keywords, method)
     return None if metric is None else (metric, method, sign)

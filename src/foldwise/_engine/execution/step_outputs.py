@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from foldwise._engine.execution.folds import Fold, ScoredRows, StepCosts
-from foldwise._engine.planning.pipeline_steps import Path
+from foldwise._engine.planning.pipeline_steps import StepPath
 from foldwise._engine.request import CapturedWarning
 from foldwise._utils.typing import (
     ArrayLike,
@@ -25,7 +25,7 @@ class StepOutputs:
     """
 
     def __init__(
-        self, fitted: Fitted, path: Path, fold: Fold, scores_stages: bool, keeps_steps: bool
+        self, fitted: Fitted, path: StepPath, fold: Fold, scores_stages: bool, keeps_steps: bool
     ) -> None:
         self._fitted, self._path, self._fold = fitted, path, fold
         self._scores_stages, self._keeps_steps = scores_stages, keeps_steps

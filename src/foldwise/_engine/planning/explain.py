@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from foldwise._engine.notices import cause_of
 from foldwise._engine.planning.pipeline_steps import is_pipeline
 from foldwise._engine.planning.plan import ExecutionPlan, Node
-from foldwise._engine.scheduling.messages import FitsCounted
 from foldwise._utils.text import counted
 from foldwise.sharing.registry import rule_for
 
@@ -115,17 +114,29 @@ class Plan:
         return "\n".join(lines)
 
 
+class FitsCounted(NamedTuple):
+    """Some of a node's specs were fitted on a split: by its rule, or plainly.
+
+    `node` is None for a whole candidate that was fitted from scratch in place of its stages.
+    """
+
+    node: int | None
+    split: int
+    slots: tuple[int, ...]
+    by_rule: bool
+
+
 def explain(plan: ExecutionPlan, n_splits: int) -> Plan:
     """Summarise what running `plan` will do, if no rule steps aside."""
     fits = [
         FitsCounted(node.index, 0, tuple(range(len(node.specs))), node.rule is not None)
         for node in plan.nodes
     ]
-    summary = report(plan, n_splits, fits)
+    summary = summarize_fits(plan, n_splits, fits)
     return replace(summary, n_fits=summary.n_fits * n_splits)
 
 
-def report(
+def summarize_fits(
     plan: ExecutionPlan, n_splits: int, fits: Sequence[FitsCounted], n_stored: int = 0
 ) -> Plan:
     """Summarise the `fits` that running `plan` made, and `n_stored` results from a checkpoint."""

@@ -12,7 +12,7 @@ from foldwise.sharing.rule import StepAside
 from foldwise.sharing.spec import Spec, configure, library_name
 
 # The names of the steps that lead to an estimator, through any nested pipelines.
-Path = tuple[str, ...]
+StepPath = tuple[str, ...]
 # Which fit parameter goes where: (the step's method, its keyword, the caller's keyword).
 Routes = tuple[tuple[str, str, str], ...]
 
@@ -22,7 +22,7 @@ _PIPELINES = {("sklearn", "Pipeline"), ("imblearn", "Pipeline")}
 class Stage(NamedTuple):
     """One estimator in a candidate. The empty path is the candidate itself, whole."""
 
-    path: Path
+    path: StepPath
     spec: Spec
     routes: Routes = ()
 
@@ -32,7 +32,7 @@ def is_pipeline(estimator: object) -> bool:
     return library_name(type(estimator)) in _PIPELINES
 
 
-def assemble(estimator: Estimator, params: Params, steps: Iterable[tuple[Path, Any]]) -> Any:
+def assemble(estimator: Estimator, params: Params, steps: Iterable[tuple[StepPath, Any]]) -> Any:
     """Return the candidate with its stages replaced by fitted ones."""
     whole = None
     for path, fitted in steps:
@@ -73,7 +73,7 @@ class PipelineSplitter:
             raise StepAside("its last step is passthrough")
         return stages
 
-    def _ends_in_model(self, path: Path, params: Params) -> bool:
+    def _ends_in_model(self, path: StepPath, params: Params) -> bool:
         """Tell whether `path` leads to the last step of each pipeline on the way."""
         holder = self._estimator
         for depth, name in enumerate(path):
@@ -84,7 +84,7 @@ class PipelineSplitter:
         return True
 
     def _stages_of(
-        self, pipeline: Estimator, params: Params, path: Path, keywords: dict[str, str]
+        self, pipeline: Estimator, params: Params, path: StepPath, keywords: dict[str, str]
     ) -> list[Stage]:
         """Return the stages of the pipeline at `path`, with nested pipelines flattened."""
         steps, overrides = _distribute_params(pipeline, params)
@@ -102,7 +102,7 @@ class PipelineSplitter:
         return stages
 
     def _stage(
-        self, path: Path, step: Estimator, overrides: dict[str, Any], routes: Routes
+        self, path: StepPath, step: Estimator, overrides: dict[str, Any], routes: Routes
     ) -> Stage:
         key = (path, id(step), routes, *overrides, *map(id, overrides.values()))
         if key not in self._stages:

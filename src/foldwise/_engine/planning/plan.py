@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldwise._engine.planning.pipeline_steps import Path, PipelineSplitter, Routes, Stage
+from foldwise._engine.planning.pipeline_steps import PipelineSplitter, Routes, Stage, StepPath
 from foldwise._engine.request import Data
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.process_state import collector_paused
@@ -40,11 +40,11 @@ class Node:
         Set if that rule crashed when it was asked.
     specs : list of Spec
         The distinct estimators to fit.
-    guesses : list of float
+    estimated_seconds : list of float
         For each spec, a rough estimate of the seconds of its plain fit on one fold.
     served : list of list of int
         For each spec, the candidates that depend on it.
-    below : list of list of Node
+    children : list of list of Node
         For each spec of a node that is not final, the nodes that take its output.
     seconds : float
         A rough estimate of what plain fits of this node and all below it would take on one fold.
@@ -54,16 +54,16 @@ class Node:
         The node's place in `ExecutionPlan.nodes`: depth first, slowest sibling first.
     """
 
-    path: Path
+    path: StepPath
     routes: Routes
     final: bool
     rule: Rule | None = None
     reason: str = ""
     crash: Crash | None = None
     specs: list[Spec] = field(default_factory=list)
-    guesses: list[float] = field(default_factory=list)
+    estimated_seconds: list[float] = field(default_factory=list)
     served: list[list[int]] = field(default_factory=list)
-    below: list[list["Node"]] = field(default_factory=list)
+    children: list[list["Node"]] = field(default_factory=list)
     seconds: float = 0.0
     trust: Trust = Trust.USER_CODE
     index: int = 0
@@ -91,7 +91,7 @@ class Node:
     def walk(self) -> Iterator["Node"]:
         """Yield this node and all below it."""
         yield self
-        for children in self.below:
+        for children in self.children:
             for child in children:
                 yield from child.walk()
 
@@ -174,7 +174,7 @@ class _Planner:
                 self._known_steps[known] = self._place(step, siblings, final=False)
             node, slot = self._known_steps[known]
             node.served[slot].append(candidate)
-            siblings = node.below[slot]
+            siblings = node.children[slot]
         node, slot = self._place(model, siblings, final=True)
         node.served[slot].append(candidate)
 
@@ -184,8 +184,8 @@ class _Planner:
     def merge_if_unshared(self, root: Node, candidates: Sequence[Params]) -> Node:
         """Make one node of a pipeline that shares nothing, since its own ``fit`` is safest."""
         node = root
-        while node.rule is None and not node.final and len(node.below[0]) == 1:
-            node = node.below[0][0]
+        while node.rule is None and not node.final and len(node.children[0]) == 1:
+            node = node.children[0][0]
         if node.rule is not None or not node.final or not node.path:
             return root
         whole = self._whole_node(node.served[0], candidates[node.served[0][0]], node.reason)
@@ -195,7 +195,9 @@ class _Planner:
     def _whole_node(self, served: list[int], params: Params, reason: str) -> Node:
         spec = self._splitter.whole(params).spec
         guess = typical_seconds(spec, self._shape)
-        return Node((), (), True, reason=reason, specs=[spec], guesses=[guess], served=[served])
+        return Node(
+            (), (), True, reason=reason, specs=[spec], estimated_seconds=[guess], served=[served]
+        )
 
     def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
         """Return the node and slot of this stage among `siblings`, adding them if need be."""
@@ -211,10 +213,12 @@ class _Planner:
                 self._nodes[position, id(rule), group] = node
             slot = self._slots[identity] = node, len(node.specs)
             node.specs.append(stage.spec)
-            node.guesses.append(seconds if rule else typical_seconds(stage.spec, self._shape))
+            node.estimated_seconds.append(
+                seconds if rule else typical_seconds(stage.spec, self._shape)
+            )
             node.served.append([])
             if not final:
-                node.below.append([])
+                node.children.append([])
         return slot
 
     def _match_rule(self, spec: Spec, final: bool) -> _RuleMatch:
@@ -237,8 +241,8 @@ class _Planner:
 
 def _sort_longest_first(siblings: list[Node]) -> None:
     for node in siblings:
-        node.seconds = sum(node.guesses)
-        for children in node.below:
+        node.seconds = sum(node.estimated_seconds)
+        for children in node.children:
             _sort_longest_first(children)
             node.seconds += sum(child.seconds for child in children)
     siblings.sort(key=lambda node: -node.seconds)

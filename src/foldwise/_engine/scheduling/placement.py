@@ -22,7 +22,7 @@ from foldwise._runners.joblib_backend import JoblibRunner
 from foldwise._runners.processes import pool
 from foldwise._runners.processes.runner import ProcessRunner
 from foldwise._runners.protocol import Runner
-from foldwise._runners.thread_limits import count_cores, count_workers, worker_variables
+from foldwise._runners.thread_limits import count_cores, count_workers, worker_thread_limits
 from foldwise._runners.threads import ThreadRunner
 
 # A run that begins serially and ends sooner than this starts no workers.
@@ -111,7 +111,7 @@ class Placement:
         if choice is RunnerChoice.SERIAL:
             return ThreadRunner(alone=self._alone)
         if choice is RunnerChoice.THREADS:
-            return ThreadRunner(self._n_workers, limits=worker_variables(self._n_workers))
+            return ThreadRunner(self._n_workers, limits=worker_thread_limits(self._n_workers))
         if choice is RunnerChoice.JOBLIB_THREADS:
             return ThreadRunner(self._n_workers)
         if choice is RunnerChoice.PARENT_THREADS and self._parent is not None:
@@ -147,5 +147,5 @@ class Placement:
         # Finding the native libraries would be much of a run that is too small to use them.
         tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS
         tiny = tiny and all(node.rule and node.final for node in task_runner.round_spec.plan.nodes)
-        limits = None if tiny else worker_variables(self._n_workers)
+        limits = None if tiny else worker_thread_limits(self._n_workers)
         ThreadRunner(limits=limits, until=is_ready).run(task_runner, data, schedule)

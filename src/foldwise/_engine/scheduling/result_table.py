@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 
-from foldwise._engine.execution.result_builder import ResultBuilder
-from foldwise._engine.execution.round_spec import RoundSpec
-from foldwise._engine.request import Data, FitResult
-from foldwise._engine.scheduling.messages import (
-    FitsCounted,
+from foldwise._engine.execution.messages import (
     ResultEvent,
     RuleCrashed,
     SteppedAside,
     UsedRandomness,
 )
+from foldwise._engine.execution.result_builder import ResultBuilder
+from foldwise._engine.execution.round_spec import RoundSpec
+from foldwise._engine.planning.explain import FitsCounted
+from foldwise._engine.request import Data, FitResult
 from foldwise._utils.diagnostics import Crash
 
 Listener = Callable[[Sequence[FitResult]], None]

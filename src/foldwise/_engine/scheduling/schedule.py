@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from foldwise._engine.planning.plan import ExecutionPlan, Node
-from foldwise._engine.request import Split
-from foldwise._engine.scheduling.messages import (
+from foldwise._engine.execution.messages import (
     Event,
     PlainFit,
     PlainFitsRequested,
@@ -18,8 +16,10 @@ from foldwise._engine.scheduling.messages import (
     TaskSpec,
     Wanted,
 )
+from foldwise._engine.planning.plan import ExecutionPlan, Node
+from foldwise._engine.request import Split
 from foldwise._engine.scheduling.result_table import ResultTable
-from foldwise._runners.protocol import Shared, Task, TaskFailure
+from foldwise._runners.protocol import SharedValue, Task, TaskFailure
 from foldwise.sharing.memory import count_bytes
 
 # Candidates finish early if all their splits are open together, but that holds memory.
@@ -43,7 +43,7 @@ class _PendingNodes:
     split: Split
     nodes: deque[Node]
     wanted: Wanted
-    fold: Shared | None = None
+    fold: SharedValue | None = None
     nbytes: int = 0
     running: int = 0
 
@@ -94,7 +94,7 @@ class Schedule:
             self._raise_if_cancelled()
         return self._deadline is not None and time.monotonic() >= self._deadline
 
-    def take(self) -> Task | None:
+    def next_task(self) -> Task | None:
         """Return the next task."""
         if self._queued:
             return self._queued.popleft()
@@ -126,7 +126,7 @@ class Schedule:
         if isinstance(event, StepOutputReady):
             running.handed_on.update(node.served[event.slot])
             siblings.nodes, siblings.nbytes = (
-                _needed(node.below[event.slot], task_spec.wanted),
+                _needed(node.children[event.slot], task_spec.wanted),
                 event.nbytes,
             )
             return
@@ -137,9 +137,9 @@ class Schedule:
             self._queued.append(self._issue(siblings, [node], wanted, plain))
             self._queued[-1].isolated = event.isolated
 
-    def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
+    def task_done(self, task: Task, failure: TaskFailure | None = None) -> None:
         """Note that a task ended; if it was lost, fail the fit at fault and run the rest again."""
-        running = self._running.pop(task.order.number)
+        running = self._running.pop(task.spec.number)
         siblings = running.siblings
         if failure is not None:
             self._recover(running, failure)
@@ -203,11 +203,11 @@ class Schedule:
         nodes = [self._plan.nodes[index] for index in task_spec.nodes]
         asked = task_spec.wanted or {candidate for node in nodes for candidate in node.candidates}
         pending = frozenset(asked - running.handed_on - self._table.finished(task_spec.split_index))
-        suspected = self._suspected_sets(failure.suspects, pending)
+        suspected = self._suspected_sets(failure.running_fit, pending)
         if len(suspected) == 1:
             fit = task_spec.split_index, min(suspected[0])
             self._n_failures[fit] += 1
-            if (failure.certain and failure.suspects is not None) or self._n_failures[fit] > 1:
+            if (failure.certain and failure.running_fit is not None) or self._n_failures[fit] > 1:
                 self._table.fail(sorted(suspected[0]), task_spec.split_index, failure.error)
                 pending -= suspected.pop()
         for wanted in filter(None, [*suspected, pending.difference(*suspected)]):
@@ -215,17 +215,17 @@ class Schedule:
             self._queued.append(self._issue(running.siblings, needed, wanted, task_spec.plain))
 
     def _suspected_sets(
-        self, suspects: RunningFit | None, pending: frozenset[int]
+        self, running_fit: RunningFit | None, pending: frozenset[int]
     ) -> list[frozenset[int]]:
         """Return sets of candidates to be run apart, one of which caused the failure."""
         parts: Sequence[Sequence[int]]
-        if suspects is None:
+        if running_fit is None:
             ordered = sorted(pending)
             parts = ordered[: len(ordered) // 2], ordered[len(ordered) // 2 :]
-        elif suspects.node is None:
-            parts = [suspects.candidates]
+        elif running_fit.node is None:
+            parts = [running_fit.candidates]
         else:
-            parts = self._plan.nodes[suspects.node].served
+            parts = self._plan.nodes[running_fit.node].served
         return [common for part in parts if (common := pending.intersection(part))]
 
 
@@ -239,7 +239,7 @@ def batches_within_deadline(plan: ExecutionPlan, deadline: float) -> Iterator[fr
         (guess, served)
         for node in plan.nodes
         if node.final
-        for guess, served in zip(node.guesses, node.served, strict=True)
+        for guess, served in zip(node.estimated_seconds, node.served, strict=True)
     ]
     pending.sort(reverse=True)
     affordable = 0.0

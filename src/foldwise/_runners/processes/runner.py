@@ -18,7 +18,7 @@ import cloudpickle
 from foldwise._runners.processes import pool
 from foldwise._runners.processes.shared_memory import MappedPickle, pack
 from foldwise._runners.protocol import Task, TaskFailure, TaskFunction, TaskSource
-from foldwise._runners.thread_limits import worker_variables
+from foldwise._runners.thread_limits import worker_thread_limits
 
 _POLL_SECONDS = 0.05
 # A pooled worker may exit rather than join a run. If its replacements do too, none can start.
@@ -50,7 +50,7 @@ class _WorkerSlot:
     sent: dict[str, MappedPickle] = field(default_factory=dict)
     joined: bool = False
     task: Task | None = None
-    suspects: object = None
+    running_fit: object = None
     fit_start: float = 0.0
 
 
@@ -63,14 +63,14 @@ class _SingleTaskSource:
     raise_if_cancelled: Callable[[], None]
     failure: TaskFailure | None = None
 
-    def take(self) -> Task | None:
+    def next_task(self) -> Task | None:
         task, self.task = self.task, None
         return task
 
     def receive(self, event: object) -> None:
         self.listener(event)
 
-    def settle(self, task: Task, failure: TaskFailure | None = None) -> None:
+    def task_done(self, task: Task, failure: TaskFailure | None = None) -> None:
         self.failure = failure
 
     def out_of_time(self) -> bool:
@@ -104,7 +104,7 @@ class ProcessRunner:
         self.size = size
         self._share_outputs = share_outputs
         self._fit_timeout = fit_timeout
-        self._variables = variables or worker_variables(size)
+        self._variables = variables or worker_thread_limits(size)
         self._slots: list[_WorkerSlot] = []
         self._folder: str | None = None
         self._pickles: dict[str, MappedPickle] = {}
@@ -126,7 +126,7 @@ class ProcessRunner:
 
     def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
-        self._waiting = list(filter(None, [source.take()]))
+        self._waiting = list(filter(None, [source.next_task()]))
         if not self._waiting:
             return
         try:
@@ -189,7 +189,7 @@ class ProcessRunner:
         """Give tasks to the idle workers. One may be left waiting for a worker to start."""
         for slot in self._slots:
             if slot.task is None and not self._waiting:
-                self._waiting += filter(None, [source.take()])
+                self._waiting += filter(None, [source.next_task()])
             if slot.task is None and self._waiting and slot.process.ready:
                 self._assign(slot, self._waiting.pop())
 
@@ -201,7 +201,7 @@ class ProcessRunner:
             if slot.sent.get(name) is not pickled:
                 slot.process.send("set_input", name, pickled)
                 slot.sent[name] = pickled
-        slot.task, slot.suspects = task, None
+        slot.task, slot.running_fit = task, None
         slot.process.send("run", cloudpickle.dumps(task))
 
     def _receive_messages(self, source: TaskSource) -> None:
@@ -223,17 +223,17 @@ class ProcessRunner:
         elif kind == "joined":
             slot.joined = True
         elif kind == "begin":
-            slot.suspects, elapsed = content
+            slot.running_fit, elapsed = content
             slot.fit_start = time.monotonic() - elapsed
         elif kind == "event":
             source.receive(content)
         else:  # "done" or "error"
-            task, slot.task, slot.suspects = slot.task, None, None
+            task, slot.task, slot.running_fit = slot.task, None, None
             assert task is not None
             if kind == "error":
                 error, text = content
                 raise error from WorkerTraceback(text)
-            source.settle(task)
+            source.task_done(task)
 
     def _on_worker_exit(self, slot: _WorkerSlot, source: TaskSource) -> None:
         """Replace a worker that has exited, and report its task; raise if workers cannot start."""
@@ -256,22 +256,22 @@ class ProcessRunner:
         killed = code == -signal.SIGKILL
         hint = " The system does that when memory runs out: try a lower n_jobs." if killed else ""
         error = RuntimeError(f"The worker process died ({cause}).{hint}")
-        self._replace(slot, TaskFailure(slot.suspects, error, certain=not killed), source)
+        self._replace(slot, TaskFailure(slot.running_fit, error, certain=not killed), source)
 
     def _stop_overdue(self, source: TaskSource) -> None:
         if self._fit_timeout is None:
             return
         for slot in list(self._slots):
             overdue = time.monotonic() - slot.fit_start > self._fit_timeout
-            if slot.suspects is not None and overdue and not slot.process.connection.poll():
+            if slot.running_fit is not None and overdue and not slot.process.connection.poll():
                 slot.process.kill()
                 error = TimeoutError(f"The fit timed out at fit_timeout={self._fit_timeout} s.")
-                self._replace(slot, TaskFailure(slot.suspects, error, certain=True), source)
+                self._replace(slot, TaskFailure(slot.running_fit, error, certain=True), source)
 
     def _replace(self, slot: _WorkerSlot, failure: TaskFailure, source: TaskSource) -> None:
         self._slots[self._slots.index(slot)] = _WorkerSlot(pool.WorkerProcess(self._variables))
         if slot.task is not None:
-            source.settle(slot.task, failure)
+            source.task_done(slot.task, failure)
 
     def _kill_workers(self, slots: list[_WorkerSlot]) -> None:
         for slot in slots:

@@ -18,7 +18,7 @@ import cloudpickle
 import joblib
 
 from foldwise._runners.processes.shared_memory import MappedPickle, pack
-from foldwise._runners.protocol import Shared
+from foldwise._runners.protocol import SharedValue
 from foldwise._utils.diagnostics import picklable_error
 from foldwise._utils.process_state import OBSERVER_THREAD
 from foldwise._utils.provenance import is_pinned
@@ -112,15 +112,15 @@ class Worker:
             for file, recorded in self._source_times.items()
         )
 
-    def begin(self, suspects: object, elapsed: float) -> None:
+    def begin_fit(self, running_fit: object, elapsed: float) -> None:
         """Announce a fit, along with the results so far, which a crash would otherwise lose."""
-        self._send("begin", (suspects, elapsed))
+        self._send("begin", (running_fit, elapsed))
 
     def emit(self, event: object) -> None:
         """Queue an event for the next message."""
         self._outbox.append(("event", event))
 
-    def share(self, value: object) -> Shared | None:
+    def share(self, value: object) -> SharedValue | None:
         """Put `value` where the other workers can map it."""
         try:
             return pack(value, self.folder) if self._share_outputs else None

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from foldwise._engine.planning.explain import FitsCounted
 from foldwise._engine.request import FitResult, Split
-from foldwise._runners.protocol import Shared
+from foldwise._runners.protocol import SharedValue
 from foldwise._utils.diagnostics import Crash
 
 # The candidates that are still to be computed; None for all.
@@ -49,7 +50,7 @@ class StepOutputReady(NamedTuple):
     task: int
     node: int
     slot: int
-    fold: Shared
+    fold: SharedValue
     nbytes: int
 
 
@@ -62,20 +63,8 @@ class PlainFitsRequested(NamedTuple):
     task: int
     node: int
     fits: Sequence[PlainFit | None]
-    fold: Shared | None
+    fold: SharedValue | None
     isolated: bool = False
-
-
-class FitsCounted(NamedTuple):
-    """Some of a node's specs were fitted on a split: by its rule, or plainly.
-
-    `node` is None for a whole candidate that was fitted from scratch in place of its stages.
-    """
-
-    node: int | None
-    split: int
-    slots: tuple[int, ...]
-    by_rule: bool
 
 
 class SteppedAside(NamedTuple):
