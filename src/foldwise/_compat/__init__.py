@@ -1,6 +1,6 @@
 """Everything that foldwise takes from scikit-learn's private modules.
 
-The engine's and the searches' needs are here. Each family of rules has a module of its own, so
+The engine's and the searches' needs are here. Each kind of estimator has a module of its own, so
 that no estimator's package is imported before it is used.
 """
 

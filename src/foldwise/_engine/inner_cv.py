@@ -16,7 +16,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._compat import _num_samples, validate_parameter_constraints
-from foldwise._compat.search import _parameter_constraints
+from foldwise._compat.parameters import _parameter_constraints
 from foldwise._splitters import (
     Rows,
     choose_splitter,

@@ -23,7 +23,7 @@ class SharedValue(Protocol):
 
 @dataclass(frozen=True)
 class InMemory:
-    """A `SharedValue` value kept in memory."""
+    """A `SharedValue` kept in memory."""
 
     value: Any
 
@@ -98,8 +98,8 @@ class TaskFailure:
 
     Attributes
     ----------
-    suspects : object
-        As last given to `TaskChannel.begin`; None if the task had begun no fit.
+    running_fit : object
+        As last given to `TaskChannel.begin_fit`; None if the task had begun no fit.
     error : Exception
         What to tell the user.
     certain : bool

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from foldwise import GridSearchCV, cross_val_score
+from foldwise import GridSearchCV, cross_val_score, nested_cv
 from foldwise._engine.checkpoint import resume
 from tests.support.estimators import Threshold, note, notes, rows
 
@@ -137,6 +137,17 @@ def test_widening_the_grid_in_the_same_file_resumes(as_module, tmp_path, monkeyp
         sys.modules.pop("train", None)
         n_fits.append(scope["search"].plan_.n_fits)
     assert n_fits == [4, 2]
+
+
+def test_a_nested_run_sees_a_change_in_a_file_that_its_code_reads(tmp_path):
+    def power(X):
+        return X ** int((tmp_path / "power").read_text())
+
+    model = make_pipeline(FunctionTransformer(power), Ridge())
+    for exponent in "12":
+        (tmp_path / "power").write_text(exponent)
+        resumed = nested_cv(model, X, y, cv=3, checkpoint=tmp_path / "db")
+        assert resumed.score == nested_cv(model, X, y, cv=3).score
 
 
 def test_an_estimator_that_is_not_repeatable_keeps_its_work(tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 
 from foldwise._engine.request import CapturedWarning, FitResult
 
-_FIELDS = ("test", "train", "fit_time", "score_time", "predictions", "inspection")
+OUTPUTS = ("test", "train", "predictions", "inspection")
+_FIELDS = (*OUTPUTS, "fit_time", "score_time")
 
 
 class Unstorable(Exception):

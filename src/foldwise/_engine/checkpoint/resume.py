@@ -206,9 +206,7 @@ def _first_score(result: FitResult) -> float:
 
 
 def _same_outputs(one: FitResult, other: FitResult) -> bool:
-    return _equal(
-        [one.test, one.train, one.predictions], [other.test, other.train, other.predictions]
-    )
+    return all(_equal(getattr(one, name), getattr(other, name)) for name in codec.OUTPUTS)
 
 
 def _equal(one: Any, other: Any) -> bool:

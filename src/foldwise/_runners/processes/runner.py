@@ -40,8 +40,8 @@ class _WorkerSlot:
     joined : bool
         Whether it has confirmed that it takes part in this run. A worker from the pool may exit
         instead, if its code is out of date.
-    suspects : object
-        As last given to `TaskChannel.begin`; None outside a fit.
+    running_fit : object
+        As last given to `TaskChannel.begin_fit`; None outside a fit.
     fit_start : float
         When that fit began, by `time.monotonic`.
     """
