@@ -123,9 +123,9 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 from foldwise._rules.svm.rule import KERNELS
 assert KERNELS.ready(1)
-from foldwise.kernels._svm import jobs
-assert "site" in jobs.__file__ and jobs.run_jobs.stats.cache_hits
-assert not jobs.run_jobs.stats.cache_misses
+from foldwise.kernels._svm import training
+assert "site" in training.__file__ and training.solve_subproblems.stats.cache_hits
+assert not training.solve_subproblems.stats.cache_misses
 """
     places = {"PYTHONPATH": str(tmp_path / "site"), "FOLDWISE_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-c", code], env={**os.environ, **places}, check=True)

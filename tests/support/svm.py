@@ -1,7 +1,4 @@
-import pickle
-
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from foldwise._rules.svm import SVMRule
@@ -9,6 +6,7 @@ from foldwise._rules.svm.fitted import FittedSVMs
 from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
+from foldwise.testing import check_rule_on_fold
 
 # One memo for all tests, so that each inherits memory that the others have written on.
 MEMO = {}
@@ -25,38 +23,20 @@ def specs_for(template, grid):
     return [Spec(template, params) for params in ParameterGrid(grid)]
 
 
+def _training(X, y, thread_pool, fit_params):
+    return Training(X, y, fit_params, thread_pool=thread_pool or NestedThreadPool(), memo=MEMO)
+
+
 def solve(template, grid, X, y, thread_pool=None, **fit_params):
-    training = Training(X, y, fit_params, thread_pool=thread_pool or NestedThreadPool(), memo=MEMO)
-    return list(SVMRule().fit(specs_for(template, grid), training))
+    return list(SVMRule().fit(specs_for(template, grid), _training(X, y, thread_pool, fit_params)))
 
 
-def assert_identical(ours, theirs, name=""):
-    assert type(ours) is type(theirs), name
-    if isinstance(theirs, np.ndarray):
-        np.testing.assert_array_equal(ours, theirs, err_msg=name, strict=True)
-        assert ours.flags.c_contiguous == theirs.flags.c_contiguous, name
-    elif isinstance(theirs, np.random.RandomState):
-        assert pickle.dumps(ours) == pickle.dumps(theirs)
-    else:
-        assert ours == theirs, name
-
-
-def check(template, grid, X, y, new=None, thread_pool=None, **fit_params):
+def check(template, grid, X, y, X_test=None, thread_pool=None, **fit_params):
     """Assert that the kernels served every spec, and as scikit-learn does; return the batches."""
-    new = X[::3] if new is None else new
-    specs = specs_for(template, grid)
-    batches = solve(template, grid, X, y, thread_pool, **fit_params)
-    assert sorted(member for batch in batches for member in batch.members) == [*range(len(specs))]
-    methods = ["predict", "decision_function"] if is_classifier(template) else ["predict"]
-    for batch in batches:
-        assert isinstance(batch, FittedSVMs)
-        responses = {method: batch.respond(method, new) for method in methods}
-        for position, member in enumerate(batch.members):
-            plain = specs[member].build().fit(X, y, **fit_params)
-            ours = vars(batch.estimator(position))
-            assert ours.keys() == vars(plain).keys()
-            for name, value in vars(plain).items():
-                assert_identical(ours[name], value, f"{name} of {plain}")
-            for method, response in responses.items():
-                assert_identical(response[position], getattr(plain, method)(new), method)
+    training, X_test = (
+        _training(X, y, thread_pool, fit_params),
+        X[::3] if X_test is None else X_test,
+    )
+    batches = check_rule_on_fold(SVMRule(), template, grid, training, X_test)
+    assert all(isinstance(batch, FittedSVMs) for batch in batches)
     return batches

@@ -1,7 +1,6 @@
 """Every supported parameter and kind of input gives scikit-learn's model, bit for bit."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,10 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC, SVR
 
 from foldwise._utils.threads import NestedThreadPool
+from tests.support.data import shared_file
 from tests.support.svm import check, noisy_classes
 
-DATA = Path(__file__).parents[4] / "shared" / "data"
-KERNELS = ["linear", "poly", "rbf", "sigmoid"]
+KERNEL_FUNCTIONS = ["linear", "poly", "rbf", "sigmoid"]
 
 
 def awkward_rows(random):
@@ -31,10 +30,10 @@ def awkward_rows(random):
 
 def random_grid(random):
     def some(*values):
-        return [values[at] for at in random.permutation(len(values))[: random.randint(1, 3)]]
+        return [values[i] for i in random.permutation(len(values))[: random.randint(1, 3)]]
 
     return {
-        "kernel": some(*KERNELS),
+        "kernel": some(*KERNEL_FUNCTIONS),
         "C": some(0.01, 0.3, 1, 7.7, 100.0),
         "gamma": some("scale", "auto", 0.0, 0.02, 0.5),
         "degree": [random.randint(5)],
@@ -65,8 +64,8 @@ def test_random_classifiers(seed):
     shape, break_ties = [("ovr", False), ("ovr", True), ("ovo", False)][random.randint(3)]
     template = SVC(decision_function_shape=shape, break_ties=break_ties)
     grid = random_grid(random) | {"class_weight": [None, ["balanced", {1: 2.5}][seed % 2]]}
-    new = np.vstack([X[:9], X[:12] + random.standard_normal(X[:12].shape)])
-    check(template, grid, X, y, new, sample_weight=random_weights(random, len(X)))
+    X_test = np.vstack([X[:9], X[:12] + random.standard_normal(X[:12].shape)])
+    check(template, grid, X, y, X_test, sample_weight=random_weights(random, len(X)))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -109,9 +108,8 @@ def test_unscaled_columns_and_a_hard_margin():
     check(SVC(), {"C": [1, np.inf], "gamma": [1e-4, 1.0]}, X, y)
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="the public data files are absent")
 def test_many_classes_with_tied_distances():
-    table = pd.read_csv(DATA / "letterdata.csv", nrows=1500)
+    table = pd.read_csv(shared_file("letterdata.csv"), nrows=1500)
     X, y = table.drop(columns="letter"), table["letter"]
     check(SVC(), {"C": [1, 30], "kernel": ["rbf", "linear"]}, X[:1200], y[:1200], X[1200:])
 

@@ -10,8 +10,9 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.svm import SVC, SVR
 
-from foldwise._rules.svm import SVMRule, batches, proof, rule
+from foldwise._rules.svm import SVMRule, batches, rule
 from foldwise._rules.svm.fitted import FittedSVMs
+from foldwise._rules.svm.self_check import matches_sklearn
 from foldwise.kernels import _svm as svm
 from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import FittedEstimator, StepAside, Terms, Training
@@ -25,7 +26,7 @@ def test_the_rule_knows_every_parameter():
     assert SVMRule.parameters == {*SVC().get_params(), *SVR().get_params()}
 
 
-def test_importing_the_rule_leaves_numba_alone():
+def test_importing_the_rule_does_not_import_numba():
     code = "import sys, foldwise._rules.svm; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -105,35 +106,35 @@ def test_probability_is_served_where_only_its_warning_shows(probability):
     assert np.array_equal(batch.respond("decision_function", X)[0], plain.decision_function(X))
 
 
-def test_the_proof_leaves_the_global_generator_alone():
+def test_the_self_check_leaves_the_global_generator_alone():
     before = np.random.get_state()
-    assert proof.prove()
+    assert matches_sklearn()
     np.testing.assert_equal(np.random.get_state(), before)
 
 
-def test_a_difference_in_the_last_bit_fails_the_proof(monkeypatch):
+def test_a_difference_in_the_last_bit_fails_the_self_check(monkeypatch):
     def train_differently(*arguments, train=svm.train):
         solution = train(*arguments)
         solution.outcomes["intercept"] = np.nextafter(solution.outcomes["intercept"], 9)
         return solution
 
     monkeypatch.setattr(svm, "train", train_differently)
-    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", proof.prove))
+    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", matches_sklearn))
     assert not rule.KERNELS.load()
     with pytest.raises(StepAside, match="does not reproduce"):
         solve(SVC(), {}, X, y)
 
 
 def test_a_small_search_does_not_load_the_kernels(monkeypatch):
-    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", proof.prove))
+    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", matches_sklearn))
     assert SVMRule().prepare([Spec(SVC())], X.shape, 5)
     with pytest.raises(StepAside, match="too small"):
         solve(SVC(), {}, X, y)
 
 
-def test_a_long_run_takes_up_the_kernels_once_they_are_compiled(monkeypatch):
-    monkeypatch.setattr(rule, "_WORTH_WATCHING", 0.0)
-    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", proof.prove))
+def test_a_long_run_switches_to_the_kernels_once_they_are_compiled(monkeypatch):
+    monkeypatch.setattr(rule, "_POLLING_SECONDS", 0.0)
+    monkeypatch.setattr(rule, "KERNELS", Kernels("svm", matches_sklearn))
     fits = SVMRule().fit(specs_for(SVC(), {"C": [1, 2, 3, 4]}), Training(X, y))
     first = next(fits)
     rule.KERNELS.load()

@@ -8,13 +8,13 @@ import pytest
 from sklearn.svm import SVC, SVR
 
 from foldwise._utils.threads import Cancelled, NestedThreadPool
-from foldwise.kernels._svm import layout, passes, points, training
-from foldwise.kernels._svm.pointers import borrow
+from foldwise.kernels._intrinsics import as_pointers
+from foldwise.kernels._svm import kernel_matrix, solver, training, workspace
 from foldwise.sharing.memory import MemoryBudget
 from tests.support.svm import check, noisy_classes, solve
 
 
-def test_a_kernel_row_is_computed_once_for_all_values_of_c():
+def test_a_row_of_the_kernel_matrix_is_computed_once_for_all_values_of_c():
     X, y = noisy_classes()
     (batch,) = check(SVC(), {"C": [0.1, 1, 10, 100], "gamma": [0.1, 1]}, X, y)
     assert batch.solution.rows_computed <= 2 * len(X)
@@ -30,23 +30,23 @@ def test_only_the_rows_that_are_used_are_computed():
 def test_few_entries_need_the_slow_formula(kernel):
     X, y = noisy_classes(400, 20)
     (batch,) = check(SVC(kernel=kernel), {}, X, y)
-    assert batch.solution.entries_redone < 1e-3 * batch.solution.rows_computed * len(X)
+    assert batch.solution.entries_recomputed < 1e-3 * batch.solution.rows_computed * len(X)
 
 
-def test_entries_blurred_by_cancellation_are_redone():
+def test_entries_lost_in_cancellation_are_recomputed():
     X, y = noisy_classes(200, 40)
     (batch,) = check(SVC(gamma=0.03), {}, X + 1e4, y)
-    assert batch.solution.entries_redone > 0.5 * batch.solution.rows_computed * len(X)
+    assert batch.solution.entries_recomputed > 0.5 * batch.solution.rows_computed * len(X)
 
 
-@pytest.mark.parametrize("budget", [0, points.GRAM_BYTES])
+@pytest.mark.parametrize("budget", [0, kernel_matrix.GRAM_BYTES])
 def test_wide_rows_share_their_inner_products_within_the_budget(monkeypatch, budget):
-    monkeypatch.setattr(points, "GRAM_BYTES", budget)
+    monkeypatch.setattr(kernel_matrix, "GRAM_BYTES", budget)
     (batch,) = check(SVC(), {"gamma": [0.001, 0.01]}, *noisy_classes(300, 400, 3))
-    assert batch.problem.points.has_gram == bool(budget)
+    assert batch.problem.data.has_gram == bool(budget)
 
 
-def test_an_answer_that_met_no_bound_serves_every_larger_c():
+def test_a_solution_that_reached_no_bound_serves_every_larger_c():
     X, y = noisy_classes()
     (batch,) = check(SVC(gamma=2.0), {"C": [1e4, 0.1, 1e3, 1e5]}, X, y)
     assert batch.solution.outcomes["reused"].ravel().tolist() == [0, 0, 1, 1]
@@ -78,10 +78,10 @@ def test_labels_come_from_estimates_unless_a_decision_is_near_zero():
 
 
 @pytest.mark.parametrize("template", [SVC(C=100), SVR(C=30)])
-@pytest.mark.parametrize("row_bytes", [0, 10_000])
-def test_rows_are_evicted_beyond_the_budget(monkeypatch, template, row_bytes):
-    monkeypatch.setattr(MemoryBudget, "cache_bytes", row_bytes)
-    monkeypatch.setattr(layout, "GATHERED_BYTES", 0)
+@pytest.mark.parametrize("cache_bytes", [0, 10_000])
+def test_rows_are_evicted_beyond_the_budget(monkeypatch, template, cache_bytes):
+    monkeypatch.setattr(MemoryBudget, "cache_bytes", cache_bytes)
+    monkeypatch.setattr(workspace, "GATHERED_BYTES", 0)
     monkeypatch.setattr("tests.support.svm.MEMO", {})
     X, y = noisy_classes()
     (batch,) = check(template, {}, X, y)
@@ -94,7 +94,7 @@ def test_batches_keep_to_their_budget(monkeypatch):
 
 
 def test_a_solve_pauses_and_resumes_anywhere(monkeypatch):
-    monkeypatch.setattr(training, "FUEL", 1)
+    monkeypatch.setattr(training, "WORK_BUDGET", 1)
     thread_pool, checks = NestedThreadPool(), []
     monkeypatch.setattr(thread_pool, "raise_if_cancelled", lambda: checks.append(1))
     (batch,) = check(SVR(), {"C": [1, 30]}, *noisy_classes(), thread_pool=thread_pool)
@@ -102,7 +102,7 @@ def test_a_solve_pauses_and_resumes_anywhere(monkeypatch):
 
 
 def test_an_endless_solve_can_be_cancelled(monkeypatch):
-    monkeypatch.setattr(training, "FUEL", 10**6)
+    monkeypatch.setattr(training, "WORK_BUDGET", 10**6)
     thread_pool, checks = NestedThreadPool(), []
 
     def cancel_later():
@@ -115,14 +115,15 @@ def test_an_endless_solve_can_be_cancelled(monkeypatch):
         solve(SVC(kernel="linear", C=1e12), {}, *noisy_classes(), thread_pool)
 
 
-def test_both_passes_compile_to_vector_instructions():
+def test_both_inner_loops_compile_to_vector_instructions():
     @numba.njit
     def step(arrays):
-        variables = borrow(arrays)
-        i, top = passes.update_scores(variables, variables.capped, 1.0, variables.rebuilt, 2.0)
-        return passes.best_partner(variables, i, top, variables.capped)
+        variables = as_pointers(arrays)
+        row_i, row_j = variables.gradient_bar, variables.reconstructed
+        i, g_max = solver.update_gradient(variables, row_i, 1.0, row_j, 2.0)
+        return solver.select_second(variables, i, g_max, row_i)
 
-    step(layout.Desk(0).workspace(step, 8, (8, 1))[0])
+    step(workspace.ThreadWorkspace(0).get(step, 8, (8, 1))[0])
     (assembly,) = step.inspect_asm().values()
     assert re.search(r"divpd|fdiv(\.2d|\s+[vz])", assembly)
     assert not re.search(r"divsd|mulsd|fn?madd|fn?msub|fml[as]", assembly)

@@ -1,9 +1,10 @@
-"""Which support vector machines share their work, and when the kernels take it on."""
+"""The sharing rule for SVC and SVR: which candidates it groups, and when it uses the kernels."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from foldwise._rules.svm.settings import UNUSED_BY_KERNEL, probability_is_deprecated
+from foldwise._compat.svm import probability_is_deprecated
+from foldwise._rules.svm.fold import UNUSED_BY_KERNEL_FUNCTION
 from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import (
     Fitted,
@@ -16,23 +17,24 @@ from foldwise.sharing.rule import (
 )
 from foldwise.sharing.spec import Spec
 
-# A fold with this much plain fitting left keeps asking whether the compiler has finished.
-_WORTH_WATCHING = 2.0
-# From here up, a plain fit spends most of its time in libsvm, which releases the GIL.
-_MOSTLY_NATIVE = 0.02
+# Both are rough estimates, in seconds. A fold with this much plain fitting left checks between
+# fits whether the kernels have been compiled.
+_POLLING_SECONDS = 2.0
+# A plain fit this long spends most of its time in libsvm, which releases the GIL, so threads suit.
+_MOSTLY_NATIVE_SECONDS = 0.02
 
 
-def _prove() -> bool:
-    from foldwise._rules.svm.proof import prove
+def _matches_sklearn() -> bool:
+    from foldwise._rules.svm.self_check import matches_sklearn  # It imports Numba.
 
-    return prove()
+    return matches_sklearn()
 
 
-KERNELS = Kernels("svm", _prove)
+KERNELS = Kernels("svm", _matches_sklearn)
 
 
 class SVMRule(Rule):
-    """Serves `SVC` and `SVR` candidates from one kernel matrix per kernel setting.
+    """Serves `SVC` and `SVR` candidates from one kernel matrix per kernel function.
 
     Examples
     --------
@@ -48,14 +50,15 @@ class SVMRule(Rule):
     )
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name the cache size, and what the kernel's formula does not use."""
+        """Name the cache size, and what the kernel function does not use."""
         kernel = spec.params["kernel"]
-        return ("cache_size", *(UNUSED_BY_KERNEL.get(kernel, ()) if type(kernel) is str else ()))
+        unused = UNUSED_BY_KERNEL_FUNCTION.get(kernel, ()) if type(kernel) is str else ()
+        return ("cache_size", *unused)
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Put together all specs whose predictions have the same form."""
         params = spec.params
-        if callable(params["kernel"]) or params["kernel"] not in UNUSED_BY_KERNEL:
+        if callable(params["kernel"]) or params["kernel"] not in UNUSED_BY_KERNEL_FUNCTION:
             raise StepAside("the kernel is callable or precomputed")
         if params["verbose"]:
             raise StepAside("verbose asks for libsvm's own log")
@@ -76,7 +79,7 @@ class SVMRule(Rule):
         if not KERNELS.ready():
             yield from self._fit_until_ready(specs, members, training)
         if members:
-            from foldwise._rules.svm.batches import fit_batches
+            from foldwise._rules.svm.batches import fit_batches  # It imports Numba.
 
             _warn_if_deprecated(specs[0])
             yield from fit_batches(specs, members, training)
@@ -90,13 +93,13 @@ class SVMRule(Rule):
             raise StepAside(KERNELS.why_not)
         costs = [self.seconds(spec, shape) for spec in specs]
         members.sort(key=costs.__getitem__, reverse=True)
-        left = sum(costs)
+        seconds_left = sum(costs)
         while not KERNELS.ready():
-            if KERNELS.refused or left < _WORTH_WATCHING or len(members) < 2:
+            if KERNELS.refused or seconds_left < _POLLING_SECONDS or len(members) < 2:
                 raise StepAside(KERNELS.why_not)
             training.thread_pool.raise_if_cancelled()
             member = members.pop()
-            left -= costs[member]
+            seconds_left -= costs[member]
             estimator = specs[member].build().fit(training.X, training.y, **training.fit_params)
             yield FittedEstimator(member, estimator)
 
@@ -114,7 +117,7 @@ class SVMRule(Rule):
         return len(specs)
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess from the size of the kernel matrix; a large C takes more steps."""
+        """Estimate roughly, from the size of the kernel matrix; a large C takes more steps."""
         n_rows, n_features = shape
         steps = min(max(float(spec.params["C"]), 1.0), 1e4) ** 0.25
         return float(2.5e-3 + n_rows**2 * (1.5e-8 * steps + 2e-10 * n_features))
@@ -130,7 +133,7 @@ class SVMRule(Rule):
             return True
         if _calibrates(specs[0].params.get("probability")):
             return False
-        return seconds * n_folds < _WORTH_WATCHING or seconds > _MOSTLY_NATIVE * len(specs)
+        return seconds * n_folds < _POLLING_SECONDS or seconds > _MOSTLY_NATIVE_SECONDS * len(specs)
 
 
 def _calibrates(probability: Any) -> bool:
@@ -144,6 +147,6 @@ def _can_skip_calibration(spec: Spec, terms: Terms) -> bool:
 
 
 def _warn_if_deprecated(spec: Spec) -> None:
-    """Have scikit-learn say what it would about a `probability` that was set at all."""
+    """Emit scikit-learn's own warning about a `probability` that was set, by a tiny plain fit."""
     if not isinstance(spec.params.get("probability", ""), str) and probability_is_deprecated():
         type(spec.template)(probability=False, random_state=0).fit([[0.0], [1.0]], [0, 1])

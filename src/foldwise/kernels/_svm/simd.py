@@ -1,4 +1,4 @@
-"""Eight doubles as one value, so that a loop is vectorised by construction.
+"""A SIMD type of eight doubles, so that a loop is vectorised by construction.
 
 LLVM will not vectorise a search for the position of a floating-point maximum unless it may
 reorder arithmetic. Here each operator is one vector instruction, which rounds as its scalar
@@ -11,22 +11,22 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import get_or_insert_function, voidptr_t
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from foldwise.kernels._svm.pointers import primitive
+from foldwise.kernels._intrinsics import intrinsic
 
 WIDTH = 8
 
-Lanes: TypeAlias = Any
+Lanes: TypeAlias = Any  # `WIDTH` doubles; exists only in compiled code.
 
 _INT32 = ir.IntType(32)
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-_SINGLES = ir.VectorType(ir.FloatType(), WIDTH)
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
-    """Numba's name for an LLVM vector."""
+    """The Numba type of an LLVM vector."""
 
 
 _lanes, _mask = _Vector("foldwise.lanes"), _Vector("foldwise.mask")
@@ -34,16 +34,16 @@ _lanes, _mask = _Vector("foldwise.lanes"), _Vector("foldwise.mask")
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        layout = _DOUBLES if kind == _lanes else ir.VectorType(ir.IntType(1), WIDTH)
-        super().__init__(manager, kind, layout)
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        layout = _DOUBLES if numba_type == _lanes else ir.VectorType(ir.IntType(1), WIDTH)
+        super().__init__(manager, numba_type, layout)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, WIDTH)(order))
 
 
-def _widen(builder: Any, value: Any) -> Any:
+def _as_vector(builder: Any, value: Any) -> Any:
     """Copy a double to every lane; a vector stays as it is."""
     if isinstance(value.type, ir.VectorType):
         return value
@@ -54,10 +54,10 @@ def _widen(builder: Any, value: Any) -> Any:
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Turn ``emit(builder, *vectors)`` into a code generator that also accepts doubles."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *(_widen(builder, value) for value in values))
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *(_as_vector(builder, value) for value in values))
 
-    return generate
+    return codegen
 
 
 def _overload(symbol: Any, result: Any, emit: Callable[..., Any]) -> None:
@@ -76,82 +76,96 @@ _overload(operator.ge, _mask, lambda builder, a, b: builder.fcmp_ordered(">=", a
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(vectors))
-    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    function_type = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(vectors))
+    function = get_or_insert_function(builder.module, function_type, f"llvm.{name}.v{WIDTH}f64")
     return builder.call(function, vectors)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _address(builder: Any, pointer: Any, at: Any, dtype: Any) -> Any:
-    layout = _DOUBLES if dtype == types.float64 else _SINGLES
-    return builder.bitcast(builder.gep(pointer, [at]), layout.as_pointer())
+def _address(builder: Any, pointer: Any, start: Any, dtype: Any) -> Any:
+    layout = _DOUBLES if dtype == types.float64 else _FLOATS
+    return builder.bitcast(builder.gep(pointer, [start]), layout.as_pointer())
 
 
-@primitive
-def load(_: Any, pointer: Any, at: Any) -> Any:
-    """Read ``pointer[at : at + WIDTH]``, of either precision."""
+@intrinsic
+def load(_: Any, pointer: Any, start: Any) -> Any:
+    """Read ``pointer[start : start + WIDTH]``, of either precision."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(builder, values[0], values[1], pointer.dtype)
         vector = builder.load(address, align=4, typ=address.type.pointee)
         return builder.fpext(vector, _DOUBLES) if pointer.dtype == types.float32 else vector
 
-    return _lanes(pointer, types.intp), generate
+    return _lanes(pointer, types.intp), codegen
 
 
-@primitive
-def store(_: Any, pointer: Any, at: Any, lanes: Any) -> Any:
-    """Write ``pointer[at : at + WIDTH]``, rounding if it is of single precision."""
+@intrinsic
+def store(_: Any, pointer: Any, start: Any, lanes: Any) -> Any:
+    """Write ``pointer[start : start + WIDTH]``, rounding if it is of single precision."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = _widen(builder, values[2])
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = _as_vector(builder, values[2])
         if pointer.dtype == types.float32:
-            vector = builder.fptrunc(vector, _SINGLES)
+            vector = builder.fptrunc(vector, _FLOATS)
         builder.store(vector, _address(builder, values[0], values[1], pointer.dtype), align=4)
 
-    return types.void(pointer, types.intp, lanes), generate
+    return types.void(pointer, types.intp, lanes), codegen
 
 
-@primitive
-def spread(_: Any, value: Any) -> Any:
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start loading a cache line from memory, without waiting for it."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for_reading, to_keep, as_data = (_INT32(flag) for flag in (0, 3, 1))
+        arguments = [builder.bitcast(values[0], voidptr_t), for_reading, to_keep, as_data]
+        function_type = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(pointer), codegen
+
+
+@intrinsic
+def broadcast(_: Any, value: Any) -> Any:
     """Return `value` in every lane."""
     return _lanes(types.float64), _lanewise(lambda builder, vector: vector)
 
 
-@primitive
+@intrinsic
 def lane_numbers(_: Any) -> Any:
     """Return 0, 1, ..., ``WIDTH - 1``."""
     return _lanes(), _lanewise(lambda builder: _DOUBLES([float(n) for n in range(WIDTH)]))
 
 
-@primitive
+@intrinsic
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane."""
     return _lanes(mask, yes, no), _lanewise(ir.IRBuilder.select)
 
 
-@primitive
-def larger(_: Any, a: Any, b: Any) -> Any:
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
     """Return `a` where it exceeds `b`, and `b` elsewhere."""
-    return _lanes(a, b), _lanewise(_larger)
+    return _lanes(a, b), _lanewise(_maximum)
 
 
-@primitive
-def magnitude(_: Any, lanes: Any) -> Any:
+@intrinsic
+def absolute(_: Any, lanes: Any) -> Any:
     """Return the absolute values."""
     return _lanes(lanes), _lanewise(lambda builder, vector: _call(builder, "fabs", vector))
 
 
-@primitive
+@intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c``, rounded once or twice as the processor prefers: for estimates only."""
     return _lanes(a, b, c), _lanewise(lambda builder, *abc: _call(builder, "fmuladd", *abc))
 
 
-@primitive
+@intrinsic
 def as_exponent(_: Any, lanes: Any) -> Any:
     """Return the powers of two whose exponent fields are the lowest bits of `lanes`."""
 
@@ -163,25 +177,25 @@ def as_exponent(_: Any, lanes: Any) -> Any:
     return _lanes(lanes), _lanewise(emit)
 
 
-@primitive
-def largest(_: Any, lanes: Any) -> Any:
+@intrinsic
+def reduce_max(_: Any, lanes: Any) -> Any:
     """Return the largest lane."""
 
     def emit(builder: Any, vector: Any) -> Any:
         for distance in (4, 2, 1):
             partners = _shuffle(builder, vector, [lane ^ distance for lane in range(WIDTH)])
-            vector = _larger(builder, vector, partners)
+            vector = _maximum(builder, vector, partners)
         return builder.extract_element(vector, _INT32(0))
 
     return types.float64(lanes), _lanewise(emit)
 
 
-@primitive
-def differ_as_singles(_: Any, a: Any, b: Any) -> Any:
+@intrinsic
+def differ_as_float32(_: Any, a: Any, b: Any) -> Any:
     """Return an integer with a bit set for each lane where `a` and `b` round to unequal floats."""
 
     def emit(builder: Any, *vectors: Any) -> Any:
-        singles = [builder.fptrunc(vector, _SINGLES) for vector in vectors]
+        singles = [builder.fptrunc(vector, _FLOATS) for vector in vectors]
         return builder.bitcast(builder.fcmp_unordered("!=", *singles), ir.IntType(WIDTH))
 
     return types.uint8(a, b), _lanewise(emit)
