@@ -9,7 +9,8 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from foldwise import GridSearchCV
-from foldwise._rules.neighbors import NeighborsRule, query, rule, votes
+from foldwise._rules.neighbors import NeighborsRule, classification, rule
+from foldwise._rules.neighbors.query import NeighborQuery
 from foldwise.testing import check_rule
 from tests.support.compare import assert_same_search, counting
 from tests.support.data import shared_file
@@ -24,9 +25,9 @@ def test_every_k_equals_a_plain_model_despite_ties(seed):
     n_rows = pick(rng, [40, 150, 700])
     X = rng.integers(0, pick(rng, [2, 4, 9]), (n_rows, pick(rng, [2, 5, 17]))) + 0.0
     X = pick(rng, [X, X / 10, scale(X), X.astype("f4"), X.astype(int), pd.DataFrame(X)])
-    kind = pick(rng, [KNeighborsClassifier, KNeighborsRegressor])
+    cls = pick(rng, [KNeighborsClassifier, KNeighborsRegressor])
     y = rng.integers(0, pick(rng, [2, 5]), n_rows)
-    if kind is KNeighborsRegressor:
+    if cls is KNeighborsRegressor:
         y = pick(
             rng, [y, y / 7, rng.normal(size=n_rows).astype("f4"), rng.normal(size=(n_rows, 2))]
         )
@@ -35,7 +36,7 @@ def test_every_k_equals_a_plain_model_despite_ties(seed):
     algorithm = pick(rng, ["brute", *trees])
     if algorithm == "brute" and metric in ("minkowski", "manhattan") and rng.random() < 0.3:
         X = scipy.sparse.csr_array(np.asarray(X, dtype=float))
-    model = kind(metric=metric, p=pick(rng, [1, 2, 2, 3]), algorithm=algorithm, leaf_size=5)
+    model = cls(metric=metric, p=pick(rng, [1, 2, 2, 3]), algorithm=algorithm, leaf_size=5)
     if scipy.sparse.issparse(X):
         model.p = 1
     grid = {"n_neighbors": [1, 2, 3, 5, 8, 14, 15, 29], "weights": WEIGHTS}
@@ -53,26 +54,27 @@ def test_iris_takes_one_fit_per_fold():
     assert search.best_params_ == {"n_neighbors": 13, "weights": "uniform"}
     with (
         counting(KNeighborsClassifier) as fits,
-        counting(KNeighborsClassifier, method="predict") as asks,
+        counting(KNeighborsClassifier, method="predict") as predictions,
     ):
         search.fit(X, y)
-    assert (fits.total(), asks.total()) == (10 + 1, 0)
+    assert (fits.total(), predictions.total()) == (10 + 1, 0)
 
 
 @pytest.mark.parametrize("scaled", [False, True])
 def test_letters_are_queried_again_only_where_a_tie_matters(scaled, monkeypatch):
     table = pd.read_csv(shared_file("letterdata.csv"), nrows=3000)
     X, y = table.drop(columns="letter").to_numpy(float), table["letter"]
-    asked, settle = [], query.Query.settle
-    monkeypatch.setattr(
-        query.Query,
-        "settle",
-        lambda self, k, rows, route: asked.append(len(rows)) or settle(self, k, rows, route),
-    )
+    requeried, requery = [], NeighborQuery.requery_tied_rows
+
+    def counted(self, k, rows, fused_vote):
+        requeried.append(len(rows))
+        return requery(self, k, rows, fused_vote)
+
+    monkeypatch.setattr(NeighborQuery, "requery_tied_rows", counted)
     grid = {"n_neighbors": [1, 4, 9], "weights": WEIGHTS}
     assert_same_search(KNeighborsClassifier(), grid, scale(X) if scaled else X, y, cv=3)
-    assert sum(asked) < 0.1 * 3 * len(X)
-    assert scaled or asked
+    assert sum(requeried) < 0.1 * 3 * len(X)
+    assert scaled or requeried
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -82,8 +84,8 @@ def test_too_many_neighbours_fail_alone():
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, False, True, True]
 
 
-def test_a_failed_proof_steps_aside(monkeypatch):
-    monkeypatch.setattr(rule, "_proven", lambda brute: False)
+def test_a_failed_self_check_steps_aside(monkeypatch):
+    monkeypatch.setattr(rule.tie_check, "passes", lambda *args, **kwargs: False)
     X, y = load_iris(return_X_y=True)
     search = assert_same_search(KNeighborsClassifier(), {"n_neighbors": [1, 5]}, X, y)
     assert "another way" in search.plan_.stepped_aside[0]
@@ -115,8 +117,8 @@ def test_members_of_different_precision_are_each_scored_in_their_own():
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
-def test_many_classes_are_counted_for_each_k_apart(weights, monkeypatch):
-    monkeypatch.setattr(votes, "_RunningCounts", None)
+def test_many_classes_are_counted_for_each_k_separately(weights, monkeypatch):
+    monkeypatch.setattr(classification, "_RunningCounts", None)
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 6, (600, 3)) / 3, rng.integers(0, 40, 600)
     check_rule(

@@ -8,7 +8,6 @@ from foldwise._compat import version  # noqa: F401  (first: it explains what wou
 
 # isort: split
 from sklearn.base import _fit_context
-from sklearn.metrics._pairwise_distances_reduction import ArgKmin, ArgKminClassMode
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._search_successive_halving import (
@@ -39,8 +38,6 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, _num_samples
 
 __all__ = [
-    "ArgKmin",
-    "ArgKminClassMode",
     "BaseSearchCV",
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",

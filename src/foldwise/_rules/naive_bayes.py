@@ -2,19 +2,26 @@
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import _safe_indexing, column_or_1d
 
+from foldwise._compat.naive_bayes import (
+    _check_alpha,
+    _check_X,
+    _joint_log_likelihood,
+    _update_class_log_prior,
+    _update_feature_log_prob,
+)
+from foldwise._compat.patching import patched
+from foldwise._rules.self_check import matches_plain_fits, self_check
+from foldwise._utils.typing import Array, Estimator, FloatArray, IntArray, MatrixLike
 from foldwise.sharing.rule import (
     Fitted,
     FittedEstimator,
     Rule,
-    StepAside,
     Terms,
     Training,
     serves_every,
@@ -39,127 +46,132 @@ class NaiveBayesRule(Rule):
 
     def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
         """Name the shared parameters that vary."""
-        kind = "means and variances" if "var_smoothing" in specs[0].params else "counts"
-        return serves_every(f"one set of {kind}", specs, _SHARED)
+        statistics = "means and variances" if "var_smoothing" in specs[0].params else "counts"
+        return serves_every(f"one set of {statistics}", specs, _SHARED)
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time, most of it spent on validation."""
+        """Estimate the time roughly, most of it spent on validation."""
         return 1e-3 + shape[0] * (3e-7 + 5e-9 * shape[1])
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Count once, and smooth for each spec."""
-        kind: Any = type(specs[0].template)
         if len(specs) == 1:
             yield FittedEstimator(0, _fit(specs[0].build(), training))
-        elif _proven(kind):
-            yield from _serve(specs, training)
         else:
-            raise StepAside("this scikit-learn smooths in another way")
+            smoothing_check.require(type(specs[0].template))
+            yield from _fit_shared(specs, training)
 
 
-def _fit(model: Any, training: Training) -> Any:
-    """Fit a model; on numbered labels if they are Python strings, which are slow to sort."""
-    labels = np.asarray(training.y) if hasattr(training.y, "dtype") else np.empty(0)
-    names = labels.tolist() if labels.dtype == object and labels.ndim == 1 else []
-    rows = dict(zip(names, range(len(names)), strict=True))
+def _fit(model: Estimator, training: Training) -> Estimator:
+    """Fit a model; on integer codes if the labels are Python strings, which are slow to sort."""
+    array = np.asarray(training.y) if hasattr(training.y, "dtype") else np.empty(0)
+    labels = array.tolist() if array.dtype == object and array.ndim == 1 else []
+    row_of = dict(zip(labels, range(len(labels)), strict=True))
     # With many classes scikit-learn warns, which it must be left to do.
-    if isinstance(model, GaussianNB) or set(map(type, rows)) != {str} or len(rows) > 20:
-        return model.fit(training.X, training.y, **training.fit_params)
-    numbers = {name: number for number, name in enumerate(sorted(rows))}
-    y = np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
+    if isinstance(model, GaussianNB) or set(map(type, row_of)) != {str} or len(row_of) > 20:
+        model.fit(training.X, training.y, **training.fit_params)
+        return model
+    codes = {label: code for code, label in enumerate(sorted(row_of))}
+    y = np.fromiter(map(codes.__getitem__, labels), np.intp, len(labels))
     model.fit(training.X, y, **training.fit_params)
-    examples = column_or_1d(_safe_indexing(training.y, list(rows.values())))
+    # One row of each class gives classes_ the dtype that it has after a plain fit.
+    examples = column_or_1d(_safe_indexing(training.y, list(row_of.values())))
     model.classes_ = LabelBinarizer().fit(examples).classes_
     return model
 
 
-def _serve(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+def _fit_shared(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     if "var_smoothing" in specs[0].params:
         base = _fit(specs[0].build(var_smoothing=0), training)
-        spread = np.var(base._check_X(training.X), axis=0).max()
+        max_variance = np.var(_check_X(base)(training.X), axis=0).max()
     else:
-        base, spread = _fit(specs[0].build(), training), None
+        base, max_variance = _fit(specs[0].build(), training), None
     n_classes = len(base.classes_)
     step = training.memory.batch_size(n_classes, base.classes_, n_classes * base.n_features_in_)
     for start in range(0, len(specs), step):
         members = range(len(specs))[start : start + step]
-        yield _Smoothed(members, [_smooth(base, specs[member], spread) for member in members])
+        models = [_smoothed(base, specs[member], max_variance) for member in members]
+        yield _FittedNaiveBayes(members, models)
 
 
-def _smooth(base: Any, spec: Spec, spread: Any) -> Any:
-    """Return a copy of a fitted model under the spec's smoothing."""
+def _smoothed(base: Estimator, spec: Spec, max_variance: float | None) -> Estimator:
+    """Return a copy of a fitted model under the spec's smoothing.
+
+    Follows the end of ``_BaseDiscreteNB.fit`` or, given the largest variance of a feature, of
+    ``GaussianNB._partial_fit``.
+    """
     model = copy.copy(base)
     vars(model).update({name: spec.params[name] for name in _SHARED if name in spec.params})
-    if spread is None:
-        model._update_feature_log_prob(model._check_alpha())
-        model._update_class_log_prior(class_prior=model.class_prior)
+    if max_variance is None:
+        _update_feature_log_prob(model)(_check_alpha(model)())
+        _update_class_log_prior(model)(class_prior=model.class_prior)
     else:
-        model.epsilon_ = model.var_smoothing * spread
+        model.epsilon_ = model.var_smoothing * max_variance
         model.var_ = base.var_.copy()
         model.var_ += model.epsilon_  # In place, so that single precision stays single.
     return model
 
 
-class _Smoothed(Fitted):
+class _FittedNaiveBayes(Fitted):
     """Models that validate their input alike, so that one does it for all."""
 
-    def __init__(self, members: Sequence[int], models: list[Any]) -> None:
+    def __init__(self, members: Sequence[int], models: list[Estimator]) -> None:
         self.members, self._models = members, models
 
     @property
-    def classes(self) -> Any:
-        return self._models[0].classes_
+    def classes(self) -> Array:
+        classes: Array = self._models[0].classes_
+        return classes
 
-    def estimator(self, position: int) -> Any:
+    def estimator(self, position: int) -> Estimator:
         return copy.deepcopy(self._models[position])
 
-    def respond(self, method: str, X: Any) -> Any:
-        X = self._models[0]._check_X(X)
+    def respond(self, method: str, X: MatrixLike) -> Array | list[Array]:
+        X = _check_X(self._models[0])(X)
         if method == "predict":
-            return self.classes[np.array([_winners(model, X) for model in self._models])]
-        return [getattr(_trusting(model), method)(X) for model in self._models]
+            codes: IntArray = np.array([_predict_codes(model, X) for model in self._models])
+            return self.classes[codes]
+        return [_call_without_validation(model, method, X) for model in self._models]
 
 
-def _winners(model: Any, X: Any) -> Any:
-    """Return each row's likeliest class, by position."""
+def _call_without_validation(model: Estimator, method: str, X: MatrixLike) -> Array:
+    with patched(model, _check_X, lambda X: X):
+        output: Array = getattr(model, method)(X)
+    return output
+
+
+def _predict_codes(model: Estimator, X: MatrixLike) -> IntArray:
+    """Return each row's likeliest class, as a position in ``classes_``."""
+    codes = None
     if type(model) is GaussianNB and X.dtype == model.var_.dtype == np.float64:
         with np.errstate(all="ignore"):
-            if (winners := _clear_winners(model, X)) is not None:
-                return winners
-    return model._joint_log_likelihood(X).argmax(axis=1)
+            codes = _predict_by_products(model, X)
+    return _joint_log_likelihood(model)(X).argmax(axis=1) if codes is None else codes
 
 
-def _clear_winners(model: Any, X: Any) -> Any:
-    """Expand the squares into matrix products. None if their rounding could change a winner."""
+def _predict_by_products(model: Estimator, X: FloatArray) -> IntArray | None:
+    """Expand the Gaussians' squares into matrix products. None if rounding could change a class."""
     precision, logs = 1 / model.var_, np.log(2 * np.pi * model.var_)
     prior = np.log(model.class_prior_)[:, None]
     squares = precision @ (X * X).T + (precision * model.theta_**2).sum(axis=1, keepdims=True)
-    scores = (
+    log_joint = (
         (precision * model.theta_) @ X.T - (squares + logs.sum(axis=1, keepdims=True)) / 2 + prior
     )
     # No term of either formula is larger than these, and each is rounded once per column or so.
-    sizes = squares + np.abs(logs).sum(axis=1, keepdims=True) + np.abs(prior)
-    doubt = 8 * (X.shape[1] + 8) * np.finfo(np.float64).eps * sizes
-    contenders = (scores + doubt >= (scores - doubt).max(axis=0)).sum(axis=0)
-    return scores.argmax(axis=0) if (contenders == 1).all() else None
+    magnitudes = squares + np.abs(logs).sum(axis=1, keepdims=True) + np.abs(prior)
+    error = 8 * (X.shape[1] + 8) * np.finfo(np.float64).eps * magnitudes
+    n_possible = (log_joint + error >= (log_joint - error).max(axis=0)).sum(axis=0)
+    return log_joint.argmax(axis=0) if (n_possible == 1).all() else None
 
 
-def _trusting(model: Any) -> Any:
-    """Return a copy of a model that takes its input as validated."""
-    model = copy.copy(model)
-    model._check_X = lambda X: X
-    return model
-
-
-@cache
-def _proven(kind: Any) -> bool:
-    """Compare with a plain fit."""
+@self_check("this scikit-learn smooths in another way")
+def smoothing_check(cls: type[Estimator]) -> bool:
+    """Compare a model that was smoothed after its fit with a plain fit."""
     X, y = np.arange(36.0).reshape(12, 3) ** 2 % 7, np.arange(12) % 3
-    base = Spec(kind())
-    spec = base.vary({"alpha" if "alpha" in base.params else "var_smoothing": 0.3})
-    shared = next(_serve([base, spec], Training(X, y))).respond("predict_proba", X)[1]
-    return np.array_equal(shared, spec.build().fit(X, y).predict_proba(X))
+    base = Spec(cls())
+    specs = [base, base.vary({"alpha" if "alpha" in base.params else "var_smoothing": 0.3})]
+    return matches_plain_fits(_fit_shared, specs, Training(X, y), ["predict_proba"], members=[1])

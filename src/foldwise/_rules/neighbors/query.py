@@ -1,29 +1,29 @@
-"""One query for many neighbours, and scikit-learn's own answer where ties leave it in doubt.
+"""One query for the most neighbours, and further queries for the rows where ties matter.
 
 Which of several equally distant rows become neighbours depends on ``n_neighbors``, through the
 history of a heap. No shortcut predicts that, so such rows are queried again.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat import ArgKmin, ArgKminClassMode, _openmp_effective_n_threads
-
-Array = NDArray[Any]
+from foldwise._compat import _openmp_effective_n_threads
+from foldwise._compat.neighbors import ArgKmin, ArgKminClassMode, _fit_X, _tree
+from foldwise._utils.typing import Estimator, FloatArray, IntArray, MatrixLike
 
 # A tree's bounds are rounded, so it may prune a row that is nearer by the last few bits.
 _TREE_TOLERANCE = 1e-10
 
 
-class Query:
-    """The rows of `X` and their nearest rows in a fitted `index`, enough for `most` neighbours.
+class NeighborQuery:
+    """The nearest training rows of each row of `X`, enough for `max_k` neighbours.
+
+    `index` is a fitted ``KNeighborsClassifier`` or ``KNeighborsRegressor``.
 
     Attributes
     ----------
@@ -36,13 +36,14 @@ class Query:
         past the last position stops beyond it.
     """
 
-    def __init__(self, index: Any, X: Any, most: int) -> None:
-        self._index, self._given = index, X
+    def __init__(self, index: Estimator, X: MatrixLike, max_k: int) -> None:
+        self._index, self._raw_X = index, X
+        self._tree, self._fit_X = _tree(index), _fit_X(index)
         self._X = validate_data(index, X, reset=False, accept_sparse="csr", order="C")
         # The spare neighbours show where a run of ties ends.
-        width = min(most + 4 + most // 4, index.n_samples_fit_)
-        self.distances, self.indices = self._ask_all(width)
-        tolerance = 0.0 if index._tree is None else _TREE_TOLERANCE
+        width = min(max_k + 4 + max_k // 4, index.n_samples_fit_)
+        self.distances, self.indices = self._query_all(width)
+        tolerance = 0.0 if self._tree is None else _TREE_TOLERANCE
         self.tied = np.full(self.distances.shape, width < index.n_samples_fit_)
         self.tied[:, :-1] = np.diff(self.distances, axis=1) <= tolerance * self.distances[:, 1:]
         positions = np.arange(width)
@@ -52,95 +53,110 @@ class Query:
         stops = np.where(self.tied, width + 1, positions + 1)
         self.run_stop = np.minimum.accumulate(stops[:, ::-1], axis=1)[:, ::-1]
 
-    def route(self, weights: str | None) -> bool:
-        """Tell whether scikit-learn answers by its fused vote, which may break ties otherwise."""
-        return weights == "uniform" and self._fuses_votes  # Not None, though it means the same.
+    def uses_fused_vote(self, weights: str | None) -> bool:
+        """Tell whether scikit-learn uses ``ArgKminClassMode``, which may order ties otherwise."""
+        # It does not for weights=None, although that also means uniform weights.
+        return weights == "uniform" and self._can_fuse_votes
 
-    def settle(self, k: int, rows: Array, route: bool) -> tuple[Array, Array]:
+    def requery_tied_rows(
+        self, k: int, rows: IntArray, fused_vote: bool
+    ) -> tuple[FloatArray, IntArray]:
         """Return the distances and indices that a model of `k` neighbours finds for these rows."""
+        if self._tree is not None:
+            distances, indices = self._tree.query(self._X[rows], k)
+            return distances, indices
         index = self._index
-        if index._tree is not None:
-            return index._tree.query(self._X[rows], k)  # type: ignore[no-any-return]
-        if not ArgKmin.is_usable_for(self._X, index._fit_X, index.effective_metric_):
-            distances, indices = self._ask_all(k)
+        if not ArgKmin.is_usable_for(self._X, self._fit_X, index.effective_metric_):
+            distances, indices = self._query_all(k)
             return distances[rows], indices[rows]
-        batch, places = (
-            (rows, slice(None)) if self._rows_are_independent else self._keep_places(rows)
+        batch, positions = (
+            (rows, slice(None)) if self._rows_are_independent else self._aligned_batch(rows)
         )
         distances, indices = ArgKmin.compute(
             self._X[batch],
-            index._fit_X,
+            self._fit_X,
             k,
             metric=index.effective_metric_,
             metric_kwargs=index.effective_metric_params_,
-            strategy="parallel_on_X" if route else self._strategy,
+            strategy="parallel_on_X" if fused_vote else self._strategy,
             return_distance=True,
         )
-        return distances[places], indices[places]
+        return distances[positions], indices[positions]
 
-    def _ask_all(self, k: int) -> tuple[Array, Array]:
-        if self._index._tree is not None:
-            return self._index._tree.query(self._X, k)  # type: ignore[no-any-return]
-        return self._index.kneighbors(self._given, k)  # type: ignore[no-any-return]
+    def _query_all(self, k: int) -> tuple[FloatArray, IntArray]:
+        if self._tree is None:
+            distances, indices = self._index.kneighbors(self._raw_X, k)
+        else:
+            distances, indices = self._tree.query(self._X, k)
+        return distances, indices
 
     @cached_property
-    def _fuses_votes(self) -> bool:
+    def _can_fuse_votes(self) -> bool:
         index = self._index
-        if index._tree is not None or not is_classifier(index):
+        if self._tree is not None or not is_classifier(index):
             return False
         return bool(
-            ArgKminClassMode.is_usable_for(self._given, index._fit_X, index.effective_metric_)
+            ArgKminClassMode.is_usable_for(self._raw_X, self._fit_X, index.effective_metric_)
         )
 
     @cached_property
     def _strategy(self) -> str:
-        """Return how scikit-learn spreads the whole batch over threads, which orders the ties."""
+        """Return how scikit-learn would spread all the rows over threads, which orders the ties.
+
+        Follows ``strategy="auto"`` in ``BaseDistancesReduction.__init__``.
+        """
         n_rows, chunk = self._X.shape[0], get_config()["pairwise_dist_chunk_size"]
-        many = (
+        many_rows = (
             self._index.n_samples_fit_ < n_rows
             or 4 * chunk * _openmp_effective_n_threads() < n_rows
         )
-        return "parallel_on_X" if many else "parallel_on_Y"
+        return "parallel_on_X" if many_rows else "parallel_on_Y"
 
     @cached_property
     def _rows_are_independent(self) -> bool:
         """Tell whether a row's distances are the same in any batch.
 
-        Euclidean ones come from a matrix product, whose rounding varies with a row's place in
-        it, unless nothing is rounded.
+        Euclidean ones come from a matrix product, whose rounding varies with a row's position
+        in it, unless nothing is rounded.
         """
         if "euclidean" not in self._index.effective_metric_:
             return True
-        return all(map(_has_small_integers, (self._X, self._index._fit_X)))
+        return all(map(_has_small_integers, (self._X, self._fit_X)))
 
-    def _keep_places(self, rows: Array) -> tuple[Array, Array]:
-        """Return a short batch that holds each row at its own place in a chunk of its own size."""
+    def _aligned_batch(self, rows: IntArray) -> tuple[IntArray, IntArray]:
+        """Return a short batch of row numbers, and the positions of `rows` in it.
+
+        Each row keeps its offset in a chunk, and that chunk's size, so it is rounded as before.
+        """
         n_rows, size = self._X.shape[0], get_config()["pairwise_dist_chunk_size"]
         last_start = n_rows - n_rows % size
-        places, taken = np.empty(len(rows), dtype=np.intp), np.zeros(size, dtype=np.intp)
+        positions, taken = np.empty(len(rows), dtype=np.intp), np.zeros(size, dtype=np.intp)
         in_last = rows >= last_start
-        for at in np.flatnonzero(~in_last).tolist():
-            offset = rows[at] % size
-            places[at] = taken[offset] * size + offset
+        for i in np.flatnonzero(~in_last).tolist():
+            offset = rows[i] % size
+            positions[i] = taken[offset] * size + offset
             taken[offset] += 1
         n_full = int(taken.max()) * size
-        places[in_last] = n_full + rows[in_last] - last_start
+        positions[in_last] = n_full + rows[in_last] - last_start
         batch = np.zeros(n_full + (n_rows - last_start) * bool(in_last.any()), dtype=np.intp)
-        batch[places] = rows
-        return batch, places
+        batch[positions] = rows
+        return batch, positions
 
 
-def _has_small_integers(X: Any) -> bool:
+def _has_small_integers(X: MatrixLike) -> bool:
     values = X.data if scipy.sparse.issparse(X) else X
     largest = max(float(values.max()), -float(values.min()))
     return bool(4 * largest**2 * X.shape[1] < 2**53 and (values == values.round()).all())
 
 
-def weigh(distances: Array, uniform: bool) -> Array:
-    """Return the neighbours' weights. Those at distance zero, if any, take all the weight."""
+def neighbor_weights(distances: FloatArray, uniform: bool) -> FloatArray:
+    """Return the neighbours' weights. Those at distance zero, if any, take all the weight.
+
+    Follows ``sklearn.neighbors._base._get_weights``.
+    """
     if uniform:
         return np.ones(distances.shape)
     with np.errstate(divide="ignore"):
         weights = 1.0 / distances
-    coincide = np.isinf(weights)
-    return np.where(coincide[:, :1], coincide, weights)
+    at_zero = np.isinf(weights)
+    return np.where(at_zero[:, :1], at_zero, weights)

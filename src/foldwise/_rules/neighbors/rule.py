@@ -2,17 +2,18 @@
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from foldwise._compat import _num_samples
-from foldwise._rules.neighbors.means import Averager
-from foldwise._rules.neighbors.query import Array, Query
-from foldwise._rules.neighbors.votes import Ballot
+from foldwise._compat.neighbors import _tree, _y
+from foldwise._rules.neighbors.classification import VoteCounter
+from foldwise._rules.neighbors.query import NeighborQuery
+from foldwise._rules.neighbors.regression import TargetAverager
+from foldwise._rules.self_check import matches_plain_fits, self_check
+from foldwise._utils.typing import Array, BoolArray, Estimator, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -32,21 +33,21 @@ _METRICS = (
 
 
 class NeighborsRule(Rule):
-    """Reads every ``n_neighbors`` and ``weights`` off one query for the most neighbours."""
+    """Serves every ``n_neighbors`` and ``weights`` from one query for the most neighbours."""
 
     parameters = frozenset(
         {*_SHARED, "algorithm", "leaf_size", "metric", "metric_params", "n_jobs", "p"}
     )
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name ``p`` beside any other metric, and ``leaf_size`` where there is no tree."""
+        """Name ``p`` unless the metric is Minkowski's, and ``leaf_size`` where there is no tree."""
         params = spec.params
-        no_p = (
+        ignores_p = (
             isinstance(params["metric"], str)
             and params["metric"] != "minkowski"
             and not params["metric_params"]
         )
-        return ("p",) * no_p + (("leaf_size",) if params["algorithm"] == "brute" else ())
+        return ("p",) * ignores_p + (("leaf_size",) if params["algorithm"] == "brute" else ())
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all that decides which rows are nearest."""
@@ -66,12 +67,12 @@ class NeighborsRule(Rule):
         return False
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time, nearly all of it spent in the query."""
+        """Estimate the time roughly, nearly all of it spent in the query."""
         return 1e-3 + 2e-11 * shape[0] ** 2 * shape[1]
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Tell that threads suit a query, unless it is so short that Python's part outweighs it."""
-        return shape[0] * shape[1] > 20_000
+        return shape[0] * shape[1] > 20_000  # A rough estimate of where that changes.
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Build the index once for each search algorithm."""
@@ -87,94 +88,105 @@ class NeighborsRule(Rule):
         for chosen in (~brute, brute):
             members = np.flatnonzero(chosen & (ks <= n_rows))
             if len(members):
-                yield from _serve(specs, members.tolist(), training)
+                yield from _fit_members(specs, members.tolist(), training)
+        # This declines only the specs that were not yielded, if there are any.
         raise StepAside("n_neighbors exceeds the training rows")
 
 
-def _serve(specs: Sequence[Spec], members: list[int], training: Training) -> Iterator[Fitted]:
+def _fit_members(specs: Sequence[Spec], members: list[int], training: Training) -> Iterator[Fitted]:
+    """Fit the member with the most neighbours, and use it as the index of all."""
     widest = max((specs[member] for member in members), key=lambda spec: spec.params["n_neighbors"])
     index = widest.build().fit(training.X, training.y, **training.fit_params)
-    if getattr(index, "outputs_2d_", False) or index._y.dtype.kind not in "iuf":
+    y = _y(index)
+    if getattr(index, "outputs_2d_", False) or y.dtype.kind not in "iuf":
         raise StepAside("the target has several columns of classes, or is not numeric")
-    if not _proven(index._tree is None):
-        raise StepAside("this scikit-learn finds neighbours in another way")
-    classes, width = getattr(index, "classes_", None), index._y.size // len(index._y)
+    tie_check.require(_tree(index) is None)
+    classes, n_outputs = getattr(index, "classes_", None), y.size // len(y)
     if classes is not None and "predict_proba" in training.terms.methods:
-        width = len(classes)
-    step = training.memory.batch_size(width, classes)
-    queries: list[tuple[Any, Query]] = []
+        n_outputs = len(classes)
+    step = training.memory.batch_size(n_outputs, classes)
+    queries: list[tuple[MatrixLike, NeighborQuery]] = []
     for start in range(0, len(members), step):
-        yield _Neighbors(index, specs, members[start : start + step], queries)
+        yield _FittedNeighbors(index, specs, members[start : start + step], queries)
 
 
-class _Neighbors(Fitted):
-    """Models that differ from a fitted `index` only in the shared parameters."""
+class _FittedNeighbors(Fitted):
+    """Models that differ from a fitted `index` only in the shared parameters.
+
+    `queries` holds the query of each `X` seen so far, and is shared by the batches of one index.
+    """
 
     def __init__(
         self,
-        index: Any,
+        index: Estimator,
         specs: Sequence[Spec],
         members: list[int],
-        queries: list[tuple[Any, Query]],
+        queries: list[tuple[MatrixLike, NeighborQuery]],
     ) -> None:
         self.members = members
         self._index, self._queries = index, queries
         self._params = [specs[member].params for member in members]
 
     @property
-    def classes(self) -> Any:
-        return self._index.classes_
+    def classes(self) -> Array:
+        classes: Array = self._index.classes_
+        return classes
 
-    def estimator(self, position: int) -> Any:
+    def estimator(self, position: int) -> Estimator:
         model = copy.copy(self._index)
         vars(model).update({name: self._params[position][name] for name in _SHARED})
         return model
 
-    def respond(self, method: str, X: Any) -> Any:
+    def respond(self, method: str, X: MatrixLike) -> Array | list[Array]:
         index, query = self._index, self._query(X)
         if method not in ("predict", "predict_proba") or not hasattr(index, method):
             raise StepAside(f"{method} is not shared")
         if not is_classifier(index):
-            return self._read(Averager(query, index._y), query)
-        ballot = Ballot(query, index._y, len(index.classes_), proba=method == "predict_proba")
-        answers = self._read(ballot, query)
-        return index.classes_[np.asarray(answers)] if method == "predict" else answers
+            return self._predict(TargetAverager(query, _y(index)), query)
+        counter = VoteCounter(query, _y(index), len(self.classes), proba=method == "predict_proba")
+        predictions = self._predict(counter, query)
+        return self.classes[np.asarray(predictions)] if method == "predict" else predictions
 
-    def _query(self, X: Any) -> Query:
-        for asked, query in self._queries:
-            if asked is X:
+    def _query(self, X: MatrixLike) -> NeighborQuery:
+        for seen, query in self._queries:
+            if seen is X:
                 return query
-        self._queries.append((X, Query(self._index, X, self._index.n_neighbors)))
+        self._queries.append((X, NeighborQuery(self._index, X, self._index.n_neighbors)))
         return self._queries[-1][1]
 
-    def _read(self, reader: Ballot | Averager, query: Query) -> list[Array]:
+    def _predict(
+        self, predictor: VoteCounter | TargetAverager, query: NeighborQuery
+    ) -> list[Array]:
+        """Predict for all members from `query`, then redo the rows that depend on ties."""
         ks = np.array([params["n_neighbors"] for params in self._params])
         uniform = np.array([params["weights"] != "distance" for params in self._params])
-        answers: dict[int, Array] = {}
-        doubtful: dict[tuple[int, bool], list[tuple[int, Array]]] = {}
-        for flag in set(uniform.tolist()):
-            positions = np.flatnonzero(uniform == flag)
-            read, doubt = reader.read(ks[positions], flag)
-            answers.update(zip(positions.tolist(), read, strict=True))
-            for at in np.flatnonzero(doubt.any(axis=1)).tolist():
-                position = int(positions[at])
-                route = query.route(self._params[position]["weights"])
-                doubtful.setdefault((int(ks[position]), route), []).append((position, doubt[at]))
-        for (k, route), cases in doubtful.items():
-            rows = np.flatnonzero(np.logical_or.reduce([doubt for _, doubt in cases]))
-            distances, indices = query.settle(k, rows, route)
-            for position, _ in cases:
-                answers[position][rows] = reader.answer(distances, indices, uniform[position])
-        return [answers[position] for position in range(len(ks))]
+        predictions: dict[int, Array] = {}
+        # By the query that decides them: the members' positions, and their ambiguous rows.
+        to_redo: dict[tuple[int, bool], dict[int, BoolArray]] = {}
+        for is_uniform in set(uniform.tolist()):
+            positions = np.flatnonzero(uniform == is_uniform)
+            by_k, ambiguous = predictor.predict_each_k(ks[positions], is_uniform)
+            predictions.update(zip(positions.tolist(), by_k, strict=True))
+            for i in np.flatnonzero(ambiguous.any(axis=1)).tolist():
+                position = int(positions[i])
+                fused_vote = query.uses_fused_vote(self._params[position]["weights"])
+                to_redo.setdefault((int(ks[position]), fused_vote), {})[position] = ambiguous[i]
+        for (k, fused_vote), masks in to_redo.items():
+            rows = np.flatnonzero(np.logical_or.reduce(list(masks.values())))
+            neighbors = query.requery_tied_rows(k, rows, fused_vote)
+            for position in masks:
+                predictions[position][rows] = predictor.predict(*neighbors, uniform[position])
+        return [predictions[position] for position in range(len(ks))]
 
 
-@cache
-def _proven(brute: bool) -> bool:
-    """Compare with a plain model, on rows full of ties."""
-    X = np.arange(120.0).reshape(40, 3) ** 2 % 7
-    y = np.arange(40) % 3
-    base = Spec(KNeighborsClassifier(9, algorithm="brute" if brute else "kd_tree", leaf_size=4))
-    specs = [base.vary({"n_neighbors": 4, "weights": "distance"})]
-    shared = _Neighbors(base.build().fit(X, y), specs, [0], [])
-    plain = shared.estimator(0).predict_proba(X + 1)
-    return np.array_equal(shared.respond("predict_proba", X + 1)[0], plain)
+@self_check("this scikit-learn finds neighbours in another way")
+def tie_check(brute: bool) -> bool:
+    """Compare 4 neighbours out of a query for 9 with a plain fit, on rows full of ties."""
+    X, y = np.arange(120.0).reshape(40, 3) ** 2 % 7, np.arange(40) % 3
+    widest = Spec(KNeighborsClassifier(9, algorithm="brute" if brute else "kd_tree", leaf_size=4))
+
+    def fit(specs: Sequence[Spec], training: Training) -> list[Fitted]:
+        return [_FittedNeighbors(widest.build().fit(training.X, training.y), specs, [0], [])]
+
+    spec = widest.vary({"n_neighbors": 4, "weights": "distance"})
+    return matches_plain_fits(fit, [spec], Training(X, y), ["predict_proba"], X_test=X + 1)
