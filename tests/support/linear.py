@@ -9,7 +9,8 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 import foldwise
-from foldwise._rules.linear import logistic, net, ridge
+from foldwise._rules.linear import elastic_net as net
+from foldwise._rules.linear import logistic, ridge
 from tests.support.compare import counting
 
 FORMS = {

@@ -8,8 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
 
 import foldwise
-from foldwise._rules.linear import ElasticNetRule, LogisticRule, RidgeRule, lbfgs, logistic
-from foldwise._rules.linear.family import reproduces
+from foldwise._rules.linear import ElasticNetRule, LogisticRule, RidgeRule, logistic
+from foldwise._rules.linear.base import reproduces
+from foldwise._rules.linear.solvers import lbfgs
 from foldwise.testing import check_rule
 from tests.support.compare import assert_same_search, counting
 from tests.support.linear import FORMS, draw, shared_search, weights

@@ -7,9 +7,9 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from foldwise._rules.linear import net
-from foldwise._rules.linear.active_set import Quadratic
-from foldwise._rules.linear.moments import Table
+from foldwise._rules.linear import elastic_net as net
+from foldwise._rules.linear.solvers.active_set import Quadratic
+from foldwise._rules.linear.solvers.gram import Table
 from tests.support.compare import counting
 from tests.support.linear import FORMS, assert_converged, draw, shared_search, split_scores, weights
 

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 
 import foldwise
-from foldwise._rules.linear import newton
+from foldwise._rules.linear.solvers import newton
 from tests.support.compare import assert_same_search
 from tests.support.linear import FORMS, assert_converged, draw, shared_search, split_scores, weights
 

@@ -1,7 +1,7 @@
 """Linear models: the work on the rows is done once for every strength of the penalty."""
 
+from foldwise._rules.linear.elastic_net import ElasticNetRule
 from foldwise._rules.linear.logistic import LogisticRule
-from foldwise._rules.linear.net import ElasticNetRule
 from foldwise._rules.linear.ridge import RidgeRule
 
 __all__ = ["ElasticNetRule", "LogisticRule", "RidgeRule"]

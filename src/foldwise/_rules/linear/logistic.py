@@ -9,12 +9,10 @@ from scipy.sparse import issparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
-from foldwise._rules.linear.family import LinearRule, reproduces, tightened
-from foldwise._rules.linear.labelled import Labelled, labelled
-from foldwise._rules.linear.lbfgs import serve_by_lbfgs
-from foldwise._rules.linear.models import Kin, Solution
-from foldwise._rules.linear.newton import Path
-from foldwise._rules.linear.penalty import read_penalty, warn_of_spelling
+from foldwise._rules.linear.base import Kin, LinearRule, Solution, reproduces, tightened
+from foldwise._rules.linear.logistic_data import Labelled, labelled, read_penalty, warn_of_spelling
+from foldwise._rules.linear.solvers.lbfgs import serve_by_lbfgs
+from foldwise._rules.linear.solvers.newton import Path
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 

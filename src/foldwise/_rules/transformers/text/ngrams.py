@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._rules.transformers.lexicon import Alphabet, Integers, Tokens
+from foldwise._rules.transformers.text.tokens import Alphabet, Integers, Tokens
 
 _SORTS_BEFORE_WORDS = re.compile(r"[\x00- ]")
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from foldwise._rules.linear.labelled import Labelled
-from foldwise._rules.linear.models import Array
+from foldwise._rules.linear.base import Array
+from foldwise._rules.linear.logistic_data import Labelled
 from foldwise.sharing.rule import StepAside
 
 _CHUNK_VALUES = 1 << 15

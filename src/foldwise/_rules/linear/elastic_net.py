@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse
 from sklearn.linear_model import ElasticNet
 
-from foldwise._rules.linear.active_set import Quadratic
-from foldwise._rules.linear.cholesky import factorise
-from foldwise._rules.linear.descent import (
+from foldwise._rules.linear.base import Array, Kin, LinearRule, Solution, reproduces, tightened
+from foldwise._rules.linear.solvers.active_set import Quadratic
+from foldwise._rules.linear.solvers.cholesky import factorise
+from foldwise._rules.linear.solvers.coordinate_descent import (
     Descent,
     paths,
     patient,
@@ -18,10 +19,7 @@ from foldwise._rules.linear.descent import (
     serve_from_zero,
     serve_warmly,
 )
-from foldwise._rules.linear.family import LinearRule, reproduces, tightened
-from foldwise._rules.linear.models import Array, Kin, Solution
-from foldwise._rules.linear.moments import Moments, Table
-from foldwise._rules.linear.source import Source
+from foldwise._rules.linear.solvers.gram import Moments, Source, Table
 from foldwise.sharing.rule import Fitted, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 

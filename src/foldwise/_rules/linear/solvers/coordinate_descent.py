@@ -15,8 +15,7 @@ from foldwise._compat.linear import (
     _pre_fit,
     _set_order,
 )
-from foldwise._rules.linear.family import blank
-from foldwise._rules.linear.models import Array, Kin, Solution
+from foldwise._rules.linear.base import Array, Kin, Solution, blank
 from foldwise.sharing.rule import Fitted, StepAside, Training
 from foldwise.sharing.spec import Spec
 

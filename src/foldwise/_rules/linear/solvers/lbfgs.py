@@ -14,9 +14,8 @@ from foldwise._compat.linear import (
     _check_optimize_result,
     _lbfgsb_py,
 )
-from foldwise._rules.linear.labelled import Labelled, labelled
-from foldwise._rules.linear.models import Array, Kin, LinearModels, Solution
-from foldwise._rules.linear.penalty import read_penalty, warn_of_spelling
+from foldwise._rules.linear.base import Array, Kin, LinearModels, Solution
+from foldwise._rules.linear.logistic_data import Labelled, labelled, read_penalty, warn_of_spelling
 from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Fitted, StepAside, Training
 from foldwise.sharing.spec import Spec

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise._rules.linear.cholesky import DAMPING, factorise, substitute
-from foldwise._rules.linear.models import Array
+from foldwise._rules.linear.base import Array
+from foldwise._rules.linear.solvers.cholesky import DAMPING, factorise, substitute
 
 # A slope this small, relative to the largest that its column could have, is mere rounding.
 _SLACK = 1e-10

@@ -1,5 +1,7 @@
 """A fold's rows as logistic regression takes them."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +9,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import _check_sample_weight
-from foldwise._rules.linear.family import blank
-from foldwise._rules.linear.models import Array
+from foldwise._compat.linear import _check_sample_weight, _check_solver
+from foldwise._rules.linear.base import Array, blank
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec, freeze
 
@@ -71,3 +72,43 @@ def _validate(spec: Spec, training: Training) -> Labelled:
         )
         weights *= by_class[codes]
     return Labelled(probe, X, codes, weights)
+
+
+class Penalty(NamedTuple):
+    """The ``C`` that takes effect, infinite for no penalty, and the L1 share."""
+
+    C: Any
+    l1_ratio: float
+
+
+def read_penalty(params: Mapping[str, Any]) -> Penalty:
+    """Return the penalty, or raise `StepAside` if ``fit`` would refuse the parameters."""
+    name, ratio = params["penalty"], params["l1_ratio"]
+    if name == "deprecated":
+        name = {0: "l2", 1: "l1"}.get(ratio or 0, "elasticnet") if params["C"] < np.inf else None
+    ratio = {"l1": 1.0, "elasticnet": ratio}.get(name, 0.0)
+    try:
+        _check_solver(params["solver"], name, params["dual"])
+    except ValueError:
+        raise StepAside("its solver does not take this penalty") from None
+    if ratio is None or (params["dual"] and ratio):
+        raise StepAside("l1_ratio is missing, or does not go with dual")
+    return Penalty(np.inf if name is None else params["C"], float(ratio))
+
+
+def warn_of_spelling(spec: Spec) -> None:
+    """Issue the warnings that ``fit`` has for the parameters, by letting it run up to the data."""
+    params = spec.params
+    usual = params["penalty"] == "deprecated" and params["n_jobs"] is None
+    if not usual or params["l1_ratio"] is None or params["C"] == np.inf:
+        with suppress(_ReachedData):
+            blank(spec).fit(_Tripwire(), [0])
+
+
+class _ReachedData(Exception):
+    """``fit`` has done with its parameters."""
+
+
+class _Tripwire:
+    def __array__(self, *args: Any, **keywords: Any) -> Any:
+        raise _ReachedData

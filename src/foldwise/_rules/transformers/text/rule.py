@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from foldwise._rules.transformers.lexicon import Lexicon, Tokens
-from foldwise._rules.transformers.ngrams import Ngrams, can_code
-from foldwise._rules.transformers.vectors import WEIGHTING, Counts, Vectors
+from foldwise._rules.transformers.text.matrices import WEIGHTING, Counts, Vectors
+from foldwise._rules.transformers.text.ngrams import Ngrams, can_code
+from foldwise._rules.transformers.text.tokens import Lexicon, Tokens
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec, freeze
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._rules.linear.cholesky import factorise, substitute
-from foldwise._rules.linear.models import Array
-from foldwise._rules.linear.moments import Table
+from foldwise._rules.linear.base import Array
+from foldwise._rules.linear.solvers.cholesky import factorise, substitute
+from foldwise._rules.linear.solvers.gram import Table
 
 # Eigenvalues err by a multiple of the largest, so beyond this ratio too few digits are left.
 _WORST_CONDITION = 1e8

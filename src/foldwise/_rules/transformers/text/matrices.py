@@ -10,8 +10,8 @@ from sklearn import get_config
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from foldwise._compat.text import ROW_NORMALISERS
-from foldwise._rules.transformers.lexicon import Integers, Tokens
-from foldwise._rules.transformers.ngrams import Cells, Ngrams
+from foldwise._rules.transformers.text.ngrams import Cells, Ngrams
+from foldwise._rules.transformers.text.tokens import Integers, Tokens
 from foldwise.sharing.rule import Fitted, StepAside
 from foldwise.sharing.spec import Spec
 

@@ -7,7 +7,7 @@ while the other's want the cores, and each turn costs milliseconds.
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from foldwise._rules.linear.models import Array
+from foldwise._rules.linear.base import Array
 
 # Added to a diagonal, relative to it: dependent columns then give a long step, not an error.
 DAMPING = 1e-12
