@@ -9,10 +9,10 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 import foldwise
-from foldwise._rules.linear import elastic_net as net
-from foldwise._rules.linear import logistic, ridge
+from foldwise._rules.linear import elastic_net, logistic, ridge
 from tests.support.compare import counting
 
+SELF_CHECKS = elastic_net.descent_check, logistic.lbfgs_check, ridge.ridge_check
 FORMS = {
     "array": lambda X: X,
     "fortran": np.asfortranarray,
@@ -38,17 +38,17 @@ def weights(seed, n_rows=90):
 
 
 def split_scores(search):
-    return np.array([search.cv_results_[f"split{at}_test_score"] for at in range(search.n_splits_)])
+    return np.array([search.cv_results_[f"split{i}_test_score"] for i in range(search.n_splits_)])
 
 
 def shared_search(estimator, grid, X, y, fit=None, **keywords):
-    """Return our fitted search, having checked that no cell got a plain fit."""
-    kind = type(estimator[-1] if hasattr(estimator, "steps") else estimator)
+    """Return our fitted search, having checked that no candidate got a plain fit."""
+    cls = type(estimator[-1] if hasattr(estimator, "steps") else estimator)
     # The rules' self-checks make plain fits, once in a process.
-    assert all(module._proven() for module in (logistic, net, ridge))
-    with counting(kind) as calls:
+    assert all(check.passes() for check in SELF_CHECKS)
+    with counting(cls) as calls:
         search = foldwise.GridSearchCV(estimator, grid, **keywords).fit(X, y, **(fit or {}))
-    assert calls[kind.__name__] <= keywords.get("exact", True)
+    assert calls[cls.__name__] <= keywords.get("exact", True)
     return search
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import sklearn
-from scipy.optimize import _lbfgsb_py
+from scipy.optimize import _lbfgsb, _lbfgsb_py
 from sklearn._loss.loss import HalfBinomialLoss, HalfMultinomialLoss
 from sklearn.linear_model import _cd_fast
 from sklearn.linear_model._base import _pre_fit, _preprocess_data, _rescale_data
@@ -12,6 +12,10 @@ from sklearn.linear_model._logistic import _LOGISTIC_SOLVER_CONVERGENCE_MSG, _ch
 from sklearn.linear_model._ridge import _ridge_regression
 from sklearn.utils.optimize import _check_optimize_result
 from sklearn.utils.validation import _check_sample_weight
+
+from foldwise._compat.attributes import PrivateAttribute
+
+_prepare_data = PrivateAttribute("sklearn.linear_model.RidgeClassifier", "_prepare_data")
 
 # How LogisticRegression lays out the coefficients of several classes; predictions round by it.
 COEF_ORDER: Literal["C", "F"] = "C" if sklearn.__version__.startswith("1.8") else "F"
@@ -25,8 +29,10 @@ __all__ = [
     "_check_optimize_result",
     "_check_sample_weight",
     "_check_solver",
+    "_lbfgsb",
     "_lbfgsb_py",
     "_pre_fit",
+    "_prepare_data",
     "_preprocess_data",
     "_rescale_data",
     "_ridge_regression",

@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, R
 
 import foldwise
 from foldwise._rules.linear import ElasticNetRule, LogisticRule, RidgeRule, logistic
-from foldwise._rules.linear.base import reproduces
+from foldwise._rules.linear.base import matches_on_sample
 from foldwise._rules.linear.solvers import lbfgs
 from foldwise.testing import check_rule
 from tests.support.compare import assert_same_search, counting
@@ -67,7 +67,7 @@ def test_scores_and_models_are_scikit_learns(case, form):
         (LogisticRule(), LogisticRegression(penalty=None), {"C": [1, 5]}, 2),
     ],
 )
-def test_every_answer_has_the_same_bits(rule, estimator, grid, n_classes, n_features):
+def test_every_response_has_the_same_bits(rule, estimator, grid, n_classes, n_features):
     scales = np.logspace(-1, 2, n_features)
     check_rule(rule, estimator, grid, *draw(1, 120, n_features, n_classes, scales))
 
@@ -84,11 +84,11 @@ def test_ridge_with_columns_of_targets(n_targets, n_features):
 def test_one_run_serves_every_max_iter():
     X, y = draw(3, n_classes=2, scales=np.logspace(0, 3, 6))
     counts = []
-    assert logistic._proven()
+    assert logistic.lbfgs_check.passes()
     for limits in ([20], [5, 20, 10]):
-        with counting(lbfgs._Loss, method="evaluate") as calls:
+        with counting(lbfgs._LbfgsObjective, method="evaluate") as calls:
             shared_search(LogisticRegression(), {"max_iter": limits}, X, y, refit=False)
-        counts.append(calls["_Loss"])
+        counts.append(calls["_LbfgsObjective"])
     assert counts[1] == counts[0] > 100
 
 
@@ -96,7 +96,7 @@ def caught(search, X, y):
     with warnings.catch_warnings(record=True) as log:
         warnings.simplefilter("always")
         search.fit(X, y)
-    return [(each.category, str(each.message)) for each in log]
+    return [(warning.category, str(warning.message)) for warning in log]
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -119,23 +119,25 @@ def test_warnings_about_parameters_are_kept(params, exact):
     X, y = draw(4, n_classes=2)
     ours = caught(foldwise.GridSearchCV(*arguments, refit=False, exact=exact), X, y)
     theirs = caught(model_selection.GridSearchCV(*arguments, refit=False), X, y)
-    assert {(kind, text.partition("\n(In 10 fits")[0]) for kind, text in ours} == set(theirs)
+    assert {(category, text.partition("\n(In 10 fits")[0]) for category, text in ours} == set(
+        theirs
+    )
 
 
 @pytest.mark.parametrize(
-    ("estimator", "grid", "kind"),
+    ("estimator", "grid", "expected"),
     [
         (LogisticRegression(), {"max_iter": [900, 3]}, ConvergenceWarning),
         (Lasso(0.01), {"max_iter": [9000, 2]}, ConvergenceWarning),
         (Ridge(), {"alpha": [1e9, 1e-9]}, LinAlgWarning),
     ],
 )
-def test_a_warning_counts_only_for_the_fits_that_earned_it(estimator, grid, kind):
-    X, y = draw(5, n_classes=2, scales=[1, 1, 1, 1, 1e-6, 1e4] if kind is LinAlgWarning else 1)
+def test_a_warning_counts_only_for_the_fits_that_raised_it(estimator, grid, expected):
+    X, y = draw(5, n_classes=2, scales=[1, 1, 1, 1, 1e-6, 1e4] if expected is LinAlgWarning else 1)
     ((category, text),) = caught(foldwise.GridSearchCV(estimator, grid, refit=False), X, y)
     theirs = caught(model_selection.GridSearchCV(estimator, grid, refit=False), X, y)
     assert (category, text.partition("\n(In 5 fits")[0]) == theirs[0]
-    assert category is kind
+    assert category is expected
 
 
 @pytest.mark.parametrize(
@@ -164,8 +166,8 @@ def test_bad_rows_raise_scikit_learns_error(estimator, exact):
             foldwise.cross_validate(estimator, bad, y, error_score="raise", exact=exact)
 
 
-def test_a_failed_proof_leaves_the_cells_to_plain_fits(monkeypatch):
+def test_a_failed_self_check_leads_to_plain_fits(monkeypatch):
     monkeypatch.setattr(lbfgs, "_CORRECTIONS", 2)
-    assert not reproduces(lbfgs.serve_by_lbfgs, LogisticRegression(), 2)
-    monkeypatch.setattr(logistic, "_proven", lambda: False)
+    assert not matches_on_sample(lbfgs.fit_by_lbfgs, LogisticRegression(), 2)
+    monkeypatch.setattr(logistic.lbfgs_check, "results", {(): False})
     assert_same_search(LogisticRegression(), {"C": [1, 9]}, *draw(8, n_classes=2))

@@ -7,9 +7,9 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from foldwise._rules.linear import elastic_net as net
+from foldwise._rules.linear import elastic_net
 from foldwise._rules.linear.solvers.active_set import Quadratic
-from foldwise._rules.linear.solvers.gram import Table
+from foldwise._rules.linear.solvers.gram import RegressionData
 from tests.support.compare import counting
 from tests.support.linear import FORMS, assert_converged, draw, shared_search, split_scores, weights
 
@@ -49,10 +49,10 @@ def test_an_iterative_solver_is_replaced_in_the_refit():
 
 
 @pytest.mark.parametrize("estimator", [Ridge(), Lasso(), RidgeClassifier()])
-def test_folds_come_from_one_table(estimator):
-    with counting(Table, method="__init__") as calls:
+def test_the_rows_are_validated_once_for_all_folds(estimator):
+    with counting(RegressionData, method="__init__") as calls:
         shared_search(estimator, FEW, *draw(2, n_classes=3), exact=False, refit=False)
-    assert calls["Table"] == 1
+    assert calls["RegressionData"] == 1
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_folds_that_are_not_the_complement_of_their_test_rows(cv):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_class_that_a_fold_lacks_is_not_borrowed_from_the_whole(n_classes):
+def test_a_class_that_a_fold_lacks_is_not_taken_from_the_other_rows(n_classes):
     X, y = draw(4, n_classes=n_classes)
     y[:5] = 7
     assert_converged(RidgeClassifier(), {}, FEW, X, y, cv=[(np.arange(5, 80), np.arange(90))])
@@ -108,7 +108,7 @@ def test_a_scaler_before_the_model_is_fitted_on_the_fold_alone():
 @pytest.mark.parametrize("n_features", [20, 120])
 @pytest.mark.parametrize("fit", [{}, weights(9)], ids=["plain", "weighted"])
 def test_many_features_descend_from_warm_starts(fit, form, n_features, monkeypatch):
-    monkeypatch.setattr(net, "_FEW_FEATURES", 10)
+    monkeypatch.setattr(elastic_net, "_ALWAYS_ACTIVE_SET_FEATURES", 10)
     X, y = draw(9, n_features=n_features)
     grid = {"alpha": np.logspace(-1.5, 0, 5)}
     search = assert_converged(Lasso(tol=1e-9), TIGHT, grid, FORMS[form](X + 1), y, fit)
@@ -126,9 +126,9 @@ def test_the_active_set_meets_the_conditions_for_a_minimum(seed):
     l2s = l1s * (seed % 2)
     solved = dict(Quadratic(X.T @ X, X.T @ y, y @ y, positive).path(l1s, l2s))
     assert len(solved) == len(l1s)
-    slack = 1e-8 * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
-    for at, w in solved.items():
-        slope = X.T @ (y - X @ w) - l2s[at] * w
-        assert ((slope if positive else abs(slope)) <= l1s[at] + slack).all()
-        assert (abs(slope - l1s[at] * np.sign(w)) <= slack)[w != 0].all()
+    tolerance = 1e-8 * np.linalg.norm(X, axis=0) * np.linalg.norm(y)
+    for i, w in solved.items():
+        neg_gradient = X.T @ (y - X @ w) - l2s[i] * w
+        assert ((neg_gradient if positive else abs(neg_gradient)) <= l1s[i] + tolerance).all()
+        assert (abs(neg_gradient - l1s[i] * np.sign(w)) <= tolerance)[w != 0].all()
         assert not (positive and w.min() < 0)

@@ -95,11 +95,11 @@ def test_unscaled_single_precision_gets_a_refit_that_its_clone_reproduces():
     np.testing.assert_array_equal(best.coef_, clone(best).fit(X, y).coef_)
 
 
-def test_where_newton_is_stuck_the_estimators_solver_takes_over(monkeypatch):
+def test_where_newton_fails_the_estimators_solver_takes_over(monkeypatch):
     X, y = draw(4, n_classes=2)
     search = foldwise.GridSearchCV(LogisticRegression(), GRID, scoring="neg_log_loss", exact=False)
     expected = split_scores(search.fit(X, y))
-    monkeypatch.setattr(newton, "_MOST_STEPS", 0)
+    monkeypatch.setattr(newton, "_MAX_STEPS", 0)
     np.testing.assert_allclose(split_scores(search.fit(X, y)), expected, atol=1e-6)
 
 

@@ -1,27 +1,28 @@
-"""What the three linear rules have in common."""
+"""What the linear rules have in common: their base class, and batches of fitted models."""
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 from scipy.special import expit
 from sklearn import get_config
 from sklearn.utils.extmath import softmax
 from sklearn.utils.validation import validate_data
 
+from foldwise._compat.sharing import _skl_callbacks
+from foldwise._rules.common import only_sample_weight
+from foldwise._rules.self_check import SharedFit, matches_plain_fits
+from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
-Server = Callable[[Sequence[Spec], Training], Iterator[Fitted]]
-
-# Below this many values, a fit is mostly Python, and threads would wait for each other.
-_THREADED_VALUES = 100_000
-Array = NDArray[Any]
+# A rough estimate. Below this many values, a fit is mostly Python, and threads would wait for each other.
+_MIN_VALUES_FOR_THREADS = 100_000
 
 
 class LinearRule(Rule):
@@ -29,10 +30,9 @@ class LinearRule(Rule):
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Serve the specs, and leave to plain fits those that their solver gave up on."""
-        if get_config()["array_api_dispatch"] or hasattr(specs[0].template, "_skl_callbacks"):
+        if get_config()["array_api_dispatch"] or hasattr(specs[0].template, _skl_callbacks.name):
             raise StepAside("it has callbacks, or array API dispatch is on")
-        if training.fit_params.keys() - {"sample_weight"}:
-            raise StepAside("it is given fit parameters other than sample_weight")
+        only_sample_weight(training)
         served = 0
         for fitted in self.serve(specs, training):
             served += len(fitted.members)
@@ -54,15 +54,15 @@ class LinearRule(Rule):
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Tell that threads suit data large enough to keep them in BLAS."""
-        return shape[0] * shape[1] > _THREADED_VALUES
+        return shape[0] * shape[1] > _MIN_VALUES_FOR_THREADS
 
 
-def blank(spec: Spec) -> Any:
+def unfitted_copy(spec: Spec) -> Estimator:
     """Return an estimator on which to validate data: far quicker to make than a clone."""
     return type(spec.template)(**spec.params)
 
 
-def tightened(spec: Spec, dtype: Any, tol: float, max_iter: int) -> dict[str, Any]:
+def stricter_stopping(spec: Spec, dtype: DTypeLike, tol: float, max_iter: int) -> dict[str, Any]:
     """Return a ``tol`` and ``max_iter`` at least this strict, as far as the data's type allows."""
     reachable = max(tol, 1e-5) if dtype == np.float32 else tol
     return {
@@ -71,51 +71,53 @@ def tightened(spec: Spec, dtype: Any, tol: float, max_iter: int) -> dict[str, An
     }
 
 
-def reproduces(serve: Server, estimator: Any, n_classes: int, n_rows: int = 12) -> bool:
-    """Tell whether `serve` predicts as a plain fit does, to the bit, on a few weighted rows."""
+def matches_on_sample(
+    fit: SharedFit, estimator: Estimator, n_classes: int, n_rows: int = 12
+) -> bool:
+    """Tell whether `fit` predicts as a plain fit does, to the bit, on a few weighted rows."""
     X = np.sin(np.arange(n_rows * 5.0) ** 2).reshape(n_rows, 5) + 1
     y, weights = np.arange(n_rows) % n_classes, {"sample_weight": 1 + X[:, 0] ** 2}
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
-    (shared,) = serve([Spec(estimator)], Training(X, y, weights))
-    plain = getattr(estimator.fit(X, y, **weights), method)(X)
-    return np.array_equal(shared.respond(method, X)[0], plain)
+    return matches_plain_fits(fit, [Spec(estimator)], Training(X, y, weights), [method])
 
 
 class Solution(NamedTuple):
-    """What fitting the spec at `member` found. `details` are its other fitted attributes."""
+    """The coefficients of the spec at position `member`, and its other fitted `attributes`."""
 
     member: int
     coef: Array
-    intercept: Any
-    details: Mapping[str, Any]
+    intercept: Array | float
+    attributes: Params
     may_have_warned: bool = False
 
 
 @dataclass
-class Kin:
+class LinearGroup:
     """What the models of one group, on one fold, have in common.
 
     Attributes
     ----------
-    probe : estimator
+    specs : sequence of Spec
+        The group.
+    validator : estimator
         Has the attributes that ``fit`` takes from the data alone, such as ``classes_``.
     memory : MemoryBudget
-        Limits the batches.
-    changes : callable or None
+        Limits the size of a batch.
+    refit_params : callable or None
         For models reached by another route than scikit-learn's: gives the parameters under which
         a spec's own ``fit`` reaches the same one. Such models may predict in one matrix product.
     """
 
     specs: Sequence[Spec]
-    probe: Any
+    validator: Estimator
     memory: MemoryBudget
-    changes: Callable[[Spec], Mapping[str, Any]] | None = None
-    _checked: tuple[Any, Any] = field(default=(None, None), init=False)
+    refit_params: Callable[[Spec], Params] | None = None
+    _validated: tuple[MatrixLike, MatrixLike] = field(default=(None, None), init=False)
 
     def batches(self, solutions: Iterable[Solution]) -> Iterator[Fitted]:
-        """Gather solutions. One that may have warned goes alone: a warning counts for a batch."""
+        """Batch the solutions. One that may have warned goes alone, as a batch shares warnings."""
         waiting: list[Solution] = []
-        classes = getattr(self.probe, "classes_", None)
+        classes = getattr(self.validator, "classes_", None)
         for solution in solutions:
             if solution.may_have_warned:
                 yield LinearModels(self, [solution])
@@ -128,24 +130,24 @@ class Kin:
         if waiting:
             yield LinearModels(self, waiting)
 
-    def check(self, X: Any) -> Any:
-        """Validate rows as ``predict`` does."""
-        asked, checked = self._checked
-        if asked is not X:
-            formats = "csr" if hasattr(self.probe, "classes_") else ["csr", "csc", "coo"]
-            checked = X
-            if not self._is_plainly_valid(X):
-                checked = validate_data(self.probe, X, accept_sparse=formats, reset=False)
-            self._checked = X, checked
-        return checked
+    def validate(self, X: MatrixLike) -> MatrixLike:
+        """Validate rows as ``predict`` does, remembering the last that were asked for."""
+        last_X, validated = self._validated
+        if last_X is not X:
+            formats = "csr" if hasattr(self.validator, "classes_") else ["csr", "csc", "coo"]
+            validated = X
+            if not self._needs_no_validation(X):
+                validated = validate_data(self.validator, X, accept_sparse=formats, reset=False)
+            self._validated = X, validated
+        return validated
 
-    def _is_plainly_valid(self, X: Any) -> bool:
+    def _needs_no_validation(self, X: MatrixLike) -> bool:
         return (
             type(X) is np.ndarray
             and X.dtype == np.float64
             and X.size > 0
-            and X.shape[1:] == (self.probe.n_features_in_,)
-            and not hasattr(self.probe, "feature_names_in_")
+            and X.shape[1:] == (self.validator.n_features_in_,)
+            and not hasattr(self.validator, "feature_names_in_")
             and bool(np.isfinite(X).all())
         )
 
@@ -153,34 +155,36 @@ class Kin:
 class LinearModels(Fitted):
     """Models that differ in their coefficients."""
 
-    def __init__(self, kin: Kin, solutions: Sequence[Solution]) -> None:
+    def __init__(self, group: LinearGroup, solutions: Sequence[Solution]) -> None:
         self.members = [solution.member for solution in solutions]
-        self._kin, self._solutions = kin, solutions
+        self._group, self._solutions = group, solutions
 
     @property
     def classes(self) -> Any:
         """The ``classes_`` of all members."""
-        return self._kin.probe.classes_
+        return self._group.validator.classes_
 
-    def estimator(self, position: int) -> Any:
+    def estimator(self, position: int) -> Estimator:
         """Return an ordinary estimator with this member's coefficients."""
-        kin, solution = self._kin, self._solutions[position]
-        spec = kin.specs[solution.member]
-        model = spec.build(**(kin.changes(spec) if kin.changes else {}))
+        group, solution = self._group, self._solutions[position]
+        spec = group.specs[solution.member]
+        model = spec.build(**(group.refit_params(spec) if group.refit_params else {}))
         learned = {
-            name: value for name, value in vars(kin.probe).items() if name not in spec.params
+            name: value for name, value in vars(group.validator).items() if name not in spec.params
         }
-        learned.update(solution.details, coef_=solution.coef, intercept_=solution.intercept)
+        learned.update(solution.attributes, coef_=solution.coef, intercept_=solution.intercept)
         vars(model).update(copy.deepcopy(learned))
         return model
 
-    def respond(self, method: str, X: Any) -> Any:
-        """Return every member's answer, stacked."""
-        if not hasattr(self._kin.probe, method):
+    def respond(self, method: str, X: MatrixLike) -> Any:
+        """Return every member's response, stacked."""
+        if not hasattr(self._group.validator, method):
             raise StepAside(f"it has no {method}")
-        X = self._kin.check(X)
-        scores = self._together(X) if self._kin.changes else self._one_by_one(X)
-        if not hasattr(self._kin.probe, "classes_"):
+        X = self._group.validate(X)
+        scores = (
+            self._scores_in_one_product(X) if self._group.refit_params else self._scores_by_model(X)
+        )
+        if not hasattr(self._group.validator, "classes_"):
             return scores
         if scores.shape[2:] == (1,):
             scores = scores[..., 0]
@@ -191,13 +195,15 @@ class LinearModels(Fitted):
         proba = _probabilities(scores)
         return proba if method == "predict_proba" else np.log(proba)
 
-    def _one_by_one(self, X: Any) -> Array:
+    def _scores_by_model(self, X: MatrixLike) -> Array:
         # One product for all would round differently from the estimator's own.
-        return np.array([X @ each.coef.T + each.intercept for each in self._solutions])
+        return np.array([X @ solution.coef.T + solution.intercept for solution in self._solutions])
 
-    def _together(self, X: Any) -> Array:
-        coefs = np.array([each.coef for each in self._solutions])
-        intercepts = np.array([each.intercept for each in self._solutions], dtype=coefs.dtype)
+    def _scores_in_one_product(self, X: MatrixLike) -> Array:
+        coefs = np.array([solution.coef for solution in self._solutions])
+        intercepts = np.array(
+            [solution.intercept for solution in self._solutions], dtype=coefs.dtype
+        )
         scores: Array = coefs.reshape(-1, X.shape[1]) @ X.T
         scores = scores.reshape(len(coefs), -1, X.shape[0])
         scores += intercepts.reshape(len(coefs), -1, 1)
@@ -206,7 +212,7 @@ class LinearModels(Fitted):
 
 def _probabilities(scores: Array) -> Array:
     if scores.ndim == 2:
-        second = expit(scores)
-        return np.stack([1 - second, second], axis=2)
+        positive = expit(scores)
+        return np.stack([1 - positive, positive], axis=2)
     proba: Array = softmax(scores.reshape(-1, scores.shape[2]), copy=False)
     return proba.reshape(scores.shape)

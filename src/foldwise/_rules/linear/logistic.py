@@ -1,7 +1,7 @@
 """The sharing rule for LogisticRegression."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,31 +9,43 @@ from scipy.sparse import issparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
-from foldwise._rules.linear.base import Kin, LinearRule, Solution, reproduces, tightened
-from foldwise._rules.linear.logistic_data import Labelled, labelled, read_penalty, warn_of_spelling
-from foldwise._rules.linear.solvers.lbfgs import serve_by_lbfgs
-from foldwise._rules.linear.solvers.newton import Path
+from foldwise._rules.linear.base import (
+    LinearGroup,
+    LinearRule,
+    Solution,
+    matches_on_sample,
+    stricter_stopping,
+)
+from foldwise._rules.linear.logistic_data import (
+    ClassificationData,
+    classification_data,
+    emit_parameter_warnings,
+    read_penalty,
+)
+from foldwise._rules.linear.solvers.lbfgs import fit_by_lbfgs
+from foldwise._rules.linear.solvers.newton import NewtonPath
+from foldwise._rules.self_check import self_check
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
-_SOLVING = ("C", "dual", "max_iter", "random_state", "solver", "tol", "warm_start")
-_MODEL = ("class_weight", "fit_intercept", "intercept_scaling", "l1_ratio", "penalty")
-# Up to so many coefficients, a solver may work on the whole Hessian.
-_MOST_L1_COEFFICIENTS, _MOST_CHOLESKY_COEFFICIENTS = 300, 1000
+_SOLVER_PARAMS = ("C", "dual", "max_iter", "random_state", "solver", "tol", "warm_start")
+_MODEL_PARAMS = ("class_weight", "fit_intercept", "intercept_scaling", "l1_ratio", "penalty")
+# Rough estimates. Up to so many coefficients, a solver may work on the whole Hessian.
+_MAX_L1_COEFFICIENTS, _MAX_CHOLESKY_COEFFICIENTS = 300, 1000
 # Under a looser tol L-BFGS stops within a few steps, sooner than any solver could converge.
-_LOOSEST_TOL = 1e-2
+_MAX_PATH_TOL = 1e-2
 # On columns with a larger mean square, saga's steps are too short ever to reach the minimum, and
 # single precision is too coarse.
-_LARGEST_SQUARE = 10.0
+_MAX_MEAN_SQUARE = 10.0
 
 
 class LogisticRule(LinearRule):
     """Runs L-BFGS without its overhead or, if allowed, Newton's method from one C to the next."""
 
-    parameters = frozenset({*_SOLVING, *_MODEL, "n_jobs", "verbose"})
+    parameters = frozenset({*_SOLVER_PARAMS, *_MODEL_PARAMS, "n_jobs", "verbose"})
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name ``warm_start``, as every fit is a first, and what only other solvers read."""
+        """Name ``warm_start``, as no estimator is fitted twice, and what only other solvers read."""
         solver = spec.params["solver"]
         unseeded = solver in ("lbfgs", "newton-cg", "newton-cholesky")
         unscaled: bool = solver != "liblinear"
@@ -45,7 +57,7 @@ class LogisticRule(LinearRule):
         if params["verbose"]:
             raise StepAside("it is set to print its progress")
         if _follows_path(spec, terms):
-            return spec.key(_SOLVING), params["solver"] == "liblinear"
+            return spec.key(_SOLVER_PARAMS), params["solver"] == "liblinear"
         if params["solver"] != "lbfgs":
             raise StepAside("only the lbfgs solver is reproduced exactly")
         # Each C stays a task of its own, so that few folds still fill many cores.
@@ -70,18 +82,18 @@ class LogisticRule(LinearRule):
         return True
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time of a third of the iterations allowed."""
+        """Estimate roughly the time of a third of the iterations allowed."""
         iterations = min(spec.params["max_iter"], 1000) / 3
         return float(1e-3 + iterations * (1e-4 + shape[0] * (3e-8 + 5e-10 * shape[1])))
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
-        """Guess the time of a few iterations."""
+        """Estimate roughly the time of a few iterations."""
         return 5e-9 * shape[0] * shape[1]
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit data on which each evaluation of the loss takes a while.
+        """Tell whether each evaluation of the loss takes long enough for threads to help.
 
-        A path is over before processes have started, so for it a shorter while will do.
+        The sizes are rough estimates. A path's is lower, as it ends before processes would start.
         """
         is_path = len({spec.params["C"] for spec in specs}) > 1
         return shape[0] * shape[1] > (500_000 if is_path else 2_500_000)
@@ -89,26 +101,27 @@ class LogisticRule(LinearRule):
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Follow a path if allowed, and else run L-BFGS."""
         if _follows_path(specs[0], training.terms):
-            return _serve_along_path(specs, training)
-        if not _proven():
-            raise StepAside("this scikit-learn or SciPy runs L-BFGS in another way")
-        return serve_by_lbfgs(specs, training)
+            return _fit_along_path(specs, training)
+        lbfgs_check.require()
+        return fit_by_lbfgs(specs, training)
 
 
 def _follows_path(spec: Spec, terms: Terms) -> bool:
     """Tell whether any solver will do. Without a penalty there may be no minimum to agree on."""
-    stops_early = spec.params["solver"] == "lbfgs" and spec.params["tol"] > _LOOSEST_TOL
+    stops_early = spec.params["solver"] == "lbfgs" and spec.params["tol"] > _MAX_PATH_TOL
     return not (terms.exact or stops_early) and bool(np.inf > read_penalty(spec.params).C)
 
 
-def _serve_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
-    rows, params = labelled(specs[0], training), specs[0].params
+def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+    data, params = classification_data(specs[0], training), specs[0].params
     l1_ratio, liblinear = read_penalty(params).l1_ratio, params["solver"] == "liblinear"
-    _check_reachable(rows, l1_ratio, liblinear)
+    _check_path_applies(data, l1_ratio, liblinear)
     # liblinear's intercept is a column like any other, and is penalised.
     constant = params["fit_intercept"] * float(params["intercept_scaling"] if liblinear else 1)
-    path = Path(rows, l1_ratio, constant, bool(constant) and not liblinear, training.thread_pool)
-    changes, stuck = partial(_converging, rows), []
+    path = NewtonPath(
+        data, l1_ratio, constant, bool(constant) and not liblinear, training.thread_pool
+    )
+    refit_params, unsolved = partial(_converged_params, data), []
 
     def solutions() -> Iterator[Solution]:
         by_C: dict[float, list[int]] = {}
@@ -117,50 +130,56 @@ def _serve_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fit
         for C, members in sorted(by_C.items()):
             found = path.solve(C, min(specs[member].params["tol"] for member in members))
             if found is None:
-                stuck.extend(members)
+                unsolved.extend(members)
                 continue
-            coef, intercept = (part.astype(rows.X.dtype) for part in found[:2])
-            details = {"n_iter_": np.array([found[2]], dtype=np.int32)}
-            yield from (Solution(member, coef, intercept, details) for member in members)
+            coef, intercept = (part.astype(data.X.dtype) for part in found[:2])
+            attributes = {"n_iter_": np.array([found[2]], dtype=np.int32)}
+            yield from (Solution(member, coef, intercept, attributes) for member in members)
 
-    for batch in Kin(specs, rows.probe, training.memory, changes).batches(solutions()):
-        warn_of_spelling(specs[0])
+    for batch in LinearGroup(specs, data.validator, training.memory, refit_params).batches(
+        solutions()
+    ):
+        emit_parameter_warnings(specs[0])
         yield batch
-    for member in stuck:
-        model = specs[member].build(**changes(specs[member]))
+    for member in unsolved:
+        model = specs[member].build(**refit_params(specs[member]))
         yield FittedEstimator(member, model.fit(training.X, training.y, **training.fit_params))
 
 
-def _count_coefficients(rows: Labelled) -> int:
-    return int(rows.X.shape[1] * (1 if rows.n_classes == 2 else rows.n_classes))
+def _count_coefficients(data: ClassificationData) -> int:
+    return int(data.X.shape[1] * (1 if data.n_classes == 2 else data.n_classes))
 
 
-def _check_reachable(rows: Labelled, l1_ratio: float, liblinear: bool) -> None:
+def _check_path_applies(data: ClassificationData, l1_ratio: float, liblinear: bool) -> None:
     """Step aside unless the path is quick, and the estimator's own fit could get there too."""
-    if liblinear and (rows.n_classes > 2 or rows.X.max() > 1e30):
+    if liblinear and (data.n_classes > 2 or data.X.max() > 1e30):
         raise StepAside("liblinear refuses these rows")
-    if (liblinear or l1_ratio) and issparse(rows.X) and rows.X.indices.dtype != np.int32:
+    if (liblinear or l1_ratio) and issparse(data.X) and data.X.indices.dtype != np.int32:
         raise StepAside("its solver refuses 64-bit indices")
-    if l1_ratio and _count_coefficients(rows) > _MOST_L1_COEFFICIENTS:
-        raise StepAside(f"it has an L1 penalty on more than {_MOST_L1_COEFFICIENTS} coefficients")
-    if (l1_ratio or rows.X.dtype == np.float32) and not liblinear:
-        squares = row_norms(rows.X.T, squared=True) / len(rows.codes)
-        if squares.max() > _LARGEST_SQUARE:
+    if l1_ratio and _count_coefficients(data) > _MAX_L1_COEFFICIENTS:
+        raise StepAside(f"it has an L1 penalty on more than {_MAX_L1_COEFFICIENTS} coefficients")
+    if (l1_ratio or data.X.dtype == np.float32) and not liblinear:
+        mean_squares = row_norms(data.X.T, squared=True) / len(data.codes)
+        if mean_squares.max() > _MAX_MEAN_SQUARE:
             raise StepAside("its columns are not scaled, as saga and single precision need")
 
 
-def _converging(rows: Labelled, spec: Spec) -> dict[str, Any]:
+def _converged_params(data: ClassificationData, spec: Spec) -> dict[str, Any]:
     """Return the parameters under which the estimator's own fit reaches the minimum."""
-    solver, dtype = spec.params["solver"], rows.X.dtype
+    solver, dtype = spec.params["solver"], data.X.dtype
     if solver == "liblinear":
-        return {**tightened(spec, np.float64, 1e-8, 10_000), "dual": False}
+        return {**stricter_stopping(spec, np.float64, 1e-8, 10_000), "dual": False}
     if read_penalty(spec.params).l1_ratio:
-        return tightened(spec, dtype, 1e-8, 1_000_000)
-    few = _count_coefficients(rows) <= _MOST_CHOLESKY_COEFFICIENTS and dtype == np.float64
-    solver = "newton-cholesky" if few or solver == "newton-cholesky" else "newton-cg"
-    return {**tightened(spec, dtype, 1e-8, 100), "solver": solver}
+        return stricter_stopping(spec, dtype, 1e-8, 1_000_000)
+    is_small = _count_coefficients(data) <= _MAX_CHOLESKY_COEFFICIENTS and dtype == np.float64
+    solver = "newton-cholesky" if is_small or solver == "newton-cholesky" else "newton-cg"
+    return {**stricter_stopping(spec, dtype, 1e-8, 100), "solver": solver}
 
 
-@cache
-def _proven() -> bool:
-    return all(reproduces(serve_by_lbfgs, LogisticRegression(tol=1e-3), count) for count in (2, 3))
+@self_check("this scikit-learn or SciPy runs L-BFGS in another way")
+def lbfgs_check() -> bool:
+    """Compare with plain fits, of two classes and of three."""
+    return all(
+        matches_on_sample(fit_by_lbfgs, LogisticRegression(tol=1e-3), n_classes)
+        for n_classes in (2, 3)
+    )

@@ -1,8 +1,7 @@
-"""A fold's rows as logistic regression takes them."""
+"""A LogisticRegression's rows and penalty, validated as its own ``fit`` validates them."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
@@ -10,49 +9,51 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from foldwise._compat.linear import _check_sample_weight, _check_solver
-from foldwise._rules.linear.base import Array, blank
+from foldwise._rules.linear.base import unfitted_copy
+from foldwise._utils.typing import Array, Estimator, IntArray, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec, freeze
 
-# Only beside small folds does validation count; the engine keeps as many alive anyway.
-_KEPT_BYTES = 4 << 20
+# A rough estimate. Validation is a large share of a fit only on small folds, so only those are
+# cached; the engine keeps that much data alive anyway.
+_MAX_CACHED_BYTES = 4 << 20
 
 
-class Labelled(NamedTuple):
-    """Validated rows, each one's position among the classes, and its weight with its class's."""
+class ClassificationData(NamedTuple):
+    """Validated rows, their classes as indices, and their sample weights times class weights."""
 
-    probe: Any
-    X: Any
-    codes: Array
+    validator: Estimator
+    X: MatrixLike
+    codes: IntArray
     weights: Array | None
 
     @property
     def n_classes(self) -> int:
         """The number of classes."""
-        return len(self.probe.classes_)
+        return len(self.validator.classes_)
 
 
-def labelled(spec: Spec, training: Training) -> Labelled:
-    """Validate the fold, or recall a small one that another group has validated."""
+def classification_data(spec: Spec, training: Training) -> ClassificationData:
+    """Validate the fold, or reuse a small one that another group has validated."""
     X, y = training.X, training.y
-    if type(X) is not np.ndarray or training.fit_params or X.nbytes > _KEPT_BYTES:
+    if type(X) is not np.ndarray or training.fit_params or X.nbytes > _MAX_CACHED_BYTES:
         return _validate(spec, training)
     # An entry holds its arrays, so that their addresses are not used again.
-    kept = training.memo.setdefault(__name__, {})
+    cache = training.memo.setdefault(__name__, {})
     key = id(X), id(y), freeze(spec.params["class_weight"])
-    entry = kept.get(key)
+    entry = cache.get(key)
     if entry is None:
-        if len(kept) * X.nbytes > _KEPT_BYTES:
-            kept.clear()
-        entry = kept[key] = _validate(spec, training), X, y
-    rows: Labelled = entry[0]
-    return rows
+        if len(cache) * X.nbytes > _MAX_CACHED_BYTES:
+            cache.clear()
+        entry = cache[key] = _validate(spec, training), X, y
+    data: ClassificationData = entry[0]
+    return data
 
 
-def _validate(spec: Spec, training: Training) -> Labelled:
-    probe, weights = blank(spec), training.fit_params.get("sample_weight")
+def _validate(spec: Spec, training: Training) -> ClassificationData:
+    validator, weights = unfitted_copy(spec), training.fit_params.get("sample_weight")
     X, y = validate_data(
-        probe,
+        validator,
         training.X,
         training.y,
         accept_sparse="csr",
@@ -60,28 +61,28 @@ def _validate(spec: Spec, training: Training) -> Labelled:
         order="C",
     )
     check_classification_targets(y)
-    classes = probe.classes_ = np.unique(y)
+    classes = validator.classes_ = np.unique(y)
     if len(classes) < 2:
         raise StepAside("the training rows hold a single class")
     codes = classes.searchsorted(y)
-    if weights is not None or probe.class_weight is not None:
+    if weights is not None or validator.class_weight is not None:
         weights = _check_sample_weight(weights, X, dtype=np.float64, copy=True)
-    if probe.class_weight is not None:
-        by_class = compute_class_weight(
-            probe.class_weight, classes=classes, y=y, sample_weight=weights
+    if validator.class_weight is not None:
+        class_weights = compute_class_weight(
+            validator.class_weight, classes=classes, y=y, sample_weight=weights
         )
-        weights *= by_class[codes]
-    return Labelled(probe, X, codes, weights)
+        weights *= class_weights[codes]
+    return ClassificationData(validator, X, codes, weights)
 
 
 class Penalty(NamedTuple):
     """The ``C`` that takes effect, infinite for no penalty, and the L1 share."""
 
-    C: Any
+    C: float
     l1_ratio: float
 
 
-def read_penalty(params: Mapping[str, Any]) -> Penalty:
+def read_penalty(params: Params) -> Penalty:
     """Return the penalty, or raise `StepAside` if ``fit`` would refuse the parameters."""
     name, ratio = params["penalty"], params["l1_ratio"]
     if name == "deprecated":
@@ -96,19 +97,21 @@ def read_penalty(params: Mapping[str, Any]) -> Penalty:
     return Penalty(np.inf if name is None else params["C"], float(ratio))
 
 
-def warn_of_spelling(spec: Spec) -> None:
+def emit_parameter_warnings(spec: Spec) -> None:
     """Issue the warnings that ``fit`` has for the parameters, by letting it run up to the data."""
     params = spec.params
     usual = params["penalty"] == "deprecated" and params["n_jobs"] is None
     if not usual or params["l1_ratio"] is None or params["C"] == np.inf:
-        with suppress(_ReachedData):
-            blank(spec).fit(_Tripwire(), [0])
+        with suppress(_FitReachedData):
+            unfitted_copy(spec).fit(_RaisingInput(), [0])
 
 
-class _ReachedData(Exception):
-    """``fit`` has done with its parameters."""
+class _FitReachedData(Exception):
+    """``fit`` has checked its parameters and begun to read the data."""
 
 
-class _Tripwire:
-    def __array__(self, *args: Any, **keywords: Any) -> Any:
-        raise _ReachedData
+class _RaisingInput:
+    """An ``X`` that stops ``fit`` as soon as it is read."""
+
+    def __array__(self, *args: object, **keywords: object) -> NoReturn:
+        raise _FitReachedData

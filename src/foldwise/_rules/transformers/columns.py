@@ -1,19 +1,31 @@
-"""The sharing rule for ColumnTransformer and FeatureUnion."""
+"""The sharing rule for ColumnTransformer and FeatureUnion.
+
+Either is a *composite*, and each transformer that it lists is a *branch*. A candidate's composite
+runs on proxies of its branches, which cache their outputs for the other candidates.
+"""
 
 import copy
 from collections import defaultdict, deque
 from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
+from foldwise._compat.sharing import _sklearn_output_config
+from foldwise._compat.transformers import _remainder
+from foldwise._rules.common import lent_seed, unseeded_parts
+from foldwise._utils.typing import (
+    ArrayLike,
+    Estimator,
+    MatrixLike,
+)
 from foldwise.sharing._trust import is_trusted
 from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.registry import ParameterValidator, rule_for
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
-from foldwise.sharing.spec import Spec, parts_of
+from foldwise.sharing.spec import Spec
 
-_LISTS = ("transformers", "transformer_list")
+_BRANCH_LISTS = ("transformers", "transformer_list")
 
 
 class BranchesRule(Rule):
@@ -23,7 +35,7 @@ class BranchesRule(Rule):
     """
 
     parameters = frozenset(
-        {*_LISTS, "force_int_remainder_cols", "n_jobs", "remainder", "sparse_threshold"}
+        {*_BRANCH_LISTS, "force_int_remainder_cols", "n_jobs", "remainder", "sparse_threshold"}
         | {"transformer_weights", "verbose", "verbose_feature_names_out"}
     )
     transforms = True
@@ -58,22 +70,22 @@ class BranchesRule(Rule):
         return None in seeds or bool(unseeded_parts(list(spec.params.values())))
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Tell whether a lone fit gains, as it does if some branch's does."""
-        parts = [each for each in _branches(spec).values() if type(each) is Spec]
+        """Refit by the rule if some branch's own rule refits it."""
+        parts = [part for part in _branches(spec).values() if type(part) is Spec]
         return any(
-            (rule := rule_for(type(each.template))) and rule.refits(each, terms) for each in parts
+            (rule := rule_for(type(part.template))) and rule.refits(part, terms) for part in parts
         )
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time as that of encoding every column."""
+        """Estimate roughly the time of encoding every column."""
         return 5e-3 + 2e-7 * shape[0] * shape[1]
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
-        """Run each composite on stand-ins that remember their branch's output."""
+        """Run each composite on proxies that cache their branch's output."""
         if training.fit_params:
             raise StepAside("fit takes a keyword")
         if len(specs) == 1 and not self.refits(specs[0], training.terms):
-            yield fit_seeded(specs[0].build(), training)
+            yield _fit_seeded(specs[0].build(), training)
             return
         members = range(len(specs))
         while members:
@@ -85,15 +97,15 @@ def _fit_within_budget(
 ) -> Generator[Fitted, None, int]:
     """Yield composites until their branches' outputs outgrow the budget. Return how many."""
     branches = {
-        name: Branch(replace(training, seed=training.seed + 1000 * offset))
+        name: _BranchCache(replace(training, seed=training.seed + 1000 * offset))
         for offset, name in enumerate(_branches(specs[0]))
     }
-    composites = deque(_Composite(member, specs[member], branches) for member in members)
+    composites = deque(_FittedComposite(member, specs[member], branches) for member in members)
     while composites:
         yield composites.popleft().fit(training)
         # One output of each branch is needed in any case.
         if (
-            sum(branch.spare_bytes for branch in branches.values())
+            sum(branch.extra_bytes for branch in branches.values())
             > training.memory.cache_bytes // 2
         ):
             break
@@ -103,7 +115,7 @@ def _fit_within_budget(
 
 
 def _list_name(spec: Spec) -> str:
-    return next(name for name in _LISTS if name in spec.params)
+    return next(name for name in _BRANCH_LISTS if name in spec.params)
 
 
 def _branches(spec: Spec) -> dict[str, Any]:
@@ -126,44 +138,44 @@ def _branches(spec: Spec) -> dict[str, Any]:
     }
 
 
-class _Composite(Fitted):
-    """One candidate's composite, with a `Variant` in place of each transformer."""
+class _FittedComposite(Fitted):
+    """One candidate's composite, with a `_BranchProxy` in place of each transformer."""
 
-    def __init__(self, member: int, spec: Spec, branches: dict[str, Branch]) -> None:
+    def __init__(self, member: int, spec: Spec, branches: dict[str, "_BranchCache"]) -> None:
         self.members, self._spec = (member,), spec
         parts = {
-            name: branches[name].variant(part) if isinstance(part, Spec) else part
+            name: branches[name].proxy(part) if isinstance(part, Spec) else part
             for name, part in _branches(spec).items()
         }
-        self._variants = [part for part in parts.values() if isinstance(part, Variant)]
+        self._proxies = [part for part in parts.values() if isinstance(part, _BranchProxy)]
         settings = {name: spec.params[name] for name in spec.template.get_params(deep=False)}
         listed = _list_name(spec)
         settings[listed] = [(name, parts[name], *rest) for name, _, *rest in settings[listed]]
         if "remainder" in settings:
             settings["remainder"] = parts["remainder"]
-        # Not a clone, which would copy every branch; and stand-ins must stay in this process.
+        # Not a clone, which would copy every branch; and proxies must stay in this process.
         self._model = type(spec.template)(**{**settings, "n_jobs": 1})
-        if output := vars(spec.template).get("_sklearn_output_config"):
-            self._model._sklearn_output_config = output
-        self._rows: Any = None
+        if output := _sklearn_output_config(spec.template, None):
+            _sklearn_output_config.set(self._model, output)
+        self._training_output: MatrixLike = None
 
     def fit(self, training: Training) -> Fitted:
-        self._rows = self._model.fit_transform(training.X, training.y)
+        self._training_output = self._model.fit_transform(training.X, training.y)
         return self
 
     @property
-    def classes(self) -> Any:
+    def classes(self) -> NoReturn:
         raise AttributeError("classes")
 
-    def transformed(self, position: int) -> Any:
-        return self._rows
+    def transformed(self, position: int) -> MatrixLike:
+        return self._training_output
 
-    def respond(self, method: str, X: Any) -> Any:
-        for variant in self._variants:
-            variant.subject = X
+    def respond(self, method: str, X: MatrixLike) -> Sequence[MatrixLike]:
+        for proxy in self._proxies:
+            proxy.composite_input = X
         return [self._model.transform(X)]
 
-    def estimator(self, position: int) -> Any:
+    def estimator(self, position: int) -> Estimator:
         model = self._spec.build()
         learned = {
             name: value
@@ -171,34 +183,20 @@ class _Composite(Fitted):
             if name not in vars(model) or name == "transformer_list"
         }
         vars(model).update(copy.deepcopy(learned))
-        if "_remainder" in learned:
-            model._remainder = ("remainder", model.remainder, model._remainder[2])
+        if _remainder.name in learned:
+            _remainder.set(model, ("remainder", model.remainder, _remainder(model)[2]))
         return model
 
 
-def fit_seeded(model: Any, training: Training) -> Fitted:
+def _fit_seeded(model: Estimator, training: Training) -> Fitted:
     """Fit a trusted transformer, with the fold's seed in place of each ``random_state=None``."""
-    unseeded = unseeded_parts(model)
-    for offset, part in enumerate(unseeded):
-        part.random_state = _LentSeed(training.seed + offset)
-    rows = model.fit_transform(training.X, training.y)
-    for part in parts_of(model) if unseeded else ():
-        if isinstance(vars(part).get("random_state"), _LentSeed):
-            part.random_state = None
-    return FittedEstimator(0, model, rows)
+    with lent_seed(model, training.seed):
+        output = model.fit_transform(training.X, training.y)
+    return FittedEstimator(0, model, output)
 
 
-def unseeded_parts(value: Any) -> list[Any]:
-    """Return the estimators in `value` that have ``random_state=None``."""
-    return [part for part in parts_of(value) if vars(part).get("random_state", 0) is None]
-
-
-class _LentSeed(int):
-    """A seed that can be told from a user's, even in the clones that a composite fits."""
-
-
-class Branch:
-    """The settings that a group's candidates give to one branch.
+class _BranchCache:
+    """The proxies of one branch: one for each setting that a group's candidates give to it.
 
     Parameters
     ----------
@@ -208,113 +206,118 @@ class Branch:
 
     def __init__(self, training: Training) -> None:
         self.training = training
-        self._variants: dict[Hashable, Variant] = {}
+        self._proxies: dict[Hashable, _BranchProxy] = {}
 
     @property
-    def spare_bytes(self) -> int:
-        """Roughly the memory that the variants' outputs hold, but for the largest."""
-        sizes = [variant.n_bytes for variant in self._variants.values()]
+    def extra_bytes(self) -> int:
+        """Roughly the memory that the proxies' outputs hold, except the largest."""
+        sizes = [proxy.n_bytes for proxy in self._proxies.values()]
         return sum(sizes) - max(sizes, default=0)
 
     def release(self) -> None:
-        """Forget the variants, which refer back, so that their outputs are freed at once."""
-        self._variants.clear()
+        """Break the reference cycle with the proxies, so that their outputs are freed at once."""
+        self._proxies.clear()
 
-    def variant(self, spec: Spec) -> "Variant":
-        """Return the one stand-in for all specs that equal this one."""
-        return self._variants.setdefault(spec.key(), Variant(self, spec))
+    def proxy(self, spec: Spec) -> "_BranchProxy":
+        """Return the one proxy for all specs that equal this one."""
+        return self._proxies.setdefault(spec.key(), _BranchProxy(self, spec))
 
-    def fit(self, wanted: "Variant", X: Any) -> None:
-        """Fit a variant on the branch's columns, and any others that its rule serves with it."""
+    def fit(self, wanted: "_BranchProxy", X: MatrixLike) -> None:
+        """Fit a proxy's spec on the branch's columns, and any others that its rule serves with it."""
         training = replace(self.training, X=X, origin=None)
         with suppress(StepAside):
-            for variant, fitted, position in self._by_rule(wanted, training):
-                variant.serve(fitted, position)
-                if wanted.fitted and self.spare_bytes > training.memory.cache_bytes // 2:
+            for proxy, fitted, position in self._fit_by_rule(wanted, training):
+                proxy.set_fitted(fitted, position)
+                if wanted.fitted and self.extra_bytes > training.memory.cache_bytes // 2:
                     break
         if wanted.fitted is None:
-            wanted.serve(fit_seeded(wanted.spec.build(), training), 0)
+            wanted.set_fitted(_fit_seeded(wanted.spec.build(), training), 0)
 
-    def _by_rule(
-        self, wanted: "Variant", training: Training
+    def _fit_by_rule(
+        self, wanted: "_BranchProxy", training: Training
     ) -> Iterator[tuple["Variant", Fitted, int]]:
-        rule, group = rule_for(type(wanted.spec.template)), self._group(wanted)
+        rule, group = rule_for(type(wanted.spec.template)), self._group_key(wanted)
         if rule is None or group is None:
             return
-        waiting = [variant for variant in self._variants.values() if variant.fitted is None]
-        together = [variant for variant in waiting if self._group(variant) == group]
-        for fitted in rule.fit([variant.spec for variant in together], training):
+        waiting = [proxy for proxy in self._proxies.values() if proxy.fitted is None]
+        together = [proxy for proxy in waiting if self._group_key(proxy) == group]
+        for fitted in rule.fit([proxy.spec for proxy in together], training):
             for position, member in enumerate(fitted.members):
                 yield together[member], fitted, position
 
-    def _group(self, variant: "Variant") -> Hashable:
-        kind: Any = type(variant.spec.template)
-        rule = rule_for(kind)
+    def _group_key(self, proxy: "_BranchProxy") -> Hashable:
+        cls = type(proxy.spec.template)
+        rule = rule_for(cls)
         if rule is not None and rule.transforms:
             with suppress(StepAside):
-                ParameterValidator().check(rule, variant.spec)
-                return kind, rule.group(variant.spec, self.training.terms)
+                ParameterValidator().check(rule, proxy.spec)
+                return cls, rule.group(proxy.spec, self.training.terms)
         return None
 
 
-class Variant:
-    """Takes a transformer's place inside composites, and does each piece of work once.
+class _BranchProxy:
+    """Takes a transformer's place inside composites, and caches its fit and outputs.
 
     Attributes
     ----------
-    subject : object
-        What the composite is being asked to transform. A branch sees only a fresh cut of it.
+    composite_input : array-like
+        What the composite is being asked to transform. It keys the cached outputs, since a branch
+        is handed a new slice of it each time.
     """
 
-    def __init__(self, branch: Branch, spec: Spec) -> None:
+    def __init__(self, branch: _BranchCache, spec: Spec) -> None:
         self.spec = spec
         self.fitted: Fitted | None = None
         self.position = self.n_bytes = 0
-        self.subject: Any = None
+        self.composite_input: MatrixLike = None
         self._branch = branch
-        self._rows: Any = None
-        self._outputs: dict[int, tuple[Any, Any]] = {}
+        self._training_output: MatrixLike = None
+        self._outputs: dict[int, tuple[MatrixLike, MatrixLike]] = {}
 
-    def serve(self, fitted: Fitted, position: int) -> None:
+    def set_fitted(self, fitted: Fitted, position: int) -> None:
         """Take this member of a batch as the fitted transformer."""
-        self._rows = fitted.transformed(position)
-        self.fitted, self.position, self.n_bytes = fitted, position, count_bytes(self._rows)
+        self._training_output = fitted.transformed(position)
+        self.fitted, self.position, self.n_bytes = (
+            fitted,
+            position,
+            count_bytes(self._training_output),
+        )
 
-    def __sklearn_clone__(self) -> "Variant":
+    def __sklearn_clone__(self) -> "_BranchProxy":
         return self
 
-    def __deepcopy__(self, memo: Any) -> Any:
+    def __deepcopy__(self, memo: object) -> Estimator:
         """Turn into the real transformer, so that a deep copy of a composite is a genuine one."""
         return self.spec.build() if self.fitted is None else copy.deepcopy(self._estimator())
 
-    def fit(self, X: Any, y: Any = None) -> "Variant":
+    def fit(self, X: MatrixLike, y: ArrayLike = None) -> "_BranchProxy":
         """Fit the branch. A composite wants this method of its ``remainder``."""
         self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: MatrixLike, y: ArrayLike = None) -> MatrixLike:
         """Return the branch's training output."""
         if self.fitted is None:
             self._branch.fit(self, X)
-        return _lend(self._rows)
+        return _protect_columns(self._training_output)
 
-    def transform(self, X: Any) -> Any:
-        """Return the branch's output for `subject`, of which `X` is its part."""
+    def transform(self, X: MatrixLike) -> MatrixLike:
+        """Return the branch's output for `composite_input`, of which `X` is its part."""
         assert self.fitted is not None
-        if id(self.subject) not in self._outputs:
+        if id(self.composite_input) not in self._outputs:
             output = self.fitted.respond("transform", X)[self.position]
-            self._outputs[id(self.subject)] = self.subject, output
-        return _lend(self._outputs[id(self.subject)][1])
+            self._outputs[id(self.composite_input)] = self.composite_input, output
+        return _protect_columns(self._outputs[id(self.composite_input)][1])
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
+    def get_feature_names_out(self, input_features: ArrayLike = None) -> ArrayLike:
         """Return the real transformer's names."""
         return self._estimator().get_feature_names_out(input_features)
 
-    def _estimator(self) -> Any:
+    def _estimator(self) -> Estimator:
         assert self.fitted is not None
         return self.fitted.estimator(self.position)
 
 
-def _lend(output: Any) -> Any:
+def _protect_columns(output: MatrixLike) -> MatrixLike:
     """Protect a data frame, whose columns a composite renames in place."""
     return copy.copy(output) if hasattr(output, "columns") else output

@@ -1,20 +1,26 @@
-"""The rule for OneHotEncoder and OrdinalEncoder on pandas frames."""
+"""The sharing rule for OneHotEncoder and OrdinalEncoder on pandas frames."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import get_config
 
+from foldwise._compat.sharing import _sklearn_output_config
+from foldwise._utils.typing import (
+    DataFrame,
+    Estimator,
+    IntArray,
+    MatrixLike,
+)
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
-# On fewer rows, the encoder's time goes into its checks, which are made here too.
-_FEWEST_ROWS = 500
+# A rough estimate. On fewer rows, an encoder's time goes into validation, which is not saved.
+_MIN_ROWS = 500
 
 # For each column: its rows' codes, and the values that they stand for.
-Factors = list[tuple[NDArray[np.intp], list[Any]]]
+ColumnCodes = list[tuple[IntArray, list[Any]]]
 
 
 class CategoriesRule(Rule):
@@ -51,89 +57,98 @@ class CategoriesRule(Rule):
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Encode from the columns' codes, if they can be had."""
         X = training.X
-        large = hasattr(X, "iloc") and len(X) >= _FEWEST_ROWS and not training.fit_params
-        factors = _factorise(X) if large else None
+        large = hasattr(X, "iloc") and len(X) >= _MIN_ROWS and not training.fit_params
+        column_codes = _factorise(X) if large else None
         for member, spec in enumerate(specs):
             encoder = spec.build()
-            if factors is None or _makes_frames(encoder):
+            if column_codes is None or _outputs_frames(encoder):
                 output = encoder.fit_transform(X, training.y, **training.fit_params)
                 yield FittedEstimator(member, encoder, output)
             else:
-                yield _Encoder(member, encoder, X, factors)
+                yield _FittedEncoder(member, encoder, X, column_codes)
 
 
-def _makes_frames(encoder: Any) -> bool:
-    own = vars(encoder).get("_sklearn_output_config", {})
+def _outputs_frames(encoder: Estimator) -> bool:
+    own = _sklearn_output_config(encoder, {})
     return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
 
-def _factorise(frame: Any) -> Factors | None:
-    """Return the codes of a frame of texts and whole numbers, none missing; else None."""
-    factors = []
+def _factorise(frame: DataFrame) -> ColumnCodes | None:
+    """Return the codes of a frame of strings and integers, none missing; else None."""
+    column_codes = []
     for _, column in frame.items() if frame.ndim == 2 else ():
         codes, distinct = column.factorize()
         values = distinct.tolist()
-        whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
-        if codes.min() < 0 or not (whole or all(type(each) is str for each in values)):
+        is_integer = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
+        if codes.min() < 0 or not (is_integer or all(type(value) is str for value in values)):
             return None
         # pandas compares objects as C strings, which end at a NUL.
         if column.dtype == object and not (distinct.to_numpy()[codes] == column.to_numpy()).all():
             return None
-        factors.append((codes, values))
-    return factors or None
+        column_codes.append((codes, values))
+    return column_codes or None
 
 
-class _Encoder(FittedEstimator):
-    def __init__(self, member: int, encoder: Any, X: Any, factors: Factors) -> None:
+class _FittedEncoder(FittedEstimator):
+    """An encoder fitted on a sample of rows, whose outputs are built from the columns' codes."""
+
+    def __init__(
+        self, member: int, encoder: Estimator, X: MatrixLike, column_codes: ColumnCodes
+    ) -> None:
         # Codes are given out in order of appearance, so a running maximum rises at each new one.
-        firsts = [
+        first_rows = [
             np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-            for codes, _ in factors
+            for codes, _ in column_codes
         ]
-        sample = X.take(np.unique(np.concatenate(firsts)))
+        sample = X.take(np.unique(np.concatenate(first_rows)))
         self._encoder, self._columns = encoder.fit(sample), X.columns
         sparse = getattr(encoder, "sparse_output", False)
         self._sparse_type = type(encoder.transform(sample[:1])) if sparse else None
-        self._places = [
-            {value: place for place, value in enumerate(known.tolist())}
+        self._category_indices = [
+            {value: index for index, value in enumerate(known.tolist())}
             for known in encoder.categories_
         ]
-        super().__init__(member, encoder, self._encode(self._look_up(factors)))
+        super().__init__(member, encoder, self._encode(self._look_up(column_codes)))
 
-    def respond(self, method: str, X: Any) -> Any:
-        factors = _factorise(X) if hasattr(X, "iloc") and self._columns.equals(X.columns) else None
-        places = None if factors is None else self._look_up(factors)
-        # What else becomes of an unknown category is for the encoder to say.
+    def respond(self, method: str, X: MatrixLike) -> Sequence[MatrixLike]:
+        column_codes = (
+            _factorise(X) if hasattr(X, "iloc") and self._columns.equals(X.columns) else None
+        )
+        indices = None if column_codes is None else self._look_up(column_codes)
+        # Any other handling of unknown categories is left to the encoder.
         ignores = self._encoder.handle_unknown == "ignore" and self._encoder.drop is None
-        if places is None or (places.min() < 0 and not ignores):
+        if indices is None or (indices.min() < 0 and not ignores):
             return super().respond(method, X)
-        return [self._encode(places)]
+        return [self._encode(indices)]
 
-    def _look_up(self, factors: Factors) -> NDArray[np.intp]:
-        """Return each value's place among its column's categories, or -1."""
+    def _look_up(self, column_codes: ColumnCodes) -> IntArray:
+        """Return each value's index among its column's categories, or -1."""
         columns = [
-            np.array([places.get(value, -1) for value in values])[codes]
-            for (codes, values), places in zip(factors, self._places, strict=True)
+            np.array([indices.get(value, -1) for value in values])[codes]
+            for (codes, values), indices in zip(column_codes, self._category_indices, strict=True)
         ]
         return np.stack(columns, axis=1)
 
-    def _encode(self, places: NDArray[np.intp]) -> Any:
+    def _encode(self, indices: IntArray) -> MatrixLike:
         encoder = self._encoder
         if not hasattr(encoder, "drop_idx_"):
-            return places.astype(encoder.dtype)
-        widths, kept = np.array([len(each) for each in self._places]), places >= 0
+            return indices.astype(encoder.dtype)
+        widths, kept = np.array([len(known) for known in self._category_indices]), indices >= 0
         if encoder.drop_idx_ is not None:
             dropped = np.array(
-                [w if at is None else at for at, w in zip(encoder.drop_idx_, widths, strict=True)]
+                [
+                    width if i is None else i
+                    for i, width in zip(encoder.drop_idx_, widths, strict=True)
+                ]
             )
-            kept &= places != dropped
-            places, widths = places - (places > dropped), widths - (dropped < widths)
-        columns, shape = places + (widths.cumsum() - widths), (len(places), widths.sum())
+            kept &= indices != dropped
+            indices, widths = indices - (indices > dropped), widths - (dropped < widths)
+        columns, shape = indices + (widths.cumsum() - widths), (len(indices), widths.sum())
         if self._sparse_type is None:
             dense = np.zeros(shape, dtype=encoder.dtype)
             dense.ravel()[(columns + shape[1] * np.arange(shape[0])[:, None])[kept]] = 1
             return dense
-        index = np.int32 if kept.size < 2**31 else np.int64
-        starts = np.append(0, kept.sum(axis=1).cumsum()).astype(index)
-        ones = np.ones(starts[-1], dtype=encoder.dtype)
-        return self._sparse_type((ones, columns[kept].astype(index), starts), shape=shape)
+        index_dtype = np.int32 if kept.size < 2**31 else np.int64
+        indptr = np.append(0, kept.sum(axis=1).cumsum()).astype(index_dtype)
+        ones = np.ones(indptr[-1], dtype=encoder.dtype)
+        return self._sparse_type((ones, columns[kept].astype(index_dtype), indptr), shape=shape)

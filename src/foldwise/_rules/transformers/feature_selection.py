@@ -6,6 +6,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+from foldwise._compat.transformers import _check_params
 from foldwise.sharing.rule import (
     Fitted,
     FittedEstimator,
@@ -17,27 +18,27 @@ from foldwise.sharing.rule import (
 )
 from foldwise.sharing.spec import Spec, library_name
 
-_SHARED = ("k", "percentile")
-_RANDOM = ("mutual_info_classif", "mutual_info_regression")
-_KNOWN = ("chi2", "f_classif", "f_regression", "r_regression", *_RANDOM)
+_SIZE_PARAMS = ("k", "percentile")
+_RANDOM_SCORE_FUNCS = ("mutual_info_classif", "mutual_info_regression")
+_KNOWN_SCORE_FUNCS = ("chi2", "f_classif", "f_regression", "r_regression", *_RANDOM_SCORE_FUNCS)
 
 
 class SelectionRule(Rule):
     """Reads every ``k`` or ``percentile`` off one ``scores_``."""
 
-    parameters = frozenset({*_SHARED, "score_func"})
+    parameters = frozenset({*_SIZE_PARAMS, "score_func"})
     transforms = True
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by the scoring function, if it is known to leave its input alone."""
         name, keywords = _identify(spec.params["score_func"])
-        if name not in _KNOWN:
+        if name not in _KNOWN_SCORE_FUNCS:
             raise StepAside("score_func is not one of scikit-learn's")
         if not keywords.get("copy", True):
             raise StepAside("score_func is set to overwrite its input")
         if not isinstance(keywords.get("random_state"), Integral | None):
             raise StepAside("score_func has a generator, which scoring advances")
-        return spec.key(_SHARED)
+        return spec.key(_SIZE_PARAMS)
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
@@ -45,20 +46,20 @@ class SelectionRule(Rule):
 
     def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
         """Name the size, if it varies."""
-        return serves_every("one scoring of the columns", specs, _SHARED)
+        return serves_every("one scoring of the columns", specs, _SIZE_PARAMS)
 
     def draws(self, spec: Spec) -> bool:
         """Tell whether the scores are of mutual information, with unseeded noise."""
         name, keywords = _identify(spec.params["score_func"])
-        return name in _RANDOM and keywords.get("random_state") is None
+        return name in _RANDOM_SCORE_FUNCS and keywords.get("random_state") is None
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time; mutual information takes a neighbour search for each column."""
-        slow = _identify(spec.params["score_func"])[0] in _RANDOM
+        """Estimate roughly the time; mutual information takes a neighbour search for each column."""
+        slow = _identify(spec.params["score_func"])[0] in _RANDOM_SCORE_FUNCS
         return 1e-3 + shape[1] * (1e-3 + 3e-6 * shape[0] if slow else 1e-8 * shape[0])
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
@@ -71,10 +72,12 @@ class SelectionRule(Rule):
         scored.score_func = function
         for member, spec in enumerate(specs):
             model = copy.deepcopy(scored) if training.terms.needs_estimators else copy.copy(scored)
-            vars(model).update({key: spec.params[key] for key in _SHARED if key in spec.params})
+            vars(model).update(
+                {key: spec.params[key] for key in _SIZE_PARAMS if key in spec.params}
+            )
             if member:
                 # It warns of a k that is too large, and looks at nothing but the width.
-                model._check_params(scored.scores_[None], None)
+                _check_params(model)(scored.scores_[None], None)
             yield FittedEstimator(member, model, model.transform(training.X))
 
 

@@ -1,6 +1,6 @@
 """scikit-learn's coordinate descent, on rows that are validated and centred once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -15,130 +15,141 @@ from foldwise._compat.linear import (
     _pre_fit,
     _set_order,
 )
-from foldwise._rules.linear.base import Array, Kin, Solution, blank
+from foldwise._rules.common import seed_or_default
+from foldwise._rules.linear.base import LinearGroup, Solution, unfitted_copy
+from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import Fitted, StepAside, Training
 from foldwise.sharing.spec import Spec
 
 # The solver takes a seed from it, which cyclic descent never uses.
 _UNUSED_GENERATOR = np.random.RandomState(0)
-_PATIENCE = 10
-# A column whose slope is this near the penalty is likely to pass it.
-_NEARLY = 0.9
+# A cold start needs more iterations to get as far as a chain of warm starts.
+_MAX_ITER_FACTOR = 10
+# A column joins the working set if its gradient is at least this share of the L1 penalty.
+_WORKING_SET_THRESHOLD = 0.9
 
 
-def penalties(params: Mapping[str, Any], weight: float) -> tuple[Any, Any]:
+def l1_l2_penalties(params: Params, weight: float) -> tuple[float, float]:
     """Return the L1 and L2 penalties on a sum of squares over rows of this total weight."""
     alpha, ratio = params["alpha"], params.get("l1_ratio", 1.0)
     return alpha * ratio * weight, alpha * (1.0 - ratio) * weight
 
 
-def paths(specs: Sequence[Spec]) -> list[list[int]]:
+def regularisation_paths(specs: Sequence[Spec]) -> list[list[int]]:
     """Return the specs' positions, for each ``l1_ratio``, from the largest alpha down."""
-    found: dict[float, list[int]] = {}
-    for at in sorted(range(len(specs)), key=lambda at: -specs[at].params["alpha"]):
-        found.setdefault(specs[at].params.get("l1_ratio", 1.0), []).append(at)
-    return list(found.values())
+    by_l1_ratio: dict[float, list[int]] = {}
+    for i in sorted(range(len(specs)), key=lambda i: -specs[i].params["alpha"]):
+        by_l1_ratio.setdefault(specs[i].params.get("l1_ratio", 1.0), []).append(i)
+    return list(by_l1_ratio.values())
 
 
-def serve_from_zero(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+def fit_from_zero(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     """Yield the models that plain fits would give, to the bit."""
-    probe = blank(specs[0])
-    problem = _from_rows(probe, training, probe.precompute)
-    solutions = (problem.solve(at, spec.params, None) for at, spec in enumerate(specs))
-    return Kin(specs, probe, training.memory).batches(filter(None, solutions))
+    validator = unfitted_copy(specs[0])
+    descent = _prepare_fold(validator, training, validator.precompute)
+    solutions = (descent.solve(i, spec.params, None) for i, spec in enumerate(specs))
+    return LinearGroup(specs, validator, training.memory).batches(filter(None, solutions))
 
 
-def serve_warmly(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+def fit_warm_start(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     """Yield models that each start from the one before, and stop at their own ``tol``."""
-    probe = blank(specs[0])
-    problem = _from_rows(probe, training, False)
-    return Kin(specs, probe, training.memory, patient).batches(problem.follow(specs))
+    validator = unfitted_copy(specs[0])
+    descent = _prepare_fold(validator, training, False)
+    return LinearGroup(specs, validator, training.memory, with_more_iterations).batches(
+        descent.solve_paths(specs)
+    )
 
 
-def patient(spec: Spec) -> dict[str, Any]:
+def with_more_iterations(spec: Spec) -> dict[str, Any]:
     """Return the parameters that let a cold start, as in the refit, get as far as a warm one."""
-    return {"max_iter": _PATIENCE * spec.params["max_iter"]}
+    return {"max_iter": _MAX_ITER_FACTOR * spec.params["max_iter"]}
 
 
 @dataclass
-class Descent:
-    """One fold, in the form that the solver takes.
+class CoordinateDescent:
+    """One fold, in the form that scikit-learn's ``enet_path`` hands to its compiled solvers.
 
     Attributes
     ----------
     X : array or sparse matrix
-        By columns. If dense, it is centred and weighted; beside `cross`, it is the Gram matrix.
-    weight : int
+        Column-major. If dense, it is centred and weighted. If `Xy` is given, the Gram matrix.
+    weight : float
         The number of rows, or their total weight.
     means : tuple or None
         Of the features and of the target, if there is an intercept.
+    Xy : ndarray or None
+        The features' products with the target.
     """
 
-    X: Any
+    X: MatrixLike
     y: Array
-    weight: Any
-    means: tuple[Array, Any] | None
+    weight: float
+    means: tuple[Array, float] | None
     training: Training
-    cross: Array | None = None
+    Xy: Array | None = None
     row_weights: Array | None = None
 
-    def follow(self, specs: Sequence[Spec]) -> Iterator[Solution]:
+    def solve_paths(self, specs: Sequence[Spec]) -> Iterator[Solution]:
         """Solve each spec from the solution for the next larger alpha."""
-        for path in paths(specs):
+        for path in regularisation_paths(specs):
             start = np.zeros(self.X.shape[1], self.X.dtype)
-            for at in path:
-                if solution := self.solve(at, {**specs[at].params, **patient(specs[at])}, start):
+            for i in path:
+                if solution := self.solve(
+                    i, {**specs[i].params, **with_more_iterations(specs[i])}, start
+                ):
                     start = solution.coef
                     yield solution
 
-    def solve(self, member: int, params: Mapping[str, Any], start: Array | None) -> Solution | None:
+    def solve(self, member: int, params: Params, start: Array | None) -> Solution | None:
         """Descend from `start`, or from zero as a plain fit does. None if that is not finite."""
         self.training.thread_pool.raise_if_cancelled()
         coef = np.zeros(self.X.shape[1], self.X.dtype) if start is None else start.copy()
-        if start is None or self.cross is not None:
+        if start is None or self.Xy is not None:
             coef, gap, n_iter = self._descend(params, coef, None)
         else:
-            gap, n_iter = self._descend_by_parts(params, coef)
+            gap, n_iter = self._descend_on_working_set(params, coef)
         intercept = 0.0 if self.means is None else self.means[1] - self.means[0] @ coef
         if not (np.isfinite(coef).all() and np.isfinite(intercept)):
             return None
-        details = {"n_iter_": n_iter, "dual_gap_": self.X.dtype.type(gap / self.weight)}
-        return Solution(member, coef, intercept, details, n_iter >= params["max_iter"])
+        attributes = {"n_iter_": n_iter, "dual_gap_": self.X.dtype.type(gap / self.weight)}
+        return Solution(member, coef, intercept, attributes, n_iter >= params["max_iter"])
 
-    def _descend_by_parts(self, params: Mapping[str, Any], coef: Array) -> tuple[float, int]:
-        """Work on the columns that matter, until no other's slope beats the penalty."""
-        l1, _ = penalties(params, self.weight)
-        chosen = (coef != 0) | (self._slopes(coef) >= _NEARLY * l1)
+    def _descend_on_working_set(self, params: Params, coef: Array) -> tuple[float, int]:
+        """Descend on a growing set of columns, until no other's gradient exceeds the penalty."""
+        l1, _ = l1_l2_penalties(params, self.weight)
+        working_set = (coef != 0) | (self._abs_gradient(coef) >= _WORKING_SET_THRESHOLD * l1)
         gap, n_iter = 0.0, 0
-        while chosen.any():
-            coef[chosen], gap, n_iter = self._descend(params, coef[chosen], np.flatnonzero(chosen))
-            missed = (self._slopes(coef) > l1) & ~chosen
-            if n_iter >= params["max_iter"] or not missed.any():
+        while working_set.any():
+            coef[working_set], gap, n_iter = self._descend(
+                params, coef[working_set], np.flatnonzero(working_set)
+            )
+            violating = (self._abs_gradient(coef) > l1) & ~working_set
+            if n_iter >= params["max_iter"] or not violating.any():
                 break
-            chosen |= missed
+            working_set |= violating
         return gap, n_iter
 
-    def _slopes(self, coef: Array) -> Array:
+    def _abs_gradient(self, coef: Array) -> Array:
         residuals = self.y - self.X @ coef
         if scipy.sparse.issparse(self.X):
             # With an intercept, the weighted residuals then sum to zero, so no mean is left over.
             residuals += 0 if self.means is None else self.means[0] @ coef
             residuals *= 1 if self.row_weights is None else self.row_weights
-        slopes: Array = np.abs(self.X.T @ residuals)
-        return slopes
+        abs_gradient: Array = np.abs(self.X.T @ residuals)
+        return abs_gradient
 
     def _descend(
-        self, params: Mapping[str, Any], coef: Array, columns: Array | None
+        self, params: Params, coef: Array, columns: Array | None
     ) -> tuple[Array, float, int]:
         shuffled, generator = params["selection"] == "random", _UNUSED_GENERATOR
         if shuffled:
-            seed = params["random_state"]
-            generator = np.random.RandomState(self.training.seed if seed is None else seed)
+            seed = seed_or_default(params["random_state"], self.training)
+            generator = np.random.RandomState(seed)
         routine, *data = self._arguments(columns)
         limits = params["max_iter"], params["tol"]
         coef, gap, _, n_iter = routine(
             coef,
-            *penalties(params, self.weight),
+            *l1_l2_penalties(params, self.weight),
             *data,
             *limits,
             generator,
@@ -149,8 +160,8 @@ class Descent:
 
     def _arguments(self, columns: Array | None) -> tuple[Any, ...]:
         """Return the routine for this form of data, and the data on these columns, or on all."""
-        if self.cross is not None:
-            return _cd_fast.enet_coordinate_descent_gram, self.X, self.cross, self.y
+        if self.Xy is not None:
+            return _cd_fast.enet_coordinate_descent_gram, self.X, self.Xy, self.y
         X = self.X if columns is None else self.X[:, columns]
         if not scipy.sparse.issparse(X):
             return _cd_fast.enet_coordinate_descent, np.asfortranarray(X), self.y
@@ -160,11 +171,11 @@ class Descent:
         return routine, X.data, X.indices, X.indptr, self.y, self.row_weights, means
 
 
-def _from_rows(probe: Any, training: Training, precompute: bool) -> Descent:
-    """Validate, centre and weigh the rows as the estimator's own ``fit`` does."""
-    centred = probe.fit_intercept
+def _prepare_fold(validator: Estimator, training: Training, precompute: bool) -> CoordinateDescent:
+    """Validate, centre and weigh the rows as scikit-learn's ``ElasticNet.fit`` does."""
+    centred = validator.fit_intercept
     X, y = validate_data(
-        probe,
+        validator,
         training.X,
         training.y,
         accept_sparse="csc",
@@ -182,9 +193,9 @@ def _from_rows(probe: Any, training: Training, precompute: bool) -> Descent:
     if given is not None and not isinstance(given, Number):
         weights = _check_sample_weight(given, X, dtype=X.dtype)
         weights = weights * (len(y) / weights.sum())
-    X, y, X_mean, y_mean, _, gram, cross = _pre_fit(
+    X, y, X_mean, y_mean, _, gram, Xy = _pre_fit(
         X, y.astype(X.dtype), None, precompute, centred, not centred, True, weights
     )
     X, y = _set_order(X, y, order="F")
     means = (X_mean, y_mean) if centred else None
-    return Descent(X if cross is None else gram, y, len(y), means, training, cross, weights)
+    return CoordinateDescent(X if Xy is None else gram, y, len(y), means, training, Xy, weights)

@@ -1,25 +1,30 @@
-"""All that least squares needs from the rows: their means and their Gram matrix."""
+"""All that least squares needs from the rows: their means and their Gram matrix.
+
+A fold's are those of all the rows less those of the rows that it leaves out, where that is quicker.
+"""
 
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import _check_sample_weight
-from foldwise._rules.linear.base import Array, blank
+from foldwise._compat.linear import _check_sample_weight, _prepare_data
+from foldwise._rules.linear.base import unfitted_copy
+from foldwise._utils.typing import Array, ArrayLike, Estimator, IntArray, MatrixLike
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec
 
+# Rows are summed in blocks of about this many values, which fit the processor's cache.
 _CHUNK_VALUES = 1 << 16
 # A difference that keeps less than this share of a sum of squares has lost too many digits.
-_LEAST_KEPT = 1e-4
-Kept = TypeVar("Kept")
+_MIN_SHARE_AFTER_SUBTRACTION = 1e-4
+T = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -47,22 +52,22 @@ class Moments:
         return self.products[: self.n_features, : self.n_features]
 
     @property
-    def cross(self) -> Array:
+    def Xy(self) -> Array:
         """The products of features with targets."""
         return self.products[: self.n_features, self.n_features :]
 
 
-class Table:
+class RegressionData:
     """Validated rows of a least-squares problem. A classifier's targets are -1 and 1."""
 
-    def __init__(self, spec: Spec, X: Any, y: Any, weights: Any = None) -> None:
-        self.probe, self.centred = blank(spec), bool(spec.params["fit_intercept"])
-        if is_classifier(self.probe):
-            X, _, weights, y = classifier_data(self.probe, X, y, weights)
+    def __init__(self, spec: Spec, X: MatrixLike, y: ArrayLike, weights: ArrayLike = None) -> None:
+        self.validator, self.centred = unfitted_copy(spec), bool(spec.params["fit_intercept"])
+        if is_classifier(self.validator):
+            X, _, weights, y = prepare_classifier_data(self.validator, X, y, weights)
             weights = None if (weights == 1).all() else weights
         else:
-            kinds = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
-            X, y = validate_data(self.probe, X, y, multi_output=True, y_numeric=True, **kinds)
+            formats = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+            X, y = validate_data(self.validator, X, y, multi_output=True, y_numeric=True, **formats)
         self.X = X.tocsr() if scipy.sparse.issparse(X) else X
         self.dtype = np.float32 if X.dtype == np.float32 else np.float64
         self.target_shape: tuple[int, ...] = y.shape[1:]
@@ -82,7 +87,7 @@ class Table:
         means: Array = np.concatenate([weights @ self.X, weights @ self.Y]) / weights.sum()
         return means
 
-    def deviations(self, rows: Any) -> Array:
+    def deviations(self, rows: IntArray | slice) -> Array:
         """Return these rows less the means, each times the root of its weight."""
         X = self.X[rows]
         block = np.concatenate([X if isinstance(X, np.ndarray) else X.toarray(), self.Y[rows]], 1)
@@ -101,7 +106,7 @@ class Table:
         return Moments(weight, self.means, products, self.X.shape[1])
 
     def moments_without(self, rows: Array) -> Moments | None:
-        """Subtract some unweighted rows. None if rounding would swamp what the others hold."""
+        """Subtract some unweighted rows. None if cancellation would lose too many digits."""
         (all_sums, all_products), (sums, products) = self._totals, self._sums(rows)
         weight, means, products = len(self.Y) - len(rows), self.means, all_products - products
         if self.centred:
@@ -137,87 +142,93 @@ class Table:
 
 
 def _keeps_digits(difference: Array, minuend: Array) -> bool:
-    return bool((difference.diagonal() >= _LEAST_KEPT * minuend.diagonal()).all())
+    return bool((difference.diagonal() >= _MIN_SHARE_AFTER_SUBTRACTION * minuend.diagonal()).all())
 
 
-def classifier_data(probe: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
+def prepare_classifier_data(
+    validator: Estimator, X: MatrixLike, y: ArrayLike, weights: ArrayLike
+) -> tuple[MatrixLike, Array, Array, Array]:
     """Return a RidgeClassifier's validated rows, labels, weights and targets."""
-    X, y, weights, targets = probe._prepare_data(X, y, weights, probe.solver)
-    if y.ndim > 1 or len(probe.classes_) < 2:
+    X, y, weights, targets = _prepare_data(validator)(X, y, weights, validator.solver)
+    if y.ndim > 1 or len(validator.classes_) < 2:
         raise StepAside("the target has several columns of labels, or a single class")
     return X, y, weights, targets
 
 
-class Source:
+class GramSource:
     """Where a fold's moments come from: its own rows, or all the rows less those it leaves out.
 
     Attributes
     ----------
-    table : Table
+    table : RegressionData
         The fold's own rows if `left_out` is None, and otherwise all the rows.
+    left_out : ndarray or None
+        The rows to subtract.
     """
 
     def __init__(self, spec: Spec, training: Training) -> None:
         self._spec, self._training = spec, training
         self.left_out: Array | None = None
-        whole = self._whole()
-        if whole is not None:
-            self.left_out = self._complement(whole)
-        self.table = self.own if whole is None or self.left_out is None else whole
-        self.shape = len(self.table.Y), self.table.X.shape[1]
+        all_rows = self._all_rows()
+        if all_rows is not None:
+            self.left_out = self._rows_to_subtract(all_rows)
+        self.data = self.fold_data if all_rows is None or self.left_out is None else all_rows
+        self.shape = len(self.data.Y), self.data.X.shape[1]
 
     @cached_property
-    def own(self) -> Table:
+    def fold_data(self) -> RegressionData:
         """The fold's own rows."""
         training = self._training
-        return Table(self._spec, training.X, training.y, training.fit_params.get("sample_weight"))
+        return RegressionData(
+            self._spec, training.X, training.y, training.fit_params.get("sample_weight")
+        )
 
     def moments(self) -> Moments:
         """Return the moments of the fold's rows."""
         if self.left_out is None:
-            return self.own.moments
-        self.once("totals", lambda: self.table.moments)
-        return self.table.moments_without(self.left_out) or self.own.moments
+            return self.fold_data.moments
+        self.cached("totals", lambda: self.data.moments)
+        return self.data.moments_without(self.left_out) or self.fold_data.moments
 
-    def once(self, name: Hashable, compute: Callable[[], Kept]) -> Kept:
-        """Return what `compute` makes of all the rows: one thread works it out for all folds."""
+    def cached(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Return ``compute()``, a result on all the rows that one thread computes for all folds."""
         memo, params = self._training.memo, self._spec.params
-        key: Any = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
+        key = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
         if key not in memo:
             with memo.setdefault((key, "lock"), threading.Lock()):
                 if key not in memo:
                     memo[key] = compute()
-        kept: Kept = memo[key]
-        return kept
+        value: T = memo[key]
+        return value
 
-    def _whole(self) -> Table | None:
+    def _all_rows(self) -> RegressionData | None:
         origin = self._training.origin
         weighted = self._training.fit_params or self._spec.params.get("class_weight")
         if origin is None or weighted or scipy.sparse.issparse(origin.X):
             return None
 
-        def validated() -> Table | None:
+        def validated() -> RegressionData | None:
             try:
-                return Table(self._spec, origin.X, origin.y)
+                return RegressionData(self._spec, origin.X, origin.y)
             except ValueError:
                 return None  # The bad rows may be in no training set.
 
-        return self.once("table", validated)
+        return self.cached("data", validated)
 
-    def _complement(self, whole: Table) -> Array | None:
+    def _rows_to_subtract(self, all_rows: RegressionData) -> Array | None:
         """Return the rows to subtract, if that is right and is less work than adding the rest."""
         assert self._training.origin is not None
         train = np.asarray(self._training.origin.train)
-        if train.dtype.kind not in "iu" or 2 * len(train) <= len(whole.Y):
+        if train.dtype.kind not in "iu" or 2 * len(train) <= len(all_rows.Y):
             return None
-        outside = np.ones(len(whole.Y), dtype=bool)
+        outside = np.ones(len(all_rows.Y), dtype=bool)
         outside[train] = False
         left_out = np.flatnonzero(outside)
-        if len(left_out) + len(train) != len(whole.Y):
+        if len(left_out) + len(train) != len(all_rows.Y):
             return None  # Some rows are drawn twice.
-        if hasattr(whole.probe, "classes_"):
-            members = self.once("class sizes", lambda: _class_sizes(whole.Y))
-            if (_class_sizes(whole.Y[left_out]) == members).any():
+        if hasattr(all_rows.validator, "classes_"):
+            sizes = self.cached("class sizes", lambda: _class_sizes(all_rows.Y))
+            if (_class_sizes(all_rows.Y[left_out]) == sizes).any():
                 return None
         return left_out
 

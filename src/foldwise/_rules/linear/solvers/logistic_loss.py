@@ -1,36 +1,41 @@
-"""The logistic loss and its derivatives. Arrays run by output first; two classes make one."""
+"""The logistic loss and its derivatives.
+
+The first axis of an array is the output: one for each class, or a single one for two classes.
+"""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from foldwise._rules.linear.base import Array
-from foldwise._rules.linear.logistic_data import Labelled
+from foldwise._rules.linear.logistic_data import ClassificationData
+from foldwise._utils.typing import Array, MatrixLike
 from foldwise.sharing.rule import StepAside
 
+# Rows are summed in blocks of about this many values, which fit the processor's cache.
 _CHUNK_VALUES = 1 << 15
-# Sparse rows with a larger share of values are quicker to multiply as dense ones.
-_DENSE_SHARE = 0.25
-_LARGEST_EXPONENT = 700.0
+# A rough estimate. Sparse rows with a larger share of nonzeros are quicker to multiply as dense ones.
+_MAX_SPARSE_DENSITY = 0.25
+# exp overflows a little above this.
+_MAX_EXPONENT = 700.0
 
 
-class Design:
+class DesignMatrix:
     """The rows, with a last column that holds `constant` unless that is zero.
 
     If `centred`, dense columns lose their means, which only moves an unpenalised intercept.
     """
 
-    def __init__(self, X: Any, constant: float, centred: bool) -> None:
+    def __init__(self, X: MatrixLike, constant: float, centred: bool) -> None:
         n_rows, n_features = X.shape
         self.shape = n_rows, n_features + bool(constant)
         self.means = np.zeros(self.shape[1])
-        if scipy.sparse.issparse(X) and X.nnz > _DENSE_SHARE * n_rows * n_features:
+        if scipy.sparse.issparse(X) and X.nnz > _MAX_SPARSE_DENSITY * n_rows * n_features:
             X = X.toarray()
         self.is_dense = isinstance(X, np.ndarray)
         if self.is_dense:
-            self._rows: Any = np.empty(self.shape)
+            self._rows: MatrixLike = np.empty(self.shape)
             if centred:
                 self.means[:n_features] = np.ones(n_rows) @ X / n_rows
             np.subtract(X, self.means[:n_features], out=self._rows[:, :n_features])
@@ -43,22 +48,26 @@ class Design:
 
     def scores(self, coef: Array) -> Array:
         """Return the product of each output's coefficients with each row."""
-        return coef @ self._columns if self.is_dense else _times(self._rows, coef)
+        return coef @ self._columns if self.is_dense else _apply_to_rows(self._rows, coef)
 
-    def pull(self, by_row: Array) -> Array:
-        """Return the sum of the rows under each output's weights."""
-        return by_row @ self._rows if self.is_dense else _times(self._columns, by_row)
+    def rmatvec(self, row_weights: Array) -> Array:
+        """Return ``X.T @ weights`` for each output's weights."""
+        return (
+            row_weights @ self._rows
+            if self.is_dense
+            else _apply_to_rows(self._columns, row_weights)
+        )
 
-    def diagonals(self, by_row: Array) -> Array:
+    def gram_diagonals(self, row_weights: Array) -> Array:
         """Return the diagonal of the Gram matrix under each output's weights."""
-        return _times(self._squares, by_row)
+        return _apply_to_rows(self._squares, row_weights)
 
     def gram(self, weights: Array) -> Array:
         """Return the Gram matrix under weights that are not negative."""
         if not self.is_dense:
             weighted = self._rows.copy()
             weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
-            return (self._compressed_columns @ weighted).toarray()  # type: ignore[no-any-return]
+            return np.asarray((self._compressed_columns @ weighted).toarray())
         roots, width = np.sqrt(weights)[:, None], self.shape[1]
         gram, step = np.zeros((width, width)), max(_CHUNK_VALUES // width, 2 * width)
         for start in range(0, len(roots), step):
@@ -67,19 +76,19 @@ class Design:
         return gram
 
     @cached_property
-    def _squares(self) -> Any:
+    def _squares(self) -> MatrixLike:
         return self._columns**2 if self.is_dense else self._columns.power(2)
 
     @cached_property
-    def _compressed_columns(self) -> Any:
+    def _compressed_columns(self) -> MatrixLike:
         return self._columns.tocsr()
 
 
-def _times(matrix: Any, vectors: Array) -> Array:
+def _apply_to_rows(matrix: MatrixLike, vectors: Array) -> Array:
     return np.ascontiguousarray((matrix @ vectors.T).T)
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """Coefficients, the rows' scores and mean loss under them, and the rows' probabilities.
 
     For two classes, the probability is that of the wrong one.
@@ -91,32 +100,32 @@ class Point(NamedTuple):
     proba: Array
 
 
-class Likelihood:
+class LogisticLoss:
     """The weighted mean of the rows' negative log-likelihoods."""
 
-    def __init__(self, design: Design, rows: Labelled) -> None:
-        weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
-        self.design, self.total = design, float(weights.sum())
-        self._by_class = np.bincount(rows.codes, weights)
-        if not (weights.min() >= 0 and self._by_class.min() > 0):
+    def __init__(self, design: DesignMatrix, data: ClassificationData) -> None:
+        weights = np.ones(len(data.codes)) if data.weights is None else data.weights
+        self.design, self.total_weight = design, float(weights.sum())
+        self._class_weights = np.bincount(data.codes, weights)
+        if not (weights.min() >= 0 and self._class_weights.min() > 0):
             raise StepAside("some weights are negative, or a class has no weight")
-        self._weights = weights / self.total
-        self.n_outputs = 1 if rows.n_classes == 2 else rows.n_classes
-        self._wrong_sign = 1.0 - 2.0 * rows.codes
-        self._own_class = rows.codes * len(weights) + np.arange(len(weights))
+        self._weights = weights / self.total_weight
+        self.n_outputs = 1 if data.n_classes == 2 else data.n_classes
+        self._wrong_sign = 1.0 - 2.0 * data.codes
+        self._own_class = data.codes * len(weights) + np.arange(len(weights))
 
-    def origin(self, with_base_rates: bool) -> Point:
-        """Return the point without coefficients, and with the classes' shares as intercepts."""
+    def initial_iterate(self, with_intercept: bool) -> Iterate:
+        """Return zero coefficients, with intercepts that predict the classes' frequencies."""
         coef = np.zeros((self.n_outputs, self.design.shape[1]))
-        if with_base_rates:
-            logs = np.log(self._by_class)
+        if with_intercept:
+            logs = np.log(self._class_weights)
             coef[:, -1] = logs[1] - logs[0] if self.n_outputs == 1 else logs - logs.mean()
-        return self.at(coef, self.design.scores(coef))
+        return self.evaluate(coef, self.design.scores(coef))
 
-    def at(self, coef: Array, scores: Array) -> Point:
-        """Return the point with these coefficients and their scores."""
+    def evaluate(self, coef: Array, scores: Array) -> Iterate:
+        """Return the iterate with these coefficients and their scores."""
         if self.n_outputs == 1:
-            odds = np.exp(np.minimum(scores * self._wrong_sign, _LARGEST_EXPONENT))
+            odds = np.exp(np.minimum(scores * self._wrong_sign, _MAX_EXPONENT))
             sums = odds + 1
             losses = np.log(sums[0])
         else:
@@ -125,41 +134,41 @@ class Likelihood:
             sums = odds.sum(axis=0)
             losses = np.log(sums) - shifted.take(self._own_class)
         odds /= sums
-        return Point(coef, scores, float(losses @ self._weights), odds)
+        return Iterate(coef, scores, float(losses @ self._weights), odds)
 
-    def gradient(self, point: Point) -> Array:
+    def gradient(self, point: Iterate) -> Array:
         """Return the gradient by output and column."""
-        slopes = point.proba * self._weights
+        pointwise_gradient = point.proba * self._weights
         if self.n_outputs == 1:
-            slopes *= self._wrong_sign
+            pointwise_gradient *= self._wrong_sign
         else:
-            slopes.reshape(-1)[self._own_class] -= self._weights
-        return self.design.pull(slopes)
+            pointwise_gradient.reshape(-1)[self._own_class] -= self._weights
+        return self.design.rmatvec(pointwise_gradient)
 
-    def curvature(self, point: Point) -> Array:
+    def curvature(self, point: Iterate) -> Array:
         """Return the second derivative in each score."""
         curvature: Array = point.proba * (1 - point.proba) * self._weights
         return curvature
 
-    def bend(self, point: Point, curvature: Array, change: Array) -> Array:
-        """Return the Hessian's product with a step that changes the scores by `change`."""
+    def hessian_product(self, point: Iterate, curvature: Array, score_change: Array) -> Array:
+        """Return the Hessian's product with a step that changes the scores by `score_change`."""
         if self.n_outputs == 1:
-            return self.design.pull(curvature * change)
-        moved = change - np.einsum("kn,kn->n", point.proba, change)
-        moved *= point.proba
-        moved *= self._weights
-        return self.design.pull(moved)
+            return self.design.rmatvec(curvature * score_change)
+        pointwise = score_change - np.einsum("kn,kn->n", point.proba, score_change)
+        pointwise *= point.proba
+        pointwise *= self._weights
+        return self.design.rmatvec(pointwise)
 
-    def hessian(self, point: Point) -> Array:
-        """Return the whole Hessian, for the coefficients in a row."""
+    def hessian(self, point: Iterate) -> Array:
+        """Return the whole Hessian, for the flattened coefficients."""
         if self.n_outputs == 1:
             return self.design.gram(self.curvature(point)[0])
-        count, width = point.coef.shape
-        hessian = np.zeros((count, width, count, width))
-        for one in range(count):
-            for other in range(one):
-                shared = self.design.gram(point.proba[one] * point.proba[other] * self._weights)
-                hessian[one, :, other] = hessian[other, :, one] = -shared
-                hessian[one, :, one] += shared
-                hessian[other, :, other] += shared
-        return hessian.reshape(count * width, -1)
+        n_outputs, width = point.coef.shape
+        hessian = np.zeros((n_outputs, width, n_outputs, width))
+        for k in range(n_outputs):
+            for m in range(k):
+                block = self.design.gram(point.proba[k] * point.proba[m] * self._weights)
+                hessian[k, :, m] = hessian[m, :, k] = -block
+                hessian[k, :, k] += block
+                hessian[m, :, m] += block
+        return hessian.reshape(n_outputs * width, -1)

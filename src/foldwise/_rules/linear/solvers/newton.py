@@ -1,33 +1,37 @@
-"""Follows a logistic regression's minimum from strong penalties to weak, by Newton's method."""
+"""A logistic regression's regularisation path, from small C to large, by Newton's method."""
 
 import math
 
 import numpy as np
 
-from foldwise._rules.linear.base import Array
-from foldwise._rules.linear.logistic_data import Labelled
+from foldwise._rules.linear.logistic_data import ClassificationData
 from foldwise._rules.linear.solvers.active_set import Quadratic
-from foldwise._rules.linear.solvers.cholesky import DAMPING, factorise, substitute
-from foldwise._rules.linear.solvers.logistic_loss import Design, Likelihood, Point
+from foldwise._rules.linear.solvers.cholesky import DAMPING, factorise, solve_factored
+from foldwise._rules.linear.solvers.logistic_loss import DesignMatrix, Iterate, LogisticLoss
 from foldwise._utils.threads import NestedThreadPool
+from foldwise._utils.typing import Array
 
-_MOST_STEPS = 100
-_MOST_HALVINGS = 40
-# The last step is one that promises less than this share of the objective; far less is then left.
-_LAST_GAIN = 1e-6
-# A gain below this share is lost in the objective's rounding.
-_NOISE = 1e-14
-# Conjugate gradients stop at this share of the squared residual, or after so many rounds.
-_RESIDUAL = 1e-2
-_MOST_ROUNDS = 200
-# With many columns, most directions feel only the penalty, so the guide leans towards it.
+_MAX_STEPS = 100
+_MAX_HALVINGS = 40
+# Newton's method may stop after a step whose predicted decrease is below this share of the
+# objective. It converges quadratically, so far less is then left.
+_FINAL_DECREASE = 1e-6
+# A decrease below this share is lost in the objective's rounding.
+_ROUNDING_DECREASE = 1e-14
+# Conjugate gradients (CG) stop at this share of the squared residual, or after so many iterations.
+_CG_RTOL = 1e-2
+_MAX_CG_ITERATIONS = 200
+# With many columns, most directions have only the penalty's curvature, so the diagonal
+# preconditioner gives the loss this small a weight.
 _DIAGONAL_SHARE = 0.1
-_MOST_BLOCK_VALUES = 1 << 23
-# Costs are in rounds of conjugate gradients. Up to these, every step, or the first, has a Hessian.
-_ALWAYS_WORTH, _WORTH_AT_ONCE = 3.0, 12.0
+# The Hessian's diagonal blocks are not computed if they would hold more values than this.
+_MAX_BLOCK_VALUES = 1 << 23
+# Rough estimates, in CG iterations. If the Hessian costs no more than the first, every step is
+# solved directly. If its blocks cost no more than the second, the first step computes them.
+_MAX_DIRECT_COST, _MAX_INITIAL_BLOCKS_COST = 3.0, 12.0
 
 
-class Path:
+class NewtonPath:
     """Minima for one set of rows and one ``l1_ratio``, each found from those before.
 
     Parameters
@@ -40,195 +44,217 @@ class Path:
 
     def __init__(
         self,
-        rows: Labelled,
+        data: ClassificationData,
         l1_ratio: float,
         constant: float,
         free_intercept: bool,
         thread_pool: NestedThreadPool,
     ) -> None:
-        self._design = Design(rows.X, constant, free_intercept)
-        self._likelihood = Likelihood(self._design, rows)
-        self._stepper = Stepper(self._likelihood)
+        self._design = DesignMatrix(data.X, constant, free_intercept)
+        self._loss = LogisticLoss(self._design, data)
+        self._step_solver = NewtonStepSolver(self._loss)
         self._l1_ratio, self._constant, self._thread_pool = l1_ratio, constant, thread_pool
         self._penalised = np.ones(self._design.shape[1])
         self._penalised[-1] = not free_intercept
         self._l1 = self._l2 = self._penalised
-        self._origin = self._likelihood.origin(free_intercept)
-        self._trail: list[tuple[float, Point]] = []
+        self._initial = self._loss.initial_iterate(free_intercept)
+        self._last_minima: list[tuple[float, Iterate]] = []
 
     def solve(self, C: float, tol: float) -> tuple[Array, Array, int] | None:
-        """Return the coefficients, the intercepts and the number of steps, or None if stuck."""
-        strength = self._penalised / (C * self._likelihood.total)
+        """Return the coefficients, the intercepts and the number of steps, or None on failure."""
+        strength = self._penalised / (C * self._loss.total_weight)
         self._l1, self._l2 = self._l1_ratio * strength, (1 - self._l1_ratio) * strength
         try:
             with np.errstate(all="ignore"):
-                found = self._descend(self._start(math.log(C)), tol)
+                found = self._minimise(self._warm_start(math.log(C)), tol)
         except np.linalg.LinAlgError:
             return None
         if found is None:
             return None
         point, n_steps = found
-        self._trail = [*self._trail[-1:], (math.log(C), point)]
+        self._last_minima = [*self._last_minima[-1:], (math.log(C), point)]
         if not self._constant:
             return point.coef, np.zeros(len(point.coef)), n_steps
         intercept = point.coef[:, -1] * self._constant - point.coef @ self._design.means
         return point.coef[:, :-1], intercept - intercept.mean() * (len(intercept) > 1), n_steps
 
-    def _start(self, position: float) -> Point:
-        """Return the last minimum or, if better, the line through the last two carried on."""
-        if len(self._trail) < 2:
-            return self._trail[-1][1] if self._trail else self._origin
-        (earlier, older), (later, last) = self._trail
-        reach = (position - later) / (later - earlier) if later > earlier else 0.0
-        coef = last.coef + reach * (last.coef - older.coef)
+    def _warm_start(self, log_C: float) -> Iterate:
+        """Return the last minimum or, if better, a linear extrapolation from the last two."""
+        if len(self._last_minima) < 2:
+            return self._last_minima[-1][1] if self._last_minima else self._initial
+        (older_log_C, older), (last_log_C, last) = self._last_minima
+        ratio = (
+            (log_C - last_log_C) / (last_log_C - older_log_C) if last_log_C > older_log_C else 0.0
+        )
+        coef = last.coef + ratio * (last.coef - older.coef)
         if self._l1_ratio:
             coef[(coef * last.coef <= 0) & (self._l1 > 0)] = 0
-        ahead = self._likelihood.at(coef, self._design.scores(coef))
-        return ahead if self._objective(ahead) < self._objective(last) else last
+        extrapolated = self._loss.evaluate(coef, self._design.scores(coef))
+        return extrapolated if self._objective(extrapolated) < self._objective(last) else last
 
-    def _descend(self, point: Point, tol: float) -> tuple[Point, int] | None:
+    def _minimise(self, point: Iterate, tol: float) -> tuple[Iterate, int] | None:
         value, is_near = self._objective(point), False
-        for n_steps in range(_MOST_STEPS):
+        for n_steps in range(_MAX_STEPS):
             self._thread_pool.raise_if_cancelled()
-            gradient = self._likelihood.gradient(point) + self._l2 * point.coef
-            if is_near and self._steepest(point, gradient) <= tol:
+            gradient = self._loss.gradient(point) + self._l2 * point.coef
+            if is_near and self._max_gradient(point, gradient) <= tol:
                 return point, n_steps
-            step, change, solved = self._step(point, gradient, value)
-            gain = -np.vdot(gradient, step)
+            step, score_change, solved = self._step(point, gradient, value)
+            decrease = -np.vdot(gradient, step)
             if self._l1_ratio:
-                gain += ((np.abs(point.coef) - np.abs(point.coef + step)) @ self._l1).sum()
-            if solved and abs(gain) <= _NOISE * value:
-                return self._likelihood.at(point.coef + step, point.scores + change), n_steps + 1
-            is_near = solved and gain <= _LAST_GAIN * value
-            found = self._search_line(point, step, change, value, gain)
+                decrease += ((np.abs(point.coef) - np.abs(point.coef + step)) @ self._l1).sum()
+            if solved and abs(decrease) <= _ROUNDING_DECREASE * value:
+                return self._loss.evaluate(
+                    point.coef + step, point.scores + score_change
+                ), n_steps + 1
+            is_near = solved and decrease <= _FINAL_DECREASE * value
+            found = self._line_search(point, step, score_change, value, decrease)
             if found is None:
                 return (point, n_steps) if is_near else None
             point, value = found
         return None
 
-    def _step(self, point: Point, gradient: Array, value: float) -> tuple[Array, Array, bool]:
+    def _step(self, point: Iterate, gradient: Array, value: float) -> tuple[Array, Array, bool]:
         if not self._l1_ratio:
-            return self._stepper.step(point, gradient, self._l2)
-        count, start = len(gradient), point.coef.ravel()
-        hessian = self._likelihood.hessian(point)
-        hessian.flat[:: len(hessian) + 1] += np.tile(self._l2, count)
+            return self._step_solver.step(point, gradient, self._l2)
+        n_outputs, start = len(gradient), point.coef.ravel()
+        hessian = self._loss.hessian(point)
+        hessian.flat[:: len(hessian) + 1] += np.tile(self._l2, n_outputs)
         model = Quadratic(hessian, hessian @ start - gradient.ravel(), value)
-        target = model.minimise(np.tile(self._l1, count), 0.0, start)
+        target = model.minimise(np.tile(self._l1, n_outputs), 0.0, start)
         if target is None:
             raise np.linalg.LinAlgError("the Hessian is singular")
         step = (target - start).reshape(gradient.shape)
         return step, self._design.scores(step), True
 
-    def _search_line(
-        self, point: Point, step: Array, change: Array, value: float, gain: float
-    ) -> tuple[Point, float] | None:
-        """Halve the step until it brings a fair share of the gain that it promises."""
-        for _ in range(_MOST_HALVINGS if gain > 0 else 0):
-            trial = self._likelihood.at(point.coef + step, point.scores + change)
+    def _line_search(
+        self, point: Iterate, step: Array, score_change: Array, value: float, decrease: float
+    ) -> tuple[Iterate, float] | None:
+        """Halve the step until it meets Armijo's condition of sufficient decrease."""
+        for _ in range(_MAX_HALVINGS if decrease > 0 else 0):
+            trial = self._loss.evaluate(point.coef + step, point.scores + score_change)
             reached = self._objective(trial)
-            if reached <= value - 1e-2 * gain:
+            if reached <= value - 1e-2 * decrease:
                 return trial, reached
-            step, change, gain = step / 2, change / 2, gain / 2
+            step, score_change, decrease = step / 2, score_change / 2, decrease / 2
         return None
 
-    def _objective(self, point: Point) -> float:
+    def _objective(self, point: Iterate) -> float:
         value = point.loss + np.vdot(point.coef, self._l2 * point.coef) / 2
         return float(value + (np.abs(point.coef) @ self._l1).sum() if self._l1_ratio else value)
 
-    def _steepest(self, point: Point, gradient: Array) -> float:
-        """Return what ``tol`` limits: the largest slope, for the columns as they were given."""
+    def _max_gradient(self, point: Iterate, gradient: Array) -> float:
+        """Return what ``tol`` limits: the gradient's largest entry, for the uncentred columns."""
         if self._l1_ratio:
-            held = np.clip(-gradient, -self._l1, self._l1)
-            gradient = gradient + np.where(point.coef, np.sign(point.coef) * self._l1, held)
+            subgradient = np.clip(-gradient, -self._l1, self._l1)
+            gradient = gradient + np.where(point.coef, np.sign(point.coef) * self._l1, subgradient)
         return float(np.abs(gradient + gradient[:, -1:] * self._design.means).max())
 
 
-class Stepper:
-    """Solves for each step directly, or by conjugate gradients with an older Hessian as guide.
+class NewtonStepSolver:
+    """Solves for Newton steps under an L2 penalty: directly, or by preconditioned CG.
 
-    The guide is at first the diagonal. Whenever the rounds since the last guide have cost as much
-    as a new one, each output's own block of the Hessian is worked out. Costs are counted, never
-    timed, so that results repeat.
+    The preconditioner is at first the Hessian's diagonal. Whenever the CG iterations since it was
+    made have cost as much as a new one, it is replaced by the Hessian's diagonal blocks, one for
+    each output. Costs are counted, never timed, so that results repeat.
     """
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self._likelihood = likelihood
-        count = likelihood.n_outputs
-        self._cost = _cost_of_blocks(likelihood)
-        self.is_direct = self._cost * (count + 1) / 2 <= _ALWAYS_WORTH * min(count, 4)
-        self._spent = self._cost if self._cost <= _WORTH_AT_ONCE else 0.0
+    def __init__(self, loss: LogisticLoss) -> None:
+        self._loss = loss
+        n_outputs = loss.n_outputs
+        self._blocks_cost = _cost_of_blocks(loss)
+        self.is_direct = self._blocks_cost * (n_outputs + 1) / 2 <= _MAX_DIRECT_COST * min(
+            n_outputs, 4
+        )
+        self._cost_since_blocks = (
+            self._blocks_cost if self._blocks_cost <= _MAX_INITIAL_BLOCKS_COST else 0.0
+        )
         self._blocks: list[Array] = []
         self._factors: list[Array] = []
         self._factored_for: Array | None = None
 
-    def step(self, point: Point, gradient: Array, l2: Array) -> tuple[Array, Array, bool]:
+    def step(self, point: Iterate, gradient: Array, l2: Array) -> tuple[Array, Array, bool]:
         """Return the step, its change to the scores, and whether it was solved for in full."""
-        likelihood, design = self._likelihood, self._likelihood.design
+        loss, design = self._loss, self._loss.design
         if self.is_direct:
-            factor = _factor(likelihood.hessian(point), np.tile(l2, len(gradient)))
-            step = _balanced(-substitute(factor, gradient.ravel()).reshape(gradient.shape))
+            factor = _factorise_damped(loss.hessian(point), np.tile(l2, len(gradient)))
+            step = _centre_over_classes(
+                -solve_factored(factor, gradient.ravel()).reshape(gradient.shape)
+            )
             return step, design.scores(step), True
-        curvature = likelihood.curvature(point)
-        renewed = self._spent >= self._cost
-        if renewed:
-            self._blocks, self._spent = [design.gram(each) for each in curvature], 0.0
-        if renewed or l2 is not self._factored_for:
-            self._factors, self._factored_for = [_factor(each, l2) for each in self._blocks], l2
-        if renewed and len(gradient) == 1:
-            step = self._guide(-gradient, None)
+        curvature = loss.curvature(point)
+        new_blocks = self._cost_since_blocks >= self._blocks_cost
+        if new_blocks:
+            self._blocks, self._cost_since_blocks = (
+                [design.gram(weights) for weights in curvature],
+                0.0,
+            )
+        if new_blocks or l2 is not self._factored_for:
+            self._factors, self._factored_for = (
+                [_factorise_damped(block, l2) for block in self._blocks],
+                l2,
+            )
+        if new_blocks and len(gradient) == 1:
+            step = self._precondition(-gradient, None)
             return step, design.scores(step), True
-        return self._iterate(point, curvature, -gradient, l2)
+        return self._conjugate_gradients(point, curvature, -gradient, l2)
 
-    def _iterate(
-        self, point: Point, curvature: Array, residual: Array, l2: Array
+    def _conjugate_gradients(
+        self, point: Iterate, curvature: Array, residual: Array, l2: Array
     ) -> tuple[Array, Array, bool]:
-        likelihood = self._likelihood
+        loss = self._loss
         diagonal = None
         if not self._factors:
-            diagonal = _DIAGONAL_SHARE * likelihood.design.diagonals(curvature) + l2
-        step, change = np.zeros_like(residual), np.zeros_like(point.scores)
-        direction = self._guide(residual, diagonal)
-        size = np.vdot(residual, direction)
-        goal = _RESIDUAL * size
-        for _ in range(int(min(_MOST_ROUNDS, 2 * self._cost + 10))):
-            moved = likelihood.design.scores(direction)
-            bent = likelihood.bend(point, curvature, moved) + l2 * direction
-            stiffness = np.vdot(direction, bent)
-            if not stiffness > 0:
+            diagonal = _DIAGONAL_SHARE * loss.design.gram_diagonals(curvature) + l2
+        step, score_change = np.zeros_like(residual), np.zeros_like(point.scores)
+        direction = self._precondition(residual, diagonal)
+        residual_norm = np.vdot(residual, direction)
+        goal = _CG_RTOL * residual_norm
+        for _ in range(int(min(_MAX_CG_ITERATIONS, 2 * self._blocks_cost + 10))):
+            direction_scores = loss.design.scores(direction)
+            hessian_direction = (
+                loss.hessian_product(point, curvature, direction_scores) + l2 * direction
+            )
+            direction_curvature = np.vdot(direction, hessian_direction)
+            if not direction_curvature > 0:
                 break
-            length = size / stiffness
+            length = residual_norm / direction_curvature
             step += length * direction
-            change += length * moved
-            residual -= length * bent
-            guided = self._guide(residual, diagonal)
-            size, before = np.vdot(residual, guided), size
-            if size <= goal:
+            score_change += length * direction_scores
+            residual -= length * hessian_direction
+            preconditioned = self._precondition(residual, diagonal)
+            residual_norm, previous_norm = np.vdot(residual, preconditioned), residual_norm
+            if residual_norm <= goal:
                 break
-            self._spent += 1
-            direction = guided + size / before * direction
-        return step, change, bool(size <= goal)
+            self._cost_since_blocks += 1
+            direction = preconditioned + residual_norm / previous_norm * direction
+        return step, score_change, bool(residual_norm <= goal)
 
-    def _guide(self, residual: Array, diagonal: Array | None) -> Array:
+    def _precondition(self, residual: Array, diagonal: Array | None) -> Array:
         if diagonal is not None:
-            return _balanced(residual / diagonal)
+            return _centre_over_classes(residual / diagonal)
         pairs = zip(self._factors, residual, strict=True)
-        return _balanced(np.array([substitute(factor, side) for factor, side in pairs]))
+        return _centre_over_classes(
+            np.array([solve_factored(factor, rhs_column) for factor, rhs_column in pairs])
+        )
 
 
-def _cost_of_blocks(likelihood: Likelihood) -> float:
-    """Guess what the Hessian's blocks cost, in rounds, from rough times in nanoseconds."""
-    design, count = likelihood.design, likelihood.n_outputs
+def _cost_of_blocks(loss: LogisticLoss) -> float:
+    """Return what the Hessian's blocks cost in CG iterations, from rough times in nanoseconds."""
+    design, n_outputs = loss.design, loss.n_outputs
     (n_rows, width), n_values = design.shape, design.n_values
-    if count * width**2 > _MOST_BLOCK_VALUES:
+    if n_outputs * width**2 > _MAX_BLOCK_VALUES:
         return np.inf
     if design.is_dense:
-        gram, product = n_values * (1.2 + width / 25), n_values * (0.5 + count / 8)
+        gram, product = n_values * (1.2 + width / 25), n_values * (0.5 + n_outputs / 8)
     else:
-        gram, product = 2e5 + 5 * n_values**2 / n_rows, 3e4 + n_values * (1.5 + count)
-    return float(count * (1e4 + gram + width**3 / 50) / (3e4 + product + 3 * count * n_rows))
+        gram, product = 2e5 + 5 * n_values**2 / n_rows, 3e4 + n_values * (1.5 + n_outputs)
+    return float(
+        n_outputs * (1e4 + gram + width**3 / 50) / (3e4 + product + 3 * n_outputs * n_rows)
+    )
 
 
-def _factor(hessian: Array, l2: Array) -> Array:
+def _factorise_damped(hessian: Array, l2: Array) -> Array:
     system = hessian.copy()
     diagonal = system.reshape(-1)[:: len(system) + 1]
     diagonal += DAMPING * diagonal + l2
@@ -238,7 +264,7 @@ def _factor(hessian: Array, l2: Array) -> Array:
     return factor
 
 
-def _balanced(step: Array) -> Array:
+def _centre_over_classes(step: Array) -> Array:
     """Remove what all classes have in common: it changes no probability, and adds penalty."""
     if len(step) > 1:
         step -= step.sum(axis=0) / len(step)

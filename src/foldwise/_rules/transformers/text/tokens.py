@@ -1,43 +1,46 @@
-"""Tokenises each document once, and remembers it as numbers."""
+"""Tokenises each document once, and caches it as word numbers."""
 
 import threading
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.integer[Any]]
+from foldwise._utils.typing import (
+    IntArray,
+)
+
+Document = str | bytes
 
 
 class Tokens(NamedTuple):
-    """Documents end to end: each token's word number, and its document's position."""
+    """Concatenated documents: each token's word number, and its document's position."""
 
-    words: Integers
-    rows: Integers
+    words: IntArray
+    rows: IntArray
     n_rows: int
 
 
-class Alphabet(NamedTuple):
-    """The words met so far.
+class SortedWords(NamedTuple):
+    """The words seen so far.
 
     Attributes
     ----------
     words : list of str
         In alphabetical order.
     ranks : ndarray
-        By word number, the place in `words`, from one.
+        By word number, the position in `words`, counted from one.
     """
 
     words: list[str]
-    ranks: Integers
+    ranks: IntArray
 
 
-class Lexicon:
-    """Numbers the words of every document that it is shown. Threads may share it.
+class TokenCache:
+    """Numbers the words of every document that it reads, and keeps its tokens. Threads may share it.
 
     Parameters
     ----------
@@ -45,14 +48,14 @@ class Lexicon:
         From a document to its tokens, always the same ones.
     """
 
-    def __init__(self, tokenise: Callable[[Any], Sequence[str]]) -> None:
+    def __init__(self, tokenise: Callable[[Document], Sequence[str]]) -> None:
         self._tokenise = tokenise
         self._numbers: dict[str, int] = defaultdict(count().__next__)
-        self._documents: dict[Any, bytes] = {}
-        self._alphabet = Alphabet([], np.empty(0, np.int64))
+        self._documents: dict[Document, bytes] = {}
+        self._sorted_words = SortedWords([], np.empty(0, np.int64))
         self._lock = threading.Lock()
 
-    def read(self, documents: Sequence[Any]) -> Tokens:
+    def read(self, documents: Sequence[Document]) -> Tokens:
         """Return the documents' tokens."""
         known, number = self._documents, self._numbers.__getitem__
         with self._lock:
@@ -64,18 +67,18 @@ class Lexicon:
         lengths = np.fromiter(map(len, packed), np.intp, len(packed)) // words.itemsize
         return Tokens(words, np.repeat(np.arange(len(packed)), lengths), len(packed))
 
-    def alphabet(self) -> Alphabet:
+    def sorted_words(self) -> SortedWords:
         """Return the words so far; later reading does not change the result."""
         with self._lock:
-            words = self._alphabet.words
+            words = self._sorted_words.words
             if len(words) < len(self._numbers):
                 words = sorted([*words, *islice(self._numbers, len(words), None)])
                 ranks = np.empty(len(words), np.int64)
                 ranks[list(map(self._numbers.__getitem__, words))] = np.arange(1, len(words) + 1)
-                self._alphabet = Alphabet(words, ranks)
-            return self._alphabet
+                self._sorted_words = SortedWords(words, ranks)
+            return self._sorted_words
 
-    def without(self, tokens: Tokens, stop_words: frozenset[str] | None) -> Tokens:
+    def drop_stop_words(self, tokens: Tokens, stop_words: frozenset[str] | None) -> Tokens:
         """Return the tokens less the stop words."""
         if not stop_words:
             return tokens

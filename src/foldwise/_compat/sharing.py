@@ -1,0 +1,13 @@
+"""The private attributes of any estimator that specs and rules look at."""
+
+from foldwise._compat.attributes import PrivateAttribute
+
+_BASE = "sklearn.base.BaseEstimator"
+
+_get_param_names = PrivateAttribute(_BASE, "_get_param_names")
+_parameter_constraints = PrivateAttribute("sklearn.linear_model.Ridge", "_parameter_constraints")
+
+# What a clone inherits besides its parameters.
+_metadata_request = PrivateAttribute(_BASE, "_metadata_request")
+_skl_callbacks = PrivateAttribute(_BASE, "_skl_callbacks", since="1.9")
+_sklearn_output_config = PrivateAttribute(_BASE, "_sklearn_output_config")
