@@ -1,11 +1,11 @@
-"""The short list of estimators that are known to behave.
+"""The short list of estimators that are known to be safe to fit without isolation.
 
 A trusted estimator leaves its input alone, is safe in threads, and draws random numbers only
 through ``random_state``. Any other gets its own copy of the rows and, with ``n_jobs`` above 1,
 a process to run in.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.provenance import is_importable
+from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing.spec import library_name
 
 # Not LinearSVC or SVC(probability=True): liblinear and libsvm each share one random generator.
@@ -38,7 +39,7 @@ _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
 _LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
-_OVERWRITES = ("copy", "copy_X")
+_COPY_PARAMS = ("copy", "copy_X")
 
 
 class Trust(IntEnum):
@@ -49,23 +50,23 @@ class Trust(IntEnum):
     TRUSTED = 2
 
 
-def trust_of(kind: type, params: Mapping[str, Any]) -> Trust:
+def trust_of(cls: type, params: Params) -> Trust:
     """Return how far an estimator of this exact type, with these parameters, is trusted."""
-    if is_trusted(kind, params):
+    if is_trusted(cls, params):
         return Trust.TRUSTED
-    known = _is_library_code(kind) and all(map(_holds_library_code_only, params.values()))
+    known = _is_library_code(cls) and all(map(_holds_library_code_only, params.values()))
     return Trust.LIBRARY if known else Trust.USER_CODE
 
 
-def is_trusted(kind: type, params: Mapping[str, Any]) -> bool:
+def is_trusted(cls: type, params: Params) -> bool:
     """Tell whether an estimator of this exact type, with these parameters, is trusted."""
-    library, name = library_name(kind)
+    library, name = library_name(cls)
     if library not in _LIBRARIES or name not in _TRUSTED:
         return False
     return all(_is_harmless(key, value) for key, value in params.items())
 
 
-def shares_generator(estimator: Any) -> bool:
+def shares_generator(estimator: Estimator) -> bool:
     """Tell whether the estimator, or one in it, draws from liblinear's or libsvm's generator.
 
     One that holds a search of ours leaves the question to that search's own fits.
@@ -81,14 +82,14 @@ def shares_generator(estimator: Any) -> bool:
     return bool({type(part).__name__ for part in parts} & _LIBLINEAR or settings & risky)
 
 
-def overwrites_input(params: Mapping[str, Any]) -> bool:
+def overwrites_input(params: Params) -> bool:
     """Tell whether these parameters allow an estimator to change its input."""
     return not (params.get("copy", True) and params.get("copy_X", True))
 
 
 def _is_harmless(key: str, value: Any) -> bool:
     name = key.rpartition("__")[2]
-    if name in _OVERWRITES:
+    if name in _COPY_PARAMS:
         return isinstance(value, bool | np.bool_) and bool(value)
     if name == "probability":
         return isinstance(value, str) or value is False

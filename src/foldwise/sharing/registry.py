@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from foldwise._compat import validate_parameter_constraints
+from foldwise._compat.sharing import _parameter_constraints
 from foldwise._utils.diagnostics import Crash
 from foldwise.sharing._trust import overwrites_input
 from foldwise.sharing.rule import Rule, StepAside
@@ -48,14 +49,21 @@ def register_rule(estimator_type: type, rule: Rule) -> None:
     estimator_type : type
         Subclasses are not matched: one may override ``fit`` or ``predict``.
     rule : Rule
-        Check it with `foldwise.testing.check_rule` first.
+        See `foldwise.sharing.Rule`. Check it with `foldwise.testing.check_rule` first.
+
+    Raises
+    ------
+    TypeError
+        If the arguments are not a class and an instance of `Rule`.
 
     Examples
     --------
+    A subclass that changes neither fitting nor predicting can take its parent's rule:
+
     >>> from sklearn.neighbors import KNeighborsClassifier
-    >>> from foldwise._rules.neighbors import NeighborsRule
+    >>> from foldwise.sharing.registry import rule_for
     >>> class RenamedNeighbors(KNeighborsClassifier): ...
-    >>> register_rule(RenamedNeighbors, NeighborsRule())
+    >>> register_rule(RenamedNeighbors, rule_for(KNeighborsClassifier))
     """
     if not isinstance(estimator_type, type) or not isinstance(rule, Rule):
         raise TypeError(
@@ -66,7 +74,24 @@ def register_rule(estimator_type: type, rule: Rule) -> None:
 
 
 def rule_for(estimator_type: type) -> Rule | None:
-    """Return the rule for exactly this type, if there is one."""
+    """Return the rule for exactly this type, if there is one.
+
+    Parameters
+    ----------
+    estimator_type : type
+        An estimator class.
+
+    Returns
+    -------
+    Rule or None
+        The registered rule, or else the built-in one.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> rule_for(Ridge).describe(Spec(Ridge()))
+    'one Gram matrix serves every alpha'
+    """
     return _registered.get(estimator_type) or _built_in_rule(estimator_type)
 
 
@@ -77,17 +102,17 @@ def _built_in_rule(estimator_type: type) -> Rule | None:
         if served.startswith(f"{library}:") and name in served.split():
             module, _, rule_name = location.rpartition(".")
             try:
-                family = importlib.import_module(f"foldwise._rules.{module}")
+                package = importlib.import_module(f"foldwise._rules.{module}")
             except ImportError as error:  # The library has moved something that the rule needs.
                 Crash.of(f"the import of {rule_name}", error).report()
                 return None
-            rule: Rule = getattr(family, rule_name)()
+            rule: Rule = getattr(package, rule_name)()
             return rule
     return None
 
 
 class ParameterValidator:
-    """Keeps from rules whatever they do not understand, remembering each value that passed.
+    """Checks that a rule knows a spec's parameters and that they are valid; caches what passed.
 
     An invalid candidate thus gets a plain fit and fails alone, with scikit-learn's error.
     """
@@ -97,24 +122,24 @@ class ParameterValidator:
 
     def check(self, rule: Rule, spec: Spec) -> None:
         """Raise `StepAside` unless `rule` knows all of the spec's parameters, and all are valid."""
-        kind: Any = type(spec.template)
+        cls = type(spec.template)
         # Once a template has passed, only what candidates change needs a look.
         seen = (id(spec.template), *spec.overrides)
         for name, value in (spec.overrides if seen in self._passed else spec.params).items():
-            key = (kind, name, freeze(value))
+            key = (cls, name, freeze(value))
             if key not in self._passed:
-                _check_parameter(rule, kind, name, value)
+                _check_parameter(rule, cls, name, value)
                 self._passed.add(key)
         self._passed.add(seen)
         if overwrites_input(spec.params):
             raise StepAside("it is set to overwrite its input")
 
 
-def _check_parameter(rule: Rule, kind: type, name: str, value: Any) -> None:
+def _check_parameter(rule: Rule, cls: type, name: str, value: Any) -> None:
     if not rule.knows(name):
         raise StepAside(f"its parameter {name} is unknown to the rule")
     try:
-        constraints = getattr(kind, "_parameter_constraints", {})
-        validate_parameter_constraints(constraints, {name: value}, kind.__name__)
+        constraints = _parameter_constraints(cls, {})
+        validate_parameter_constraints(constraints, {name: value}, cls.__name__)
     except ValueError:
         raise StepAside(f"a value of {name} is invalid") from None

@@ -1,17 +1,31 @@
-"""What a sharing rule is: the protocol between the engine and one estimator family."""
+"""What a sharing rule is: the protocol between the engine and one kind of estimator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from foldwise._utils.threads import NestedThreadPool
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, varied
 
 
 class StepAside(Exception):
-    """Raised by a rule that cannot promise scikit-learn's result; the message says why."""
+    """Raised by a rule that cannot promise scikit-learn's result; the message says why.
+
+    The candidates that the rule has not yet served then get plain fits. It is not an error.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> from foldwise.sharing.registry import rule_for
+    >>> try:
+    ...     rule_for(PCA).group(Spec(PCA(svd_solver="randomized")), Terms())
+    ... except StepAside as reason:
+    ...     print(reason)
+    its solver's result depends on n_components
+    """
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,11 @@ class Terms:
         The prediction methods that `Fitted.respond` may be asked for.
     exact : bool
         If false, the same model may be reached by another route than scikit-learn's.
+
+    Examples
+    --------
+    >>> Terms(exact=False)
+    Terms(needs_estimators=False, methods=frozenset({'predict'}), exact=False)
     """
 
     needs_estimators: bool = False
@@ -34,12 +53,20 @@ class Terms:
 
 
 class Origin(NamedTuple):
-    """All the rows, and the positions among them of a fold's training and test rows."""
+    """All the rows, and the positions among them of a fold's training and test rows.
 
-    X: Any
-    y: Any
-    train: Any
-    test: Any
+    Attributes
+    ----------
+    X, y : array-like
+        All the rows, not yet validated.
+    train, test : array-like
+        The split.
+    """
+
+    X: MatrixLike
+    y: ArrayLike
+    train: ArrayLike
+    test: ArrayLike
 
 
 @dataclass(frozen=True)
@@ -48,7 +75,7 @@ class Training:
 
     Attributes
     ----------
-    X, y : object
+    X, y : array-like
         Not yet validated: whatever the user, or the pipeline's previous step, handed over.
     fit_params : mapping
         Keywords for ``fit``, already cut to these rows.
@@ -57,7 +84,7 @@ class Training:
     terms : Terms
         What the run asks for.
     thread_pool : NestedThreadPool
-        Threads for loops that release the GIL, and the signal to stop.
+        Threads for loops that release the GIL. Call its ``raise_if_cancelled()`` in long loops.
     memo : dict
         Lasts for the whole round in this process, for work that all folds can share. Several
         threads may use it at once.
@@ -66,11 +93,19 @@ class Training:
         the refit.
     memory : MemoryBudget
         How many models to yield at once, and how much to keep in `memo`.
+
+    Examples
+    --------
+    The engine makes these. Make one yourself to try a rule on a single fold:
+
+    >>> training = Training([[0.0], [1.0]], [0, 1], {"sample_weight": [1.0, 2.0]})
+    >>> training.fit_params["sample_weight"], training.terms.exact
+    ([1.0, 2.0], True)
     """
 
-    X: Any
-    y: Any
-    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    X: MatrixLike
+    y: ArrayLike
+    fit_params: Params = field(default_factory=dict)
     seed: int = 0
     terms: Terms = field(default_factory=Terms)
     thread_pool: NestedThreadPool = field(default_factory=NestedThreadPool)
@@ -80,69 +115,130 @@ class Training:
 
 
 class Fitted(ABC):
-    """Fitted models, of one class, that make their predictions together.
+    """A batch of fitted models, of one class, that make their predictions together.
+
+    Subclass it to predict for many models at once. Otherwise, `FittedEstimator` will do.
 
     Attributes
     ----------
     members : sequence of int
         Which of the specs given to `Rule.fit` they are, by position.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from foldwise.sharing.registry import rule_for
+    >>> specs = [Spec(Ridge(), {"alpha": alpha}) for alpha in (0.5, 2.0)]
+    >>> (batch,) = rule_for(Ridge).fit(specs, Training([[0.0], [1.0]], [0.0, 1.0]))
+    >>> batch.members, batch.estimator(1)
+    ([0, 1], Ridge(alpha=2.0))
+    >>> batch.respond("predict", [[1.0]]).round(2).tolist()
+    [[0.75], [0.6]]
     """
 
     members: Sequence[int]
 
     @property
     @abstractmethod
-    def classes(self) -> Any:
+    def classes(self) -> ArrayLike:
         """The ``classes_`` that all members have. Asked of classifiers only."""
 
     @abstractmethod
-    def respond(self, method: str, X: Any) -> Any:
-        """Return ``member.<method>(X)`` for each member: a list, or an array with one more axis.
+    def respond(self, method: str, X: MatrixLike) -> ArrayLike:
+        """Return ``member.<method>(X)`` for each member.
 
-        `X` is not yet validated and must not be modified. After an exception the members are
-        asked again through `estimator`, so that users see scikit-learn's own error.
+        After an exception the members are asked again through `estimator`, so that users see
+        scikit-learn's own error.
+
+        Parameters
+        ----------
+        method : str
+            One of ``Terms.methods`` or, for a transformer, ``"transform"``.
+        X : array-like
+            It is not yet validated, and must not be modified.
+
+        Returns
+        -------
+        list or ndarray
+            One output for each member, along the first axis.
         """
 
     @abstractmethod
-    def estimator(self, position: int) -> Any:
-        """Return ``members[position]`` as the ordinary estimator that a plain fit would give."""
+    def estimator(self, position: int) -> Estimator:
+        """Return one member as an ordinary estimator.
 
-    def transformed(self, position: int) -> Any:
-        """Return what ``fit_transform`` gives for ``members[position]``. Asked of transformers."""
+        Parameters
+        ----------
+        position : int
+            An index into `members`.
+
+        Returns
+        -------
+        estimator
+            What a plain fit would give.
+        """
+
+    def transformed(self, position: int) -> MatrixLike:
+        """Return one member's output on the training rows. Asked of transformers only.
+
+        Parameters
+        ----------
+        position : int
+            An index into `members`.
+
+        Returns
+        -------
+        array-like
+            What ``fit_transform`` would give.
+        """
         raise StepAside("the rule does not serve transformers")
 
 
 class FittedEstimator(Fitted):
-    """One ordinary fitted estimator, which serves the spec at position `member`.
+    """A batch of one ordinary fitted estimator.
 
-    For a transformer, `transformed` is what its ``fit_transform`` returned.
+    Parameters
+    ----------
+    member : int
+        The position, among the specs given to `Rule.fit`, of the one that it serves.
+    estimator : estimator
+        Already fitted.
+    transformed : array-like, optional
+        For a transformer, what its ``fit_transform`` returned.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> batch = FittedEstimator(3, DummyRegressor().fit([[0], [1]], [1.0, 2.0]))
+    >>> batch.members, batch.respond("predict", [[5]])
+    ((3,), [array([1.5])])
     """
 
-    def __init__(self, member: int, estimator: Any, transformed: Any = None) -> None:
+    def __init__(self, member: int, estimator: Estimator, transformed: MatrixLike = None) -> None:
         self.members = (member,)
         self._estimator = estimator
         self._transformed = transformed
 
     @property
-    def classes(self) -> Any:
+    def classes(self) -> ArrayLike:
         """The estimator's ``classes_``."""
         return self._estimator.classes_
 
-    def respond(self, method: str, X: Any) -> Any:
+    def respond(self, method: str, X: MatrixLike) -> ArrayLike:
         """Call the estimator's own method."""
         return [getattr(self._estimator, method)(X)]
 
-    def estimator(self, position: int) -> Any:
+    def estimator(self, position: int) -> Estimator:
         """Return the estimator."""
         return self._estimator
 
-    def transformed(self, position: int) -> Any:
+    def transformed(self, position: int) -> MatrixLike:
         """Return the training rows as the estimator transformed them."""
         return self._transformed
 
 
 class Rule(ABC):
-    """Serves several candidates of one estimator family from less work than a fit each.
+    """Serves several candidates of one kind of estimator from less work than a fit each.
 
     A rule sees only exact types, and only parameter values that scikit-learn's validation
     accepts. It holds no state about a run, and travels to other processes by pickle.
@@ -154,22 +250,85 @@ class Rule(ABC):
         plain fits, so a new library release costs speed and never correctness.
     transforms : bool
         Whether the rule serves a pipeline's earlier steps, not its last.
+
+    Examples
+    --------
+    A ``DummyRegressor`` reads ``quantile`` only under the strategy of that name:
+
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from foldwise.testing import check_rule
+    >>> class DummyRule(Rule):
+    ...     parameters = frozenset({"constant", "quantile", "strategy"})
+    ...     def group(self, spec, terms):
+    ...         if spec.params["strategy"] == "quantile":
+    ...             raise StepAside("each quantile needs a fit")
+    ...         return spec.key(without=["quantile"])
+    ...     def describe(self, spec):
+    ...         return "one fit serves every quantile"
+    ...     def fit(self, specs, training):
+    ...         first = specs[0].build().fit(training.X, training.y, **training.fit_params)
+    ...         for member, spec in enumerate(specs):
+    ...             model = spec.build()
+    ...             vars(model).update({**vars(first), **spec.params})
+    ...             yield FittedEstimator(member, model)
+    >>> X, y = [[0], [1], [2], [3]], [1.0, 2.0, 4.0, 8.0]
+    >>> check_rule(DummyRule(), DummyRegressor(), {"quantile": [0.1, 0.9]}, X, y)
     """
 
     parameters: ClassVar[frozenset[str]]
     transforms: ClassVar[bool] = False
 
     def knows(self, name: str) -> bool:
-        """Tell whether the rule has been checked against this parameter."""
+        """Tell whether the rule has been checked against this parameter.
+
+        Parameters
+        ----------
+        name : str
+            A parameter of the estimator.
+
+        Returns
+        -------
+        bool
+            By default, whether it is in `parameters`.
+        """
         return name in self.parameters
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name the parameters that cannot affect this spec's predictions."""
+        """Name the parameters that cannot affect this spec's predictions.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+
+        Returns
+        -------
+        sequence of str
+            Specs that differ only in these are fitted once. By default there are none.
+        """
         return ()
 
     @abstractmethod
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Return a key; specs with equal keys go to `fit` together. Or raise `StepAside`."""
+        """Say which specs can share work.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+        terms : Terms
+            What the run asks for.
+
+        Returns
+        -------
+        hashable
+            Specs with equal keys go to `fit` together. `Spec.key` makes such keys.
+
+        Raises
+        ------
+        StepAside
+            If this spec should get a plain fit.
+        """
 
     @abstractmethod
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
@@ -178,53 +337,168 @@ class Rule(ABC):
         Each batch is scored before the next is asked for, so yield as ``training.memory``
         allows. After `StepAside` the specs not yet yielded get plain fits. So they do after any
         other exception, which is reported as a crash unless the plain fits fail too.
+
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+        training : Training
+            The fold's training rows.
+
+        Yields
+        ------
+        Fitted
+            A batch of one or more of the specs.
         """
 
     @abstractmethod
     def describe(self, spec: Spec) -> str:
-        """Say in a few plain words what is shared, for `explain`."""
+        """Say in a few plain words what is shared, for `explain`.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+
+        Returns
+        -------
+        str
+            A phrase such as "one decomposition serves every alpha".
+        """
 
     def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
-        """Say what this very group shares, for `explain`; empty if nothing.
+        """Say what this very group shares, for `explain`.
 
-        By default that is `describe`, for a group of more than one spec.
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+        terms : Terms
+            What the run asks for.
+
+        Returns
+        -------
+        str
+            Empty if nothing. By default it is `describe`, for a group of more than one spec.
         """
         return self.describe(specs[0]) if len(specs) > 1 else ""
 
     def inexact_gain(self, spec: Spec) -> str:
-        """Say what ``exact=False`` would add for this spec, for `explain`; empty if nothing."""
+        """Say what ``exact=False`` would add for this spec, for `explain`.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+
+        Returns
+        -------
+        str
+            Empty, the default, if nothing.
+        """
         return ""
 
     def draws(self, spec: Spec) -> bool:
-        """Tell whether fitting this spec uses ``Training.seed``, so that a rerun must differ."""
+        """Tell whether fitting this spec uses ``Training.seed``, so that a rerun must differ.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+
+        Returns
+        -------
+        bool
+            By default, whether it has ``random_state=None``.
+        """
         return spec.params.get("random_state", 0) is None
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
-        """Tell whether `fit`, not the estimator's own method, should make ``best_estimator_``."""
+        """Tell whether `fit`, not the estimator's own method, should make ``best_estimator_``.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+        terms : Terms
+            What the run asks for.
+
+        Returns
+        -------
+        bool
+            True by default.
+        """
         return True
 
     def count_fits(self, specs: Sequence[Spec]) -> int:
-        """Return at most how many models `fit` trains for this group."""
+        """Return at most how many models `fit` trains for this group.
+
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+
+        Returns
+        -------
+        int
+            For each fold; one by default.
+        """
         return 1
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess how long scikit-learn takes to fit this spec alone on data of this shape.
+        """Estimate how long scikit-learn takes to fit this spec alone on data of this shape.
 
         It orders the tasks, and divides a shared fit's time among those that shared it.
+
+        Parameters
+        ----------
+        spec : Spec
+            The estimator's parameters for one candidate.
+        shape : tuple of int
+            The number of training rows and of columns.
+
+        Returns
+        -------
+        float
+            A rough time in seconds.
         """
         return typical_seconds(spec, shape)
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
-        """Guess the longest that `fit` goes without its thread pool's ``raise_if_cancelled``.
+        """Estimate the longest that `fit` goes without its thread pool's ``raise_if_cancelled``.
 
         Only a process can be stopped meanwhile, so a long wait moves the work to one.
+
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+        shape : tuple of int
+            The number of training rows and of columns.
+
+        Returns
+        -------
+        float
+            A rough time in seconds; by default the largest of `seconds`.
         """
         return max(self.seconds(spec, shape) for spec in specs)
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Get ready to fit this group on `n_folds` folds; called once in each process.
+        """Get ready to fit this group; called once in each process.
 
-        Return true if threads suit the work: it is safe in them and mostly releases the GIL.
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+        shape : tuple of int
+            The number of training rows and of columns.
+        n_folds : int
+            How many folds it will be fitted on.
+
+        Returns
+        -------
+        bool
+            Whether threads suit the work: it is safe in them and mostly releases the GIL.
         """
         return False
 
@@ -239,7 +513,7 @@ def serves_every(work: str, specs: Sequence[Spec], names: Iterable[str]) -> str:
 
 
 def typical_seconds(spec: Spec, shape: tuple[int, int]) -> float:
-    """Guess the time of a fit about which nothing is known but the size of its ensemble."""
+    """Estimate roughly the time of a fit of which nothing is known but the size of its ensemble."""
     members = 1
     for name, value in spec.params.items():
         if type(value) is int and name.endswith("n_estimators"):

@@ -1,22 +1,31 @@
 """An estimator described without building it, and when two such descriptions are equal."""
 
 import struct
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from foldwise._compat.sharing import (
+    _get_param_names,
+    _metadata_request,
+    _skl_callbacks,
+    _sklearn_output_config,
+)
+from foldwise._utils.typing import Estimator, Params
+
 _IMMUTABLE = (str, int, float, type(None), np.number, np.bool_)
+# The attributes in which pipelines, composites and boosters hold other estimators.
 _HOLDERS = ("init", "remainder", "steps", "transformer_list", "transformers", "transformers_")
-_INHERITED = frozenset({"_metadata_request", "_skl_callbacks", "_sklearn_output_config"})
+_INHERITED = frozenset({_metadata_request.name, _skl_callbacks.name, _sklearn_output_config.name})
 
 
 class Spec:
     """A template and the parameters to set on a clone of it.
 
-    Cloning takes longer than reading a cell off a shared fit, so it is put off until `build`.
+    Cloning can take longer than a candidate's share of a shared fit, so it waits until `build`.
 
     Parameters
     ----------
@@ -27,6 +36,10 @@ class Spec:
 
     Attributes
     ----------
+    template : estimator
+        As given.
+    overrides : mapping
+        As given, or empty.
     params : dict
         The template's parameters with the overrides applied. Shared: do not modify its values.
 
@@ -40,7 +53,7 @@ class Spec:
 
     __slots__ = ("_frozen", "_state", "overrides", "params", "template")
 
-    def __init__(self, template: Any, overrides: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, template: Estimator, overrides: Params | None = None) -> None:
         self.template = template
         self.overrides = overrides or {}
         self.params: dict[str, Any] = {**template.get_params(deep=False), **self.overrides}
@@ -52,24 +65,57 @@ class Spec:
         kept = {name: getattr(self, name) for name in ("overrides", "params", "template")}
         return None, {**kept, "_frozen": None, "_state": None}
 
-    def vary(self, overrides: Mapping[str, Any]) -> "Spec":
-        """Return this spec with further overrides: far quicker than making one anew."""
-        varied = Spec.__new__(Spec)
-        varied.template = self.template
-        varied.overrides = {**self.overrides, **overrides}
-        varied.params = {**self.params, **overrides}
-        varied._frozen = frozen = self._freeze().copy()
-        varied._state = self._state
+    def vary(self, overrides: Params) -> "Spec":
+        """Return this spec with further overrides: far quicker than making one anew.
+
+        Parameters
+        ----------
+        overrides : mapping
+            They take precedence over this spec's.
+
+        Returns
+        -------
+        Spec
+            A new spec on the same template.
+        """
+        new: Spec = Spec.__new__(Spec)
+        new.template = self.template
+        new.overrides = {**self.overrides, **overrides}
+        new.params = {**self.params, **overrides}
+        new._frozen = frozen = self._freeze().copy()
+        new._state = self._state
         for name, value in overrides.items():
             frozen[name] = freeze(value)
-        return varied
+        return new
 
-    def build(self, **changes: Any) -> Any:
-        """Return a new unfitted estimator, with `changes` set last."""
+    def build(self, **changes: Any) -> Estimator:
+        """Return a new unfitted estimator with this spec's parameters.
+
+        Parameters
+        ----------
+        **changes
+            Parameters to set after the overrides.
+
+        Returns
+        -------
+        estimator
+            A clone of the template.
+        """
         return configure(self.template, {**self.overrides, **changes})
 
     def key(self, without: Collection[str] = ()) -> Hashable:
-        """Return a key that is equal for specs that differ at most in the named parameters."""
+        """Return a key that is equal for specs that differ at most in the named parameters.
+
+        Parameters
+        ----------
+        without : collection of str, default=()
+            The parameters to leave out of the key.
+
+        Returns
+        -------
+        hashable
+            It is valid only in this process.
+        """
         frozen = self._freeze()
         if without:
             frozen = frozen.copy()
@@ -89,7 +135,7 @@ def varied(specs: Sequence[Spec], names: Iterable[str]) -> list[str]:
     return [name for name in names if len({freeze(spec.params.get(name)) for spec in specs}) > 1]
 
 
-def configure(template: Any, params: Mapping[str, Any]) -> Any:
+def configure(template: Estimator, params: Params) -> Estimator:
     """Return a clone of `template` with copies of `params` set on it."""
     names = _plain_parameter_names(cast(Any, type(template)))
     if names and params.keys() <= names and _INHERITED.isdisjoint(vars(template)):
@@ -104,45 +150,45 @@ def configure(template: Any, params: Mapping[str, Any]) -> Any:
     return estimator.set_params(**clone(dict(params), safe=False)) if params else estimator
 
 
-def is_simple(estimator: Any) -> bool:
+def is_simple(estimator: Estimator) -> bool:
     """Tell whether this is scikit-learn's own, with nothing but numbers and names as parameters."""
-    kind: Any = type(estimator)
-    names = _plain_parameter_names(kind) if library_name(kind)[0] == "sklearn" else ()
+    cls: Any = type(estimator)
+    names = _plain_parameter_names(cls) if library_name(cls)[0] == "sklearn" else ()
     return bool(names) and all(isinstance(getattr(estimator, name), _IMMUTABLE) for name in names)
 
 
 @lru_cache(maxsize=256)
-def _plain_parameter_names(kind: Any) -> frozenset[str]:
+def _plain_parameter_names(cls: Any) -> frozenset[str]:
     """Return the parameters of a class that handles them as `BaseEstimator` does; else none."""
     methods = "get_params", "set_params", "__sklearn_clone__"
-    plain = all(getattr(kind, name, None) is getattr(BaseEstimator, name) for name in methods)
-    return frozenset(kind._get_param_names() if plain else ())
+    plain = all(getattr(cls, name, None) is getattr(BaseEstimator, name) for name in methods)
+    return frozenset(_get_param_names(cls)() if plain else ())
 
 
 def freeze(value: Any) -> Hashable:
     """Return a key that is equal only for values that no estimator could tell apart.
 
-    ``1``, ``1.0`` and ``True`` differ. An object of unknown kind equals only itself.
+    ``1``, ``1.0`` and ``True`` differ. An object of unknown type equals only itself.
     """
-    kind: Any = type(value)
-    if kind is str or kind is int or value is None:
+    cls: Any = type(value)
+    if cls is str or cls is int or value is None:
         return cast(Hashable, value)
-    if kind is bool:
+    if cls is bool:
         return b"true" if value else b"false"
-    if kind is float:
+    if cls is float:
         return struct.pack("d", value)
     if isinstance(value, np.generic):
         return value.dtype.str, value.tobytes()
-    if kind in (list, tuple):
-        return kind, tuple(map(freeze, value))
-    if kind is dict:
-        return kind, tuple((freeze(key), freeze(item)) for key, item in value.items())
+    if cls in (list, tuple):
+        return cls, tuple(map(freeze, value))
+    if cls is dict:
+        return cls, tuple((freeze(key), freeze(item)) for key, item in value.items())
     if isinstance(value, BaseEstimator) and clones_by_parameters(value):
         return _hidden_state(value), freeze(value.get_params(deep=False))
-    return kind, id(value)
+    return cls, id(value)
 
 
-def parts_of(value: Any) -> Iterator[Any]:
+def parts_of(value: Any) -> Iterator[Estimator]:
     """Yield an estimator and, fitted or not, the steps and branches inside it."""
     if isinstance(value, list | tuple):
         for item in value:
@@ -153,7 +199,7 @@ def parts_of(value: Any) -> Iterator[Any]:
             yield from parts_of(getattr(value, "__dict__", {}).get(name))
 
 
-def estimators_in(value: Any) -> Iterator[Any]:
+def estimators_in(value: Any) -> Iterator[Estimator]:
     """Yield the outermost estimators in a value, and scikit-learn's helpers that may hold some.
 
     A frozen estimator is passed over: it is never fitted again, and must not be changed.
@@ -167,18 +213,18 @@ def estimators_in(value: Any) -> Iterator[Any]:
             yield value
 
 
-def all_estimators_in(value: Any) -> list[Any]:
+def all_estimators_in(value: Any) -> list[Estimator]:
     """Return those of `estimators_in`, and all that they hold at any depth."""
-    found = {id(each): each for each in estimators_in(value)}
+    found = {id(estimator): estimator for estimator in estimators_in(value)}
     pending = list(found.values())
     while pending:
-        inner = {id(each): each for each in estimators_in(vars(pending.pop()))}
-        pending += [each for key, each in inner.items() if key not in found]
+        inner = {id(estimator): estimator for estimator in estimators_in(vars(pending.pop()))}
+        pending += [estimator for key, estimator in inner.items() if key not in found]
         found |= inner
     return list(found.values())
 
 
-def clones_differ(estimator: Any) -> bool:
+def clones_differ(estimator: Estimator) -> bool:
     """Tell whether cloning draws a seed, as XGBoost's ``get_params`` does from a generator."""
     return any(
         library_name(type(part))[0] == "xgboost"
@@ -187,21 +233,21 @@ def clones_differ(estimator: Any) -> bool:
     )
 
 
-def library_name(kind: Any) -> tuple[str, str]:
+def library_name(cls: Any) -> tuple[str, str]:
     """Return the top-level package of a class or function, and its own name."""
-    return (kind.__module__ or "").partition(".")[0], kind.__qualname__
+    return (cls.__module__ or "").partition(".")[0], cls.__qualname__
 
 
-def clones_by_parameters(estimator: Any) -> bool:
+def clones_by_parameters(estimator: Estimator) -> bool:
     """Tell whether a clone is built from ``get_params``; a frozen estimator's is not."""
     return getattr(type(estimator), "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__
 
 
-def _hidden_state(estimator: Any) -> Hashable:
+def _hidden_state(estimator: Estimator) -> Hashable:
     """Identify what a clone inherits besides its parameters."""
     if not clones_by_parameters(estimator):
         return id(estimator)
     state = vars(estimator)
-    output = state.get("_sklearn_output_config")
-    kind: Any = type(estimator)
-    return kind, output and freeze(output), id(state.get("_metadata_request"))
+    output = state.get(_sklearn_output_config.name)
+    cls: Any = type(estimator)
+    return cls, output and freeze(output), id(state.get(_metadata_request.name))

@@ -16,12 +16,12 @@ from sklearn.utils.validation import validate_data
 from foldwise._compat.sharing import _skl_callbacks
 from foldwise._rules.common import only_sample_weight
 from foldwise._rules.self_check import SharedFit, matches_plain_fits
-from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
+from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
-# A rough estimate. Below this many values, a fit is mostly Python, and threads would wait for each other.
+# A rough estimate. Below this many values, a fit is mostly Python, and threads would not help.
 _MIN_VALUES_FOR_THREADS = 100_000
 
 
@@ -45,7 +45,7 @@ class LinearRule(Rule):
         """Yield each spec at most once."""
 
     def draws(self, spec: Spec) -> bool:
-        """Tell that only coordinate descent in random order uses random numbers."""
+        """Tell whether it is an unseeded coordinate descent in random order."""
         return spec.params.get("selection") == "random" and super().draws(spec)
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
@@ -53,7 +53,7 @@ class LinearRule(Rule):
         return not terms.exact
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit data large enough to keep them in BLAS."""
+        """Tell whether the data is large enough for threads to spend their time in BLAS."""
         return shape[0] * shape[1] > _MIN_VALUES_FOR_THREADS
 
 
@@ -86,7 +86,7 @@ class Solution(NamedTuple):
 
     member: int
     coef: Array
-    intercept: Array | float
+    intercept: ArrayLike
     attributes: Params
     may_have_warned: bool = False
 
@@ -160,7 +160,7 @@ class LinearModels(Fitted):
         self._group, self._solutions = group, solutions
 
     @property
-    def classes(self) -> Any:
+    def classes(self) -> ArrayLike:
         """The ``classes_`` of all members."""
         return self._group.validator.classes_
 
@@ -176,7 +176,7 @@ class LinearModels(Fitted):
         vars(model).update(copy.deepcopy(learned))
         return model
 
-    def respond(self, method: str, X: MatrixLike) -> Any:
+    def respond(self, method: str, X: MatrixLike) -> ArrayLike:
         """Return every member's response, stacked."""
         if not hasattr(self._group.validator, method):
             raise StepAside(f"it has no {method}")

@@ -50,7 +50,7 @@ class ElasticNetRule(LinearRule):
     parameters = frozenset({*_SOLVER_PARAMS, "copy_X", "fit_intercept", "positive", "precompute"})
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name ``warm_start``, as no estimator is fitted twice, and the seed of a cyclic descent."""
+        """Name ``warm_start``, as each fit starts afresh, and the seed of a cyclic descent."""
         cyclic = spec.params["selection"] == "cyclic"
         return ("warm_start", "random_state") if cyclic else ("warm_start",)
 

@@ -45,7 +45,7 @@ class LogisticRule(LinearRule):
     parameters = frozenset({*_SOLVER_PARAMS, *_MODEL_PARAMS, "n_jobs", "verbose"})
 
     def inert(self, spec: Spec) -> Sequence[str]:
-        """Name ``warm_start``, as no estimator is fitted twice, and what only other solvers read."""
+        """Name ``warm_start``, as each fit starts afresh, and what only other solvers read."""
         solver = spec.params["solver"]
         unseeded = solver in ("lbfgs", "newton-cg", "newton-cholesky")
         unscaled: bool = solver != "liblinear"
@@ -118,9 +118,8 @@ def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitte
     _check_path_applies(data, l1_ratio, liblinear)
     # liblinear's intercept is a column like any other, and is penalised.
     constant = params["fit_intercept"] * float(params["intercept_scaling"] if liblinear else 1)
-    path = NewtonPath(
-        data, l1_ratio, constant, bool(constant) and not liblinear, training.thread_pool
-    )
+    free_intercept = bool(constant) and not liblinear
+    path = NewtonPath(data, l1_ratio, constant, free_intercept, training.thread_pool)
     refit_params, unsolved = partial(_converged_params, data), []
 
     def solutions() -> Iterator[Solution]:
@@ -136,9 +135,8 @@ def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitte
             attributes = {"n_iter_": np.array([found[2]], dtype=np.int32)}
             yield from (Solution(member, coef, intercept, attributes) for member in members)
 
-    for batch in LinearGroup(specs, data.validator, training.memory, refit_params).batches(
-        solutions()
-    ):
+    group = LinearGroup(specs, data.validator, training.memory, refit_params)
+    for batch in group.batches(solutions()):
         emit_parameter_warnings(specs[0])
         yield batch
     for member in unsolved:

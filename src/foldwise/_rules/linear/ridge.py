@@ -45,15 +45,8 @@ class RidgeRule(LinearRule):
     """Solves for every ``alpha`` from one Gram matrix."""
 
     parameters = frozenset(
-        {
-            *_ITERATIVE_PARAMS,
-            "alpha",
-            "class_weight",
-            "copy_X",
-            "fit_intercept",
-            "positive",
-            "solver",
-        }
+        {"alpha", "class_weight", "copy_X", "fit_intercept", "positive", "solver"}
+        | {*_ITERATIVE_PARAMS}
     )
 
     def inert(self, spec: Spec) -> Sequence[str]:
@@ -102,16 +95,14 @@ class RidgeRule(LinearRule):
 def _fit_by_decomposition(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     source = GramSource(specs[0], training)
     data, n_features = source.data, source.shape[1]
-    coefs, means = _solve_all_alphas(
-        source, np.array([spec.params["alpha"] for spec in specs], dtype=float)
-    )
+    alphas = np.array([spec.params["alpha"] for spec in specs], dtype=float)
+    coefs, means = _solve_all_alphas(source, alphas)
     intercepts = (means[n_features:] - coefs @ means[:n_features]).astype(data.dtype)
     members = np.flatnonzero(np.isfinite(intercepts).all(axis=1)).tolist()
     coefs = (coefs[:, 0] if coefs.shape[1] == 1 else coefs).astype(data.dtype, copy=False)
     intercepts = intercepts.reshape(len(specs), *data.target_shape)
-    return LinearGroup(
-        specs, data.validator, training.memory, partial(_converged_params, data)
-    ).batches(
+    group = LinearGroup(specs, data.validator, training.memory, partial(_converged_params, data))
+    return group.batches(
         Solution(i, coefs[i], intercepts[i] if data.centred else 0.0, _FIXED_ATTRIBUTES)
         for i in members
     )

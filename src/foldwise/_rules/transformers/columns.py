@@ -14,11 +14,7 @@ from typing import Any, NoReturn
 from foldwise._compat.sharing import _sklearn_output_config
 from foldwise._compat.transformers import _remainder
 from foldwise._rules.common import lent_seed, unseeded_parts
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike
 from foldwise.sharing._trust import is_trusted
 from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.registry import ParameterValidator, rule_for
@@ -104,10 +100,8 @@ def _fit_within_budget(
     while composites:
         yield composites.popleft().fit(training)
         # One output of each branch is needed in any case.
-        if (
-            sum(branch.extra_bytes for branch in branches.values())
-            > training.memory.cache_bytes // 2
-        ):
+        extra_bytes = sum(branch.extra_bytes for branch in branches.values())
+        if extra_bytes > training.memory.cache_bytes // 2:
             break
     for branch in branches.values():
         branch.release()
@@ -223,7 +217,7 @@ class _BranchCache:
         return self._proxies.setdefault(spec.key(), _BranchProxy(self, spec))
 
     def fit(self, wanted: "_BranchProxy", X: MatrixLike) -> None:
-        """Fit a proxy's spec on the branch's columns, and any others that its rule serves with it."""
+        """Fit a proxy on the branch's columns, and any others that its rule serves with it."""
         training = replace(self.training, X=X, origin=None)
         with suppress(StepAside):
             for proxy, fitted, position in self._fit_by_rule(wanted, training):
@@ -235,7 +229,7 @@ class _BranchCache:
 
     def _fit_by_rule(
         self, wanted: "_BranchProxy", training: Training
-    ) -> Iterator[tuple["Variant", Fitted, int]]:
+    ) -> Iterator[tuple["_BranchProxy", Fitted, int]]:
         rule, group = rule_for(type(wanted.spec.template)), self._group_key(wanted)
         if rule is None or group is None:
             return
@@ -277,11 +271,8 @@ class _BranchProxy:
     def set_fitted(self, fitted: Fitted, position: int) -> None:
         """Take this member of a batch as the fitted transformer."""
         self._training_output = fitted.transformed(position)
-        self.fitted, self.position, self.n_bytes = (
-            fitted,
-            position,
-            count_bytes(self._training_output),
-        )
+        self.fitted, self.position = fitted, position
+        self.n_bytes = count_bytes(self._training_output)
 
     def __sklearn_clone__(self) -> "_BranchProxy":
         return self

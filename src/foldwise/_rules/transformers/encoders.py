@@ -7,12 +7,7 @@ import numpy as np
 from sklearn import get_config
 
 from foldwise._compat.sharing import _sklearn_output_config
-from foldwise._utils.typing import (
-    DataFrame,
-    Estimator,
-    IntArray,
-    MatrixLike,
-)
+from foldwise._utils.typing import DataFrame, Estimator, IntArray, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 

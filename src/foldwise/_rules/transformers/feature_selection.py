@@ -58,7 +58,7 @@ class SelectionRule(Rule):
         return False
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Estimate roughly the time; mutual information takes a neighbour search for each column."""
+        """Estimate the time roughly; mutual information searches each column for neighbours."""
         slow = _identify(spec.params["score_func"])[0] in _RANDOM_SCORE_FUNCS
         return 1e-3 + shape[1] * (1e-3 + 3e-6 * shape[0] if slow else 1e-8 * shape[0])
 

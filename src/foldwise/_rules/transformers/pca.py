@@ -13,11 +13,7 @@ from foldwise._compat.patching import patched
 from foldwise._compat.transformers import _fit_full
 from foldwise._rules.common import lent_seed
 from foldwise._rules.self_check import matches_plain_fits, self_check
-from foldwise._utils.typing import (
-    Array,
-    Estimator,
-    MatrixLike,
-)
+from foldwise._utils.typing import Array, Estimator, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 

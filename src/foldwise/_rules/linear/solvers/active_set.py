@@ -65,14 +65,13 @@ class Quadratic:
                     i += 1
 
     def _entering(self, neg_gradient: Array, l1: Array, signs: Array) -> Array:
-        """Return the zero coefficients whose gradient exceeds their penalty, or the worst such."""
+        """Return the zero coefficients whose gradient exceeds their penalty, the worst if many."""
         excess = (neg_gradient if self.positive else np.abs(neg_gradient)) - l1
         entering: Array = ((excess > self._gradient_tol) & (signs == 0)).nonzero()[0]
         max_entering = 16 + np.count_nonzero(signs) // 2
         if len(entering) > max_entering:
-            entering = entering[
-                np.argsort(self._gradient_tol[entering] / excess[entering])[:max_entering]
-            ]
+            worst_first = np.argsort(self._gradient_tol[entering] / excess[entering])
+            entering = entering[worst_first[:max_entering]]
         return entering
 
     def _minimise_within_signs(

@@ -55,9 +55,8 @@ def fit_warm_start(specs: Sequence[Spec], training: Training) -> Iterator[Fitted
     """Yield models that each start from the one before, and stop at their own ``tol``."""
     validator = unfitted_copy(specs[0])
     descent = _prepare_fold(validator, training, False)
-    return LinearGroup(specs, validator, training.memory, with_more_iterations).batches(
-        descent.solve_paths(specs)
-    )
+    group = LinearGroup(specs, validator, training.memory, with_more_iterations)
+    return group.batches(descent.solve_paths(specs))
 
 
 def with_more_iterations(spec: Spec) -> dict[str, Any]:
@@ -94,9 +93,8 @@ class CoordinateDescent:
         for path in regularisation_paths(specs):
             start = np.zeros(self.X.shape[1], self.X.dtype)
             for i in path:
-                if solution := self.solve(
-                    i, {**specs[i].params, **with_more_iterations(specs[i])}, start
-                ):
+                params = {**specs[i].params, **with_more_iterations(specs[i])}
+                if solution := self.solve(i, params, start):
                     start = solution.coef
                     yield solution
 

@@ -1,6 +1,6 @@
 """All that least squares needs from the rows: their means and their Gram matrix.
 
-A fold's are those of all the rows less those of the rows that it leaves out, where that is quicker.
+If quicker, a fold's sums come from those of all the rows, by subtracting the rows left out.
 """
 
 import threading
@@ -24,7 +24,7 @@ from foldwise.sharing.spec import Spec
 _CHUNK_VALUES = 1 << 16
 # A difference that keeps less than this share of a sum of squares has lost too many digits.
 _MIN_SHARE_AFTER_SUBTRACTION = 1e-4
-T = TypeVar("Kept")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class GramSource:
 
     Attributes
     ----------
-    table : RegressionData
+    data : RegressionData
         The fold's own rows if `left_out` is None, and otherwise all the rows.
     left_out : ndarray or None
         The rows to subtract.

@@ -53,9 +53,8 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
             "lbfgs", result, max_iter, extra_warning_msg=_LOGISTIC_SOLVER_CONVERGENCE_MSG
         )
         attributes = {"n_iter_": np.array([n_iter], dtype=np.int32)}
-        yield LinearModels(
-            group, [Solution(member, *objective.coef_and_intercept(result.x), attributes)]
-        )
+        coef, intercept = objective.coef_and_intercept(result.x)
+        yield LinearModels(group, [Solution(member, coef, intercept, attributes)])
 
 
 class _LbfgsObjective:
@@ -87,9 +86,8 @@ class _LbfgsObjective:
             raw += point[..., -1]
         self._loss_gradient(self._targets, raw, self._weights, self._losses, pointwise_gradient, 1)
         flat = coef.ravel(order="K")
-        value = np.add.reduce(self._losses) / self._total_weight + 0.5 * self._l2_strength * (
-            flat @ flat
-        )
+        penalty = 0.5 * self._l2_strength * (flat @ flat)
+        value = np.add.reduce(self._losses) / self._total_weight + penalty
         pointwise_gradient /= self._total_weight
         data_gradient = (
             self._X_T @ pointwise_gradient if self._binary else pointwise_gradient.T @ self._X

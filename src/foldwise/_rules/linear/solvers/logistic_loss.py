@@ -15,7 +15,7 @@ from foldwise.sharing.rule import StepAside
 
 # Rows are summed in blocks of about this many values, which fit the processor's cache.
 _CHUNK_VALUES = 1 << 15
-# A rough estimate. Sparse rows with a larger share of nonzeros are quicker to multiply as dense ones.
+# A rough estimate. Sparse rows with more nonzeros than this are quicker to multiply as dense ones.
 _MAX_SPARSE_DENSITY = 0.25
 # exp overflows a little above this.
 _MAX_EXPONENT = 700.0
@@ -52,11 +52,9 @@ class DesignMatrix:
 
     def rmatvec(self, row_weights: Array) -> Array:
         """Return ``X.T @ weights`` for each output's weights."""
-        return (
-            row_weights @ self._rows
-            if self.is_dense
-            else _apply_to_rows(self._columns, row_weights)
-        )
+        if self.is_dense:
+            return row_weights @ self._rows
+        return _apply_to_rows(self._columns, row_weights)
 
     def gram_diagonals(self, row_weights: Array) -> Array:
         """Return the diagonal of the Gram matrix under each output's weights."""

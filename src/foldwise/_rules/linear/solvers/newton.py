@@ -26,8 +26,8 @@ _MAX_CG_ITERATIONS = 200
 _DIAGONAL_SHARE = 0.1
 # The Hessian's diagonal blocks are not computed if they would hold more values than this.
 _MAX_BLOCK_VALUES = 1 << 23
-# Rough estimates, in CG iterations. If the Hessian costs no more than the first, every step is
-# solved directly. If its blocks cost no more than the second, the first step computes them.
+# Rough estimates, in CG iterations. The first decides whether the whole Hessian is cheap enough to
+# solve every step directly; the second, whether the first step already computes its blocks.
 _MAX_DIRECT_COST, _MAX_INITIAL_BLOCKS_COST = 3.0, 12.0
 
 
@@ -104,9 +104,8 @@ class NewtonPath:
             if self._l1_ratio:
                 decrease += ((np.abs(point.coef) - np.abs(point.coef + step)) @ self._l1).sum()
             if solved and abs(decrease) <= _ROUNDING_DECREASE * value:
-                return self._loss.evaluate(
-                    point.coef + step, point.scores + score_change
-                ), n_steps + 1
+                last = self._loss.evaluate(point.coef + step, point.scores + score_change)
+                return last, n_steps + 1
             is_near = solved and decrease <= _FINAL_DECREASE * value
             found = self._line_search(point, step, score_change, value, decrease)
             if found is None:
@@ -163,9 +162,8 @@ class NewtonStepSolver:
         self._loss = loss
         n_outputs = loss.n_outputs
         self._blocks_cost = _cost_of_blocks(loss)
-        self.is_direct = self._blocks_cost * (n_outputs + 1) / 2 <= _MAX_DIRECT_COST * min(
-            n_outputs, 4
-        )
+        hessian_cost = self._blocks_cost * (n_outputs + 1) / 2
+        self.is_direct = hessian_cost <= _MAX_DIRECT_COST * min(n_outputs, 4)
         self._cost_since_blocks = (
             self._blocks_cost if self._blocks_cost <= _MAX_INITIAL_BLOCKS_COST else 0.0
         )
@@ -185,15 +183,11 @@ class NewtonStepSolver:
         curvature = loss.curvature(point)
         new_blocks = self._cost_since_blocks >= self._blocks_cost
         if new_blocks:
-            self._blocks, self._cost_since_blocks = (
-                [design.gram(weights) for weights in curvature],
-                0.0,
-            )
+            self._blocks = [design.gram(weights) for weights in curvature]
+            self._cost_since_blocks = 0.0
         if new_blocks or l2 is not self._factored_for:
-            self._factors, self._factored_for = (
-                [_factorise_damped(block, l2) for block in self._blocks],
-                l2,
-            )
+            self._factors = [_factorise_damped(block, l2) for block in self._blocks]
+            self._factored_for = l2
         if new_blocks and len(gradient) == 1:
             step = self._precondition(-gradient, None)
             return step, design.scores(step), True
@@ -235,7 +229,7 @@ class NewtonStepSolver:
             return _centre_over_classes(residual / diagonal)
         pairs = zip(self._factors, residual, strict=True)
         return _centre_over_classes(
-            np.array([solve_factored(factor, rhs_column) for factor, rhs_column in pairs])
+            np.array([solve_factored(factor, rhs) for factor, rhs in pairs])
         )
 
 

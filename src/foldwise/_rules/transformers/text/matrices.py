@@ -110,11 +110,8 @@ class FittedVectoriser(Fitted):
         width = int(self._columns[-1]) + 1
         if width < len(self._kept):
             entries = np.flatnonzero(self._kept[terms])
-            counts, terms, indptr = (
-                counts[entries],
-                self._columns[terms[entries]],
-                entries.searchsorted(indptr),
-            )
+            counts, terms = counts[entries], self._columns[terms[entries]]
+            indptr = entries.searchsorted(indptr)
         dtype = self._params["dtype"]
         data = np.ones(len(counts), dtype) if self._params["binary"] else counts.astype(dtype)
         cls = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix

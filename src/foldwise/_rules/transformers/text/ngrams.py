@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._rules.transformers.text.tokens import SortedWords, Tokens
-from foldwise._utils.typing import (
-    IntArray,
-)
+from foldwise._utils.typing import IntArray
 
 _SORTS_BEFORE_WORDS = re.compile(r"[\x00- ]")
 
@@ -26,7 +24,7 @@ class CsrCounts(NamedTuple):
 
 
 def can_encode(sorted_words: SortedWords, longest: int) -> bool:
-    """Tell whether n-grams of these words have codes that fit 63 bits and sort as their text does."""
+    """Tell whether n-grams of these words have codes that fit 63 bits and sort as text."""
     words = sorted_words.words
     return longest == 1 or (
         (len(words) + 2) ** longest < 2**63
@@ -50,8 +48,8 @@ class Ngrams:
     Attributes
     ----------
     training_counts : CsrCounts
-        A row lists its terms by their first use in the whole fold, as a
-        vectoriser's ``fit_transform`` does; the last bits of every sum along a row depend on it.
+        A row lists its terms by their first use in the whole fold, as a vectoriser's
+        ``fit_transform`` does; the last bits of every sum along a row depend on it.
     first_uses : ndarray
         For each term, a number that grows with the time of its first use.
     """

@@ -10,10 +10,7 @@ from foldwise._rules.self_check import matches_plain_fits, self_check
 from foldwise._rules.transformers.text.matrices import WEIGHTING, FittedVectoriser, FoldCounts
 from foldwise._rules.transformers.text.ngrams import Ngrams, can_encode
 from foldwise._rules.transformers.text.tokens import Document, TokenCache, Tokens
-from foldwise._utils.typing import (
-    ArrayLike,
-    MatrixLike,
-)
+from foldwise._utils.typing import ArrayLike, MatrixLike
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec, freeze
 
@@ -27,14 +24,8 @@ class TextRule(Rule):
     """Tokenises each document once for all folds, and counts n-grams once on each fold."""
 
     parameters = frozenset(
-        {
-            *_POST_COUNT_PARAMS,
-            *_WORD_PARAMS,
-            *_TERM_PARAMS,
-            *_CALLABLE_PARAMS,
-            "input",
-            "vocabulary",
-        }
+        {*_POST_COUNT_PARAMS, *_WORD_PARAMS, *_TERM_PARAMS, *_CALLABLE_PARAMS}
+        | {"input", "vocabulary"}
     )
     transforms = True
 
@@ -137,9 +128,8 @@ def _count_ngrams(
 
     def read_scored(documents: ArrayLike) -> Tokens:
         more = read(documents)
-        if not can_encode(
-            token_cache.sorted_words(), sizes[-1]
-        ):  # A new "word" may equal a known n-gram.
+        # A new token with a space in it may equal a known n-gram.
+        if not can_encode(token_cache.sorted_words(), sizes[-1]):
             raise StepAside("a token of the scored documents has a space in it")
         return more
 

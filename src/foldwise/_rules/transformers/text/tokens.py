@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._utils.typing import (
-    IntArray,
-)
+from foldwise._utils.typing import IntArray
 
 Document = str | bytes
 
@@ -40,7 +38,7 @@ class SortedWords(NamedTuple):
 
 
 class TokenCache:
-    """Numbers the words of every document that it reads, and keeps its tokens. Threads may share it.
+    """Numbers the words of each document that it reads, and keeps them. Threads may share it.
 
     Parameters
     ----------
