@@ -122,7 +122,7 @@ class ParameterValidator:
 
     def check(self, rule: Rule, spec: Spec) -> None:
         """Raise `StepAside` unless `rule` knows all of the spec's parameters, and all are valid."""
-        cls = type(spec.template)
+        cls: Any = type(spec.template)
         # Once a template has passed, only what candidates change needs a look.
         seen = (id(spec.template), *spec.overrides)
         for name, value in (spec.overrides if seen in self._passed else spec.params).items():

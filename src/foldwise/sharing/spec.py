@@ -54,7 +54,7 @@ class Spec:
     __slots__ = ("_frozen", "_state", "overrides", "params", "template")
 
     def __init__(self, template: Estimator, overrides: Params | None = None) -> None:
-        self.template = template
+        self.template: Any = template  # Rules use its concrete class, which no protocol describes.
         self.overrides = overrides or {}
         self.params: dict[str, Any] = {**template.get_params(deep=False), **self.overrides}
         self._frozen: dict[str, Hashable] | None = None
@@ -142,7 +142,7 @@ def configure(template: Estimator, params: Params) -> Estimator:
         # Nothing here needs copying or checking, which is where clone and set_params spend time.
         defaults = {name: getattr(template, name) for name in names}
         if all(isinstance(value, _IMMUTABLE) for value in (*defaults.values(), *params.values())):
-            estimator = type(template)(**defaults)
+            estimator: Estimator = type(template)(**defaults)
             for name, value in params.items():
                 setattr(estimator, name, value)
             return estimator

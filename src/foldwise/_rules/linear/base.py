@@ -59,7 +59,8 @@ class LinearRule(Rule):
 
 def unfitted_copy(spec: Spec) -> Estimator:
     """Return an estimator on which to validate data: far quicker to make than a clone."""
-    return type(spec.template)(**spec.params)
+    estimator: Estimator = type(spec.template)(**spec.params)
+    return estimator
 
 
 def stricter_stopping(spec: Spec, dtype: DTypeLike, tol: float, max_iter: int) -> dict[str, Any]:

@@ -240,7 +240,7 @@ class _BranchCache:
                 yield together[member], fitted, position
 
     def _group_key(self, proxy: "_BranchProxy") -> Hashable:
-        cls = type(proxy.spec.template)
+        cls: Any = type(proxy.spec.template)
         rule = rule_for(cls)
         if rule is not None and rule.transforms:
             with suppress(StepAside):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import get_config
 
 from foldwise._compat.sharing import _sklearn_output_config
-from foldwise._utils.typing import DataFrame, Estimator, IntArray, MatrixLike
+from foldwise._utils.typing import ArrayLike, DataFrame, Estimator, IntArray, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -105,7 +105,7 @@ class _FittedEncoder(FittedEstimator):
         ]
         super().__init__(member, encoder, self._encode(self._look_up(column_codes)))
 
-    def respond(self, method: str, X: MatrixLike) -> Sequence[MatrixLike]:
+    def respond(self, method: str, X: MatrixLike) -> ArrayLike:
         column_codes = (
             _factorise(X) if hasattr(X, "iloc") and self._columns.equals(X.columns) else None
         )

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -193,7 +193,7 @@ class GramSource:
     def cached(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Return ``compute()``, a result on all the rows that one thread computes for all folds."""
         memo, params = self._training.memo, self._spec.params
-        key = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
+        key: Any = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))
         if key not in memo:
             with memo.setdefault((key, "lock"), threading.Lock()):
                 if key not in memo:

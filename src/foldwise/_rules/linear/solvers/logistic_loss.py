@@ -53,7 +53,8 @@ class DesignMatrix:
     def rmatvec(self, row_weights: Array) -> Array:
         """Return ``X.T @ weights`` for each output's weights."""
         if self.is_dense:
-            return row_weights @ self._rows
+            product: Array = row_weights @ self._rows
+            return product
         return _apply_to_rows(self._columns, row_weights)
 
     def gram_diagonals(self, row_weights: Array) -> Array:

@@ -145,7 +145,9 @@ def _choose_terms(params: Params, counts: FoldCounts) -> Array:
         bound * (1 if isinstance(bound, int | np.integer) else counts.n_rows)
         for bound in (params["min_df"], params["max_df"])
     )
-    kept = (min_count <= counts.document_frequency) & (counts.document_frequency <= max_count)
+    kept: Array = (min_count <= counts.document_frequency) & (
+        counts.document_frequency <= max_count
+    )
     terms: IntArray = np.flatnonzero(kept)
     if not len(terms):
         raise StepAside("no term is left")
