@@ -19,7 +19,7 @@ import pandas as pd
 from sklearn import metrics
 
 from benchmarks.tables import FOLDER
-from foldwise.study._holdout import hold_out
+from foldwise.study._plan import hold_out
 from foldwise.study._problem.build import build_problem
 from foldwise.study._settings import Settings
 from foldwise.tables.table import read_table

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from foldwise.study import _checks as checks
-from foldwise.study._holdout import hold_out
 from foldwise.study._models.budget import plan_budget
-from foldwise.study._models.choose import choose_models
+from foldwise.study._models.choose import choose_families
+from foldwise.study._plan import hold_out
 from foldwise.study._problem.splitter import StudySplitter
 from foldwise.tables._errors import InputError
 from tests.support.data import shared_file
@@ -18,7 +18,7 @@ def test_defaults_for_two_classes():
     problem = problem_of(customers(), "CHURN")
     assert (problem.metric.name, problem.labels) == ("roc_auc", ["stayed", "left"])
     assert problem.dropped == {"customerID": "identifier", "country": "constant"}
-    assert (problem.split.kind, problem.other_split) == ("random", None)
+    assert (problem.strategy.kind, problem.other_strategy) == ("random", None)
 
 
 def test_options_override_the_defaults():
@@ -31,13 +31,13 @@ def test_options_override_the_defaults():
 @pytest.mark.parametrize("name", ["patient", "SubjectID", "v7"])
 def test_a_subject_is_found_by_name_or_by_its_rows_in_any_order(name):
     problem = problem_of(visits(name).sample(frac=1, random_state=0), "y")
-    assert (problem.split.kind, problem.split.columns) == ("group", (name,))
+    assert (problem.strategy.kind, problem.strategy.columns) == ("group", (name,))
     assert name not in problem.features
-    assert problem.other_split.kind == "random"
+    assert problem.other_strategy.kind == "random"
 
 
 def test_a_dropped_subject_still_groups():
-    assert problem_of(visits(), "y", drop=("patient",)).split.columns == ("patient",)
+    assert problem_of(visits(), "y", drop=("patient",)).strategy.columns == ("patient",)
 
 
 def test_a_category_or_a_measurement_is_no_subject_even_if_the_file_is_sorted_by_it():
@@ -48,13 +48,13 @@ def test_a_category_or_a_measurement_is_no_subject_even_if_the_file_is_sorted_by
     frame["band"] = pd.cut(frame["age"], 4, labels=[*"wxyz"])
     for column in ("state", "age"):
         problem = problem_of(frame.sort_values(column), "y")
-        assert (problem.split.kind, problem.other_split) == ("random", None)
+        assert (problem.strategy.kind, problem.other_strategy) == ("random", None)
 
 
 def test_mixed_evidence_asks_for_both_scores():
     frame = visits("site").drop(columns="age").sample(frac=1, random_state=0)
     problem = problem_of(frame, "y")
-    assert (problem.split.kind, problem.other_split.kind) == ("random", "group")
+    assert (problem.strategy.kind, problem.other_strategy.kind) == ("random", "group")
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -72,8 +72,8 @@ def test_rows_in_date_order_are_validated_forward_at_both_levels(step):
 
 def test_shuffled_dates_are_no_order_unless_named():
     frame = readings().sample(frac=1, random_state=0)
-    assert problem_of(frame, "y").split.kind == "random"
-    assert problem_of(frame, "y", time="day").split.kind == "time"
+    assert problem_of(frame, "y").strategy.kind == "random"
+    assert problem_of(frame, "y", time="day").strategy.kind == "time"
 
 
 def test_repeats_stay_together_unless_they_are_natural():
@@ -82,7 +82,7 @@ def test_repeats_stay_together_unless_they_are_natural():
     for train, test in problem.splits(5, 5):
         assert not set(train % 120) & set(test % 120)
     assert "40 repeats" in problem.findings[0].message
-    assert problem_of(frame[["plan", "churn"]], "churn").split.units is None
+    assert problem_of(frame[["plan", "churn"]], "churn").strategy.groups is None
 
 
 def test_rows_without_a_target_and_rare_classes_are_counted():
@@ -96,7 +96,7 @@ def test_rows_without_a_target_and_rare_classes_are_counted():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_folds_part_the_groups_and_spread_the_classes(seed):
+def test_splits_separate_the_groups_and_spread_the_classes(seed):
     random = np.random.default_rng(seed)
     groups = np.r_[np.arange(40), random.integers(0, 40, 160)]
     y = random.permutation(np.r_[np.zeros(30, int), [1] * 5, [2] * 5])[groups]
@@ -108,9 +108,9 @@ def test_folds_part_the_groups_and_spread_the_classes(seed):
 
 def test_the_test_rows_are_held_out_as_the_folds_are():
     train, test = hold_out(problem_of(visits(), "y"), 0.25)
-    assert (len(test.y), set(train.split.units) & set(test.split.units)) == (48, set())
+    assert (len(test.y), set(train.strategy.groups) & set(test.strategy.groups)) == (48, set())
     train, test = hold_out(problem_of(readings(), "y"), 0.2)
-    assert train.split.units.max() < test.split.units.min()
+    assert train.strategy.groups.max() < test.strategy.groups.min()
 
 
 def test_leaks_are_named_and_honest_columns_are_not():
@@ -130,15 +130,15 @@ def test_missing_value_codes_are_named_and_real_extremes_are_not():
     assert (finding.columns, "missing='-200'" in finding.message) == (("coded",), True)
 
 
-def test_effort_falls_as_the_table_grows():
-    families, _ = choose_models(problem_of(customers(), "churn"))
+def test_the_budget_falls_as_the_table_grows():
+    families, _ = choose_families(problem_of(customers(), "churn"))
     small, large, huge = (
         plan_budget(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
     )
     assert len(small.tunings) == 6
-    assert small.count > large.count
+    assert small.n_splits > large.n_splits
     assert "svm" not in large.tunings
-    assert huge.rows < 2_000_000
+    assert huge.n_rows < 2_000_000
     assert {"linear", "boosting", "forest"} <= set(huge.tunings)
 
 
@@ -180,5 +180,5 @@ def test_mistakes_are_named(target, settings, message):
     ],
 )
 def test_public_files_are_split_as_they_must_be(name, target, kind, columns):
-    split = problem_of(shared_file(name), target).split
+    split = problem_of(shared_file(name), target).strategy
     assert (split.kind, split.columns) == (kind, columns)

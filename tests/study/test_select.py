@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from foldwise._nested.outer_fold import OuterFoldEstimator
 from foldwise.study._models.catalogue import BUILT_IN
-from foldwise.study._models.choose import choose_models
+from foldwise.study._models.choose import choose_families
 from foldwise.study._runner import StudyRunner
 from foldwise.study.storage import load_model, save_model
 from foldwise.tables._errors import InputError
@@ -150,7 +150,7 @@ def test_every_family_fits_every_kind_of_column_and_loads_again(saved, tmp_path,
     frame["remark"] = [f"called on day {n} about the bill and was told to wait" for n in range(120)]
     frame["rare"] = [1.0, 2.0] + [np.nan] * 118
     problem = problem_of(frame, target, models=(name,)).take(np.arange(2, 120))
-    (family,), _ = choose_models(problem)
+    (family,), _ = choose_families(problem)
     few = {key: 5 for key in ("max_iter", "n_estimators") if name not in ("linear", "svm")}
     model = family.pipeline[-1]
     model.set_params(**{key: value for key, value in few.items() if key in model.get_params()})

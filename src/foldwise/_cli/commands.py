@@ -23,7 +23,7 @@ def inspect(arguments: Namespace) -> None:
     """Show how a table is read."""
     from foldwise.tables.table import read_table
 
-    table = read_table(arguments.file, ReadOptions(**_among(arguments, ReadOptions)))
+    table = read_table(arguments.file, ReadOptions(**_fields_from(arguments, ReadOptions)))
     if arguments.json:
         _print_json(table.describe())
     else:
@@ -34,10 +34,10 @@ def select(arguments: Namespace) -> None:
     """Run a study on a file."""
     out = f"{Path(arguments.file).stem}-study" if arguments.out is None else arguments.out
     settings, reading = (
-        Settings(**_among(arguments, Settings)),
-        ReadOptions(**_among(arguments, ReadOptions)),
+        Settings(**_fields_from(arguments, Settings)),
+        ReadOptions(**_fields_from(arguments, ReadOptions)),
     )
-    _study(arguments.file, settings, reading, out, arguments)
+    _run_study(arguments.file, settings, reading, out, arguments)
 
 
 def demo(arguments: Namespace) -> None:
@@ -47,21 +47,21 @@ def demo(arguments: Namespace) -> None:
     data = load_breast_cancer(as_frame=True)
     frame = data.data.assign(diagnosis=data.target_names[data.target])
     settings = Settings("diagnosis", max_time=arguments.max_time)
-    _study(frame, settings, ReadOptions(), arguments.out or "foldwise-demo", arguments)
+    _run_study(frame, settings, ReadOptions(), arguments.out or "foldwise-demo", arguments)
 
 
-def _study(
+def _run_study(
     source: Any, settings: Settings, reading: ReadOptions, out: str, arguments: Namespace
 ) -> None:
     if arguments.jobs == 0:
         raise InputError("--jobs is a number of cores, or -1 for all.")
     from foldwise.study._run import RunOptions, run_study
 
-    venue = RunOptions(
+    options = RunOptions(
         out, arguments.overwrite, arguments.jobs, not arguments.quiet, arguments.started
     )
     with _cluster(arguments.scheduler):
-        study = run_study(source, settings, reading, venue)
+        study = run_study(source, settings, reading, options)
     if arguments.json:
         _print_json(study.to_dict())
         return
@@ -105,7 +105,7 @@ def predict(arguments: Namespace) -> None:
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in needed):
         raise InputError(f"--out {out} would replace the input or the study. Name another file.")
     model = load_model(arguments.folder, arguments.trust)
-    predictions = model.predict(arguments.file, ReadOptions(**_among(arguments, ReadOptions)))
+    predictions = model.predict(arguments.file, ReadOptions(**_fields_from(arguments, ReadOptions)))
     notes = predictions.attrs["notes"]
     for note in notes:
         print(printable(note), file=sys.stderr)
@@ -119,9 +119,9 @@ def predict(arguments: Namespace) -> None:
         sys.stdout.write(to_csv(predictions))
 
 
-def _among(arguments: Namespace, kind: type) -> dict[str, Any]:
+def _fields_from(arguments: Namespace, cls: type) -> dict[str, Any]:
     """Pick a dataclass's fields out of the arguments."""
-    given = {field.name: getattr(arguments, field.name) for field in fields(kind)}
+    given = {field.name: getattr(arguments, field.name) for field in fields(cls)}
     return {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
 
 

@@ -72,8 +72,10 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     )
     add("--positive", metavar="LABEL", help="the class to detect (default: yes, 1 or the rarer)")
     add("--weight", metavar="COL", help="each row's weight, in fitting and in scoring")
-    add("--drop", **_several("COL"), help="leave these columns out")
-    add("--keep", **_several("COL"), help="use these columns, even if they look like identifiers")
+    add("--drop", **_repeatable("COL"), help="leave these columns out")
+    add(
+        "--keep", **_repeatable("COL"), help="use these columns, even if they look like identifiers"
+    )
 
     add = parser.add_argument_group("how to hold rows out").add_argument
     add("--split", choices=("random", "group", "time"), help="default: the table decides")
@@ -85,7 +87,7 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which models").add_argument
     add(
         "--models",
-        **_several("NAME"),
+        **_repeatable("NAME"),
         help="among linear, boosting, forest, svm, extra-trees, neighbors (default: all that "
         "there is time for)",
     )
@@ -115,7 +117,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add("folder", metavar="DIR", help="the --out of foldwise select")
     add("file", metavar="FILE", help=_FILE)
     add("--out", "-o", metavar="CSV", help="write here, not to standard output")
-    add("--trust", **_several("TYPE"), help="load these types too, for a model from --config")
+    add("--trust", **_repeatable("TYPE"), help="load these types too, for a model from --config")
     _add_reading(parser)
 
 
@@ -130,7 +132,9 @@ def _add_demo(parser: argparse.ArgumentParser) -> None:
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file (all worked out by default)").add_argument
-    add("--missing", **_several("VALUE"), help="further values that stand for none, such as -200")
+    add(
+        "--missing", **_repeatable("VALUE"), help="further values that stand for none, such as -200"
+    )
     add("--header", type=int, metavar="LINE", help="the line with the names, or 0 for none")
     add("--separator", type=_separator, metavar="CHAR", help="what parts the fields, or 'tab'")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
@@ -139,7 +143,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
 
 
-def _several(metavar: str) -> dict[str, Any]:
+def _repeatable(metavar: str) -> dict[str, Any]:
     return {"action": "extend", "nargs": "+", "default": [], "metavar": metavar}
 
 

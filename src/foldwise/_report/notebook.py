@@ -15,7 +15,7 @@ from foldwise._nested import verdict
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._search.summary import describe_params, describe_search
 
-_MOST_ROWS = 5
+_MAX_ROWS = 5
 _CELL = "text-align:left;padding:0.2em 0.6em"
 
 
@@ -41,8 +41,8 @@ def search_html(search: Any) -> str:
     chosen_by = f"rank_test_{getattr(search.refit, 'metric', search.refit)}"
     ranks = results.get(chosen_by, results[metrics[0].replace("mean", "rank", 1)])
     rows = [
-        (describe_params(results["params"][at]), *(f"{results[key][at]:.4g}" for key in metrics))
-        for at in np.argsort(ranks, kind="stable")[:_MOST_ROWS]
+        (describe_params(results["params"][i]), *(f"{results[key][i]:.4g}" for key in metrics))
+        for i in np.argsort(ranks, kind="stable")[:_MAX_ROWS]
     ]
     with suppress(ValueError):  # No parameter varies.
         picture = _picture(plots.plot_parameter, search, "Scores by parameter value", 3)

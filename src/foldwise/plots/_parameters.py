@@ -11,8 +11,8 @@ from foldwise._search.summary import is_number
 from foldwise.plots import _style as style
 from foldwise.plots._style import ACCENT, MAIN, MUTED, draw_band, get_axes, label
 
-_MOST_LEVELS = 30
-_MOST_WRITTEN = 100
+_MAX_LEVELS = 30
+_MAX_ANNOTATED = 100
 
 
 class _Scores:
@@ -36,7 +36,7 @@ class _Scores:
         self.shown = np.where(
             np.isnan(self.means), results.get("partial_score", np.nan), self.means
         )
-        folds = [f"split{at}_test_{key}" for at in range(search.n_splits_)]
+        folds = [f"split{i}_test_{key}" for i in range(search.n_splits_)]
         self.folds = np.column_stack([results[fold] for fold in folds])
 
     def varied(self) -> list[str]:
@@ -57,11 +57,11 @@ class _Scores:
         keys = [_key(params[name]) if name in params else None for params in self.params]
         values = {key: p[name] for key, p in zip(keys, self.params, strict=True) if key is not None}
         if not values:
-            known = sorted({each for params in self.params for each in params})
+            known = sorted({key for params in self.params for key in params})
             raise ValueError(f"The search has no parameter {name!r}; it has {known}.")
         order = sorted(values, key=lambda key: key if key[0] == 0 else (1, 0))
-        places: dict[Any, int] = {key: place for place, key in enumerate(order)}
-        return [values[key] for key in order], np.array([places.get(key, -1) for key in keys])
+        positions: dict[Any, int] = {key: i for i, key in enumerate(order)}
+        return [values[key] for key in order], np.array([positions.get(key, -1) for key in keys])
 
     def best_among(self, among: NDArray[np.bool_], scores: NDArray[np.float64]) -> int | None:
         """Return the best of these candidates, if any has a score."""
@@ -105,21 +105,21 @@ def plot_parameter(
     (name,) = scores.choose([name])
     values, level = scores.levels(name)
     ax = get_axes(ax)
-    x, has = style.set_scale(ax, values), level >= 0
-    bests = [scores.best_among(level == at, scores.means) for at in range(len(values))]
-    line = [each for each in bests if each is not None]
+    x, has_value = style.set_scale(ax, values), level >= 0
+    bests = [scores.best_among(level == i, scores.means) for i in range(len(values))]
+    line = [best for best in bests if best is not None]
     # Where each candidate has a value of its own, a line would only trace the other parameters.
-    if len(values) == has.sum() and len(scores.varied()) > 1:
+    if len(values) == has_value.sum() and len(scores.varied()) > 1:
         line = []
     if line:
-        title = "best at each value" if has.sum() > len(line) else "mean over folds"
+        title = "best at each value" if has_value.sum() > len(line) else "mean over folds"
         joined = is_number(values[0])
         draw_band(ax, x[level[line]], scores.folds[line], MAIN, title, joined)
-    dots = np.setdiff1d(np.flatnonzero(has), line)
+    dots = np.setdiff1d(np.flatnonzero(has_value), line)
     if len(dots):
         title, colour = ("other candidates", MUTED) if line else ("candidates", MAIN)
         ax.scatter(x[level[dots]], scores.shown[dots], s=12, color=colour, alpha=0.5, label=title)
-    if scores.chosen is not None and has[scores.chosen]:
+    if scores.chosen is not None and has_value[scores.chosen]:
         _star(ax, x[level[scores.chosen]], scores.means[scores.chosen])
     ax.set(xlabel=label(name), ylabel=label(scores.name))
     style.legend_above(ax)
@@ -156,26 +156,26 @@ def plot_heatmap(
     """
     scores = _Scores(search, metric)
     x, y = scores.choose([x, y])
-    (columns, across), (rows, up) = scores.levels(x), scores.levels(y)
-    both = (across >= 0) & (up >= 0) & np.isfinite(scores.shown)
+    (columns, x_level), (rows, y_level) = scores.levels(x), scores.levels(y)
+    both = (x_level >= 0) & (y_level >= 0) & np.isfinite(scores.shown)
     if not both.any():
         raise ValueError(f"No candidate with a score has both {x!r} and {y!r}.")
     ax, chosen = get_axes(ax), scores.chosen
     marked = chosen is not None and both[chosen]
     # A few hopeless candidates would otherwise take up the whole range of colour.
     low, high = np.percentile(scores.shown[both], 25), scores.shown[both].max()
-    if len(rows) * len(columns) > 4 * both.sum() or min(len(rows), len(columns)) > _MOST_LEVELS:
-        left, top = style.set_scale(ax, columns), style.set_scale(ax, rows, "y")
-        where = left[across[both]], top[up[both]]
+    if len(rows) * len(columns) > 4 * both.sum() or min(len(rows), len(columns)) > _MAX_LEVELS:
+        x_positions, y_positions = style.set_scale(ax, columns), style.set_scale(ax, rows, "y")
+        where = x_positions[x_level[both]], y_positions[y_level[both]]
         image = ax.scatter(*where, c=scores.shown[both], vmin=low, vmax=high)
         if marked:
-            _star(ax, left[across[chosen]], top[up[chosen]])
+            _star(ax, x_positions[x_level[chosen]], y_positions[y_level[chosen]])
     else:
         table = np.full((len(rows), len(columns)), np.nan)
-        np.fmax.at(table, (up[both], across[both]), scores.shown[both])
+        np.fmax.at(table, (y_level[both], x_level[both]), scores.shown[both])
         image = _draw_table(ax, table, columns, rows, min(low, np.nanpercentile(table, 25)))
         if marked:
-            corner = across[chosen] - 0.5, up[chosen] - 0.5
+            corner = x_level[chosen] - 0.5, y_level[chosen] - 0.5
             ax.add_patch(Rectangle(corner, 1, 1, fill=False, color=ACCENT, lw=2.5, clip_on=False))
     extend = "min" if np.nanmin(image.get_array()) < image.norm.vmin else "neither"
     ax.figure.colorbar(image, ax=ax, label=label(scores.name), extend=extend)
@@ -187,9 +187,9 @@ def _draw_table(ax: Any, table: Any, columns: list[Any], rows: list[Any], low: f
     image = ax.imshow(table, origin="lower", aspect="auto", vmin=low)
     style.name_ticks(ax.xaxis, columns)
     style.name_ticks(ax.yaxis, rows)
-    if table.size <= _MOST_WRITTEN and len(columns) <= 12:
+    if table.size <= _MAX_ANNOTATED and len(columns) <= 12:
         texts = np.where(np.isnan(table), "", np.char.mod("%#.3g", table))
-        style.write_cells(ax, image, texts)
+        style.annotate_cells(ax, image, texts)
     return image
 
 

@@ -9,9 +9,9 @@ from foldwise._nested.results import Comparison, NestedResult
 from foldwise.plots import _style as style
 from foldwise.plots._style import MAIN, MUTED, get_axes, label
 
-_MOST_DOTS = 5000
-_MOST_CURVES = 10
-_MOST_WRITTEN = 15
+_MAX_DOTS = 5000
+_MAX_CURVES = 10
+_MAX_ANNOTATED = 15
 
 
 def plot_predictions(result: NestedResult | Comparison, *, ax: Any = None) -> Any:
@@ -26,11 +26,11 @@ def plot_predictions(result: NestedResult | Comparison, *, ax: Any = None) -> An
     >>> plot_predictions(result).get_ylabel()
     'predicted'
     """
-    own = _own(result)
-    if own.classes is not None or own.y_true is None or own.predictions is None:
+    best = _best_result(result)
+    if best.classes is not None or best.y_true is None or best.predictions is None:
         raise ValueError("This plot is for a regressor. For a classifier, use plot_confusion.")
-    true, predicted = own.y_true.ravel(), own.predictions.ravel()
-    shown = np.random.default_rng(0).permutation(len(true))[:_MOST_DOTS]
+    true, predicted = best.y_true.ravel(), best.predictions.ravel()
+    shown = np.random.default_rng(0).permutation(len(true))[:_MAX_DOTS]
     ax, opacity = get_axes(ax), float(np.clip(12 / np.sqrt(len(shown)), 0.15, 0.8))
     ax.scatter(true[shown], predicted[shown], s=14, color=MAIN, alpha=opacity, linewidth=0)
     ends = [true.min(), true.max()]
@@ -60,22 +60,22 @@ def plot_roc(result: NestedResult | Comparison, *, positive: Any = None, ax: Any
     >>> plot_roc(result).get_legend_handles_labels()[1][0]
     '0 (AUC 1.000)'
     """
-    own = _own(result)
-    true, classes = _labels(own)
-    scores = own.decisions if own.probabilities is None else own.probabilities
+    best = _best_result(result)
+    true, classes = _labels(best)
+    scores = best.decisions if best.probabilities is None else best.probabilities
     if scores is not None and scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
     if scores is None or scores.shape[1] != len(classes):
         raise ValueError("A ROC curve needs predict_proba, or a decision_function for each class.")
     if positive is not None and positive not in classes:
         raise ValueError(f"positive={positive!r} is not among the classes {classes}.")
-    counts = np.array([(true == each).sum() for each in classes])
-    columns = sorted(np.argsort(-counts)[:_MOST_CURVES]) if len(classes) > 2 else [1]
+    counts = np.array([(true == value).sum() for value in classes])
+    columns = sorted(np.argsort(-counts)[:_MAX_CURVES]) if len(classes) > 2 else [1]
     ax = get_axes(ax)
-    for at in columns if positive is None else [classes.index(positive)]:
-        if 0 < counts[at] < len(true):
-            false_rate, true_rate, _ = roc_curve(true == classes[at], scores[:, at])
-            title = f"{label(classes[at])} (AUC {auc(false_rate, true_rate):.3f})"
+    for i in columns if positive is None else [classes.index(positive)]:
+        if 0 < counts[i] < len(true):
+            false_rate, true_rate, _ = roc_curve(true == classes[i], scores[:, i])
+            title = f"{label(classes[i])} (AUC {auc(false_rate, true_rate):.3f})"
             ax.plot(false_rate, true_rate, label=title, color=MAIN if len(columns) == 1 else None)
     ax.plot([0, 1], [0, 1], color=MUTED, linestyle="--", linewidth=1)
     ax.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -95,23 +95,23 @@ def plot_confusion(result: NestedResult | Comparison, *, ax: Any = None) -> Any:
     >>> plot_confusion(result).texts[0].get_text()
     '50'
     """
-    own = _own(result)
-    true, classes = _labels(own)
-    counts = confusion_matrix(true, own.predictions, labels=classes)
+    best = _best_result(result)
+    true, classes = _labels(best)
+    counts = confusion_matrix(true, best.predictions, labels=classes)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = get_axes(ax)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for axis in (ax.xaxis, ax.yaxis):
-        style.name_ticks(axis, classes, most=30)
-    if len(classes) <= _MOST_WRITTEN:
-        style.write_cells(ax, image, counts.astype(str))
+        style.name_ticks(axis, classes, max_ticks=30)
+    if len(classes) <= _MAX_ANNOTATED:
+        style.annotate_cells(ax, image, counts.astype(str))
     else:
         ax.figure.colorbar(image, ax=ax, label="share of the true class")
     ax.set(xlabel="predicted", ylabel="true")
     return ax
 
 
-def _own(result: NestedResult | Comparison) -> NestedResult:
+def _best_result(result: NestedResult | Comparison) -> NestedResult:
     if not isinstance(result, NestedResult | Comparison):
         raise TypeError(f"Expected what nested_cv or compare returns, not {type(result).__name__}.")
     return result.best if isinstance(result, Comparison) else result

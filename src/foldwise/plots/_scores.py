@@ -22,8 +22,8 @@ from foldwise.plots._style import (
     name_ticks,
 )
 
-_MOST_SPLITS = 50
-_MOST_COLUMNS = 2000
+_MAX_SPLITS = 50
+_MAX_COLUMNS = 2000
 
 
 def plot_leaderboard(comparison: Comparison, *, ax: Any = None) -> Any:
@@ -39,18 +39,18 @@ def plot_leaderboard(comparison: Comparison, *, ax: Any = None) -> Any:
     ['svc', 'baseline']
     """
     ax, board = get_axes(ax), comparison.leaderboard
-    for at, row in enumerate(board.itertuples()):
+    for i, row in enumerate(board.itertuples()):
         if row.name in comparison.failures:
             outcome = "failed" if row.failure.startswith("failed") else "no score"
-            ax.text(0.01, at, outcome, color=MUTED, va="center", transform=ax.get_yaxis_transform())
+            ax.text(0.01, i, outcome, color=MUTED, va="center", transform=ax.get_yaxis_transform())
             continue
         colour = {BASELINE: MUTED, comparison.best_name: ACCENT}.get(row.name, MAIN)
-        ax.plot([row.low, row.high], [at, at], color=colour, linewidth=2)
+        ax.plot([row.low, row.high], [i, i], color=colour, linewidth=2)
         face = colour if row.tied_with_best else "white"
-        ax.plot(row.score, at, "o", color=colour, markerfacecolor=face, markersize=8)
+        ax.plot(row.score, i, "o", color=colour, markerfacecolor=face, markersize=8)
         text = figure(row.score, comparison.interval)
-        ax.annotate(text, (row.score, at), (0, 7), textcoords="offset points", ha="center", size=9)
-    name_ticks(ax.yaxis, list(board["name"]), most=len(board))
+        ax.annotate(text, (row.score, i), (0, 7), textcoords="offset points", ha="center", size=9)
+    name_ticks(ax.yaxis, list(board["name"]), max_ticks=len(board))
     ax.set(xlabel=f"{label(comparison.metric)}, with 95% interval", ylim=(len(board) - 0.5, -0.7))
     ax.grid(axis="x", color=FAINT, linewidth=0.6)
     return ax
@@ -73,7 +73,7 @@ def plot_outer_scores(result: NestedResult, *, ax: Any = None) -> Any:
     ax.plot(folds, result.train_scores, "x", color=ACCENT, label="training")
     if not result.pooled:
         ax.plot(folds, result.outer_scores, "o", color=MAIN, label="test")
-    name_ticks(ax.xaxis, list(folds), most=15)
+    name_ticks(ax.xaxis, list(folds), max_ticks=15)
     ax.use_sticky_edges = False
     ax.set(xlabel="outer fold", ylabel=label(result.metric))
     legend_above(ax)
@@ -103,9 +103,9 @@ def plot_folds(cv: Any, X: Any = None, y: Any = None, groups: Any = None, *, ax:
     if X is None and not hasattr(cv, "__iter__"):
         raise ValueError("Pass the rows that cv is to split, as X.")
     splitter = choose_splitter(cv, y, True, groups)
-    splits = list(islice(splitter.split(X, y, groups), _MOST_SPLITS))
+    splits = list(islice(splitter.split(X, y, groups), _MAX_SPLITS))
     n_rows = 1 + max(np.max(part) for s in splits for part in s) if X is None else _num_samples(X)
-    shown = np.linspace(0, n_rows - 1, min(n_rows, _MOST_COLUMNS)).round().astype(int)
+    shown = np.linspace(0, n_rows - 1, min(n_rows, _MAX_COLUMNS)).round().astype(int)
     roles = []
     for train, test in splits:
         role = np.zeros(n_rows, dtype=np.int8)
@@ -115,7 +115,7 @@ def plot_folds(cv: Any, X: Any = None, y: Any = None, groups: Any = None, *, ax:
     extent = (0, n_rows, len(splits) - 0.5, -0.5)
     ax.imshow(roles, colours, vmin=0, vmax=2, aspect="auto", interpolation="nearest", extent=extent)
     ax.hlines(np.arange(len(splits) - 1) + 0.5, 0, n_rows, color="white", lw=40 / len(splits))
-    name_ticks(ax.yaxis, range(len(splits)), most=15)
+    name_ticks(ax.yaxis, range(len(splits)), max_ticks=15)
     ax.set(xlabel="row", ylabel="split")
     legend_above(ax, [Patch(color=FAINT, label="training"), Patch(color=MAIN, label="test")])
     return ax

@@ -10,8 +10,8 @@ from foldwise._search.summary import describe_value, is_number
 
 # Told apart with any common colour blindness, and in grey.
 MAIN, ACCENT, MUTED, FAINT = "#0072b2", "#d55e00", "#777777", "#d5dbe0"
-_LONGEST_LABEL = 32
-_MOST_TICKS = 12
+_MAX_LABEL_LENGTH = 32
+_MAX_TICKS = 12
 
 
 def get_axes(ax: Any) -> Any:
@@ -27,13 +27,13 @@ def get_axes(ax: Any) -> Any:
 def label(value: Any) -> str:
     """Return a value as short text that Matplotlib will not read as mathematics."""
     text = describe_value(value)
-    text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+    text = text if len(text) <= _MAX_LABEL_LENGTH else f"{text[: _MAX_LABEL_LENGTH - 1]}…"
     return text.replace("$", r"\$")
 
 
-def name_ticks(axis: Any, values: Sequence[Any], most: int = _MOST_TICKS) -> None:
+def name_ticks(axis: Any, values: Sequence[Any], max_ticks: int = _MAX_TICKS) -> None:
     """Label the positions 0, 1, ... of an axis with `values`; every few, if they are many."""
-    step = -(-len(values) // most)
+    step = -(-len(values) // max_ticks)
     texts = [label(value) for value in values[::step]]
     crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 45
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
@@ -65,7 +65,7 @@ def draw_band(ax: Any, x: Any, scores: Any, colour: str, name: str, joined: bool
     ax.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
 
 
-def write_cells(ax: Any, image: Any, texts: Any) -> None:
+def annotate_cells(ax: Any, image: Any, texts: Any) -> None:
     """Write on each cell of an image, in whichever of black and white stands out."""
     colours = image.to_rgba(image.get_array())
     size = min(10, 55 / max(texts.shape), 260 / texts.shape[1] / max(map(len, texts.ravel())))

@@ -13,22 +13,22 @@ from foldwise.study._problem.splitter import sample_rows
 from foldwise.study._settings import Finding
 from foldwise.tables._errors import option
 
-_MOST_ROWS = 5000
+_MAX_ROWS = 5000
 # Of the target's variance, or the classes' impurity, explained by one column on other rows.
-_GIVEN_AWAY = 0.85
-_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0{2,}|-[19]|-?(7{3,}|8{3,})|-?9{2,}[78]")
+_LEAK_R2 = 0.85
+_MISSING_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0{2,}|-[19]|-?(7{3,}|8{3,})|-?9{2,}[78]")
 
 
 def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]) -> list[Finding]:
     """Name the columns that nearly give the target away, by their values or their presence."""
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     strata = y.astype(int) if labels else np.zeros(len(y), dtype=int)
-    rows = random.permutation(sample_rows(strata, _MOST_ROWS, random))
+    rows = rng.permutation(sample_rows(strata, _MAX_ROWS, rng))
     features, y = features.iloc[rows], y[rows]
     outcome = np.eye(len(labels))[strata[rows]] if labels else y[:, None]
     advice = f"If it is not known at the time of prediction, leave it out with {option('drop')}."
-    shares = {name: _explained(features[name], outcome) for name in features}
-    telling = sorted((name for name in shares if shares[name] >= _GIVEN_AWAY), key=shares.get)  # type: ignore[arg-type]
+    shares = {name: _leave_one_out_r2(features[name], outcome) for name in features}
+    leaking = sorted((name for name in shares if shares[name] >= _LEAK_R2), key=shares.get)  # type: ignore[arg-type]
     findings = [
         Finding(
             "leak",
@@ -37,18 +37,18 @@ def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]
             (name,),
             serious=True,
         )
-        for name in telling[:-6:-1]
+        for name in leaking[:-6:-1]
     ]
     for name in features if labels else ():
         filled = y[features[name].notna().to_numpy()]
-        if name not in telling and _is_one_class(filled, y):
+        if name not in leaking and _is_one_class(filled, y):
             label = labels[int(filled[0])]
             message = f"Wherever {name!r} is filled in, the target is {label!r}. {advice}"
             findings.append(Finding("leak", message, (name,), serious=True))
     return findings
 
 
-def _explained(values: pd.Series, outcome: NDArray[np.float64]) -> float:
+def _leave_one_out_r2(values: pd.Series, outcome: NDArray[np.float64]) -> float:
     """Return the R² with which the means of the column's bins predict rows that they never saw."""
     if values.dtype == object or values.nunique() <= 20:
         bins = pd.factorize(values.where(values.duplicated(keep=False) | values.isna(), -1))[0] + 1
@@ -58,8 +58,10 @@ def _explained(values: pd.Series, outcome: NDArray[np.float64]) -> float:
     sums = np.zeros((bins.max() + 1, outcome.shape[1]))
     np.add.at(sums, bins, outcome)
     others = np.bincount(bins)[bins, None] - 1
-    guess = np.where(others, (sums[bins] - outcome) / np.maximum(others, 1), outcome.mean(axis=0))
-    return float(r2_score(outcome, guess, multioutput="variance_weighted"))
+    predicted = np.where(
+        others, (sums[bins] - outcome) / np.maximum(others, 1), outcome.mean(axis=0)
+    )
+    return float(r2_score(outcome, predicted, multioutput="variance_weighted"))
 
 
 def _is_one_class(filled: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
@@ -74,7 +76,7 @@ def find_missing_codes(frame: pd.DataFrame) -> list[Finding]:
     columns_of = defaultdict(list)
     for name, values in frame.select_dtypes("float").items():
         for code in (values.min(), values.max()):
-            if _CODE.fullmatch(f"{code:.10g}") and _stands_apart(values.dropna(), code):
+            if _MISSING_CODE.fullmatch(f"{code:.10g}") and _is_outlying(values.dropna(), code):
                 columns_of[f"{code:.10g}"].append(name)
     return [
         Finding(
@@ -88,7 +90,7 @@ def find_missing_codes(frame: pd.DataFrame) -> list[Finding]:
     ]
 
 
-def _stands_apart(values: pd.Series, code: float) -> bool:
+def _is_outlying(values: pd.Series, code: float) -> bool:
     rest = values[values != code]
     if len(values) - len(rest) < 3 or rest.nunique() < 4:
         return False

@@ -33,13 +33,13 @@ _AIMS: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
 
 @dataclass(frozen=True)
 class Threshold:
-    """Where a two-class model says yes, and how well that does by the metric `aim`.
+    """Where a two-class model says yes, and how well that does by the metric `metric_name`.
 
     `score` and `predictions` judge each fold at a threshold tuned on other folds alone.
     """
 
     value: float
-    aim: str
+    metric_name: str
     score: float
     untuned_score: float
     predictions: Array
@@ -47,46 +47,50 @@ class Threshold:
 
 def tune_threshold(result: NestedResult, problem: StudyProblem) -> Threshold | None:
     """Return the best threshold, or None if the model's own does as well or the metric sets it."""
-    aim = problem.metric.name if problem.metric.reads == "labels" else "f1_macro"
+    metric_name = problem.metric.name if problem.metric.reads == "labels" else "f1_macro"
     scores = result.decisions if result.probabilities is None else result.probabilities[:, -1]
-    if len(problem.labels) != 2 or aim not in _AIMS or scores is None:
+    if len(problem.labels) != 2 or metric_name not in _AIMS or scores is None:
         return None
     assert result.predictions is not None
     y = problem.y[result.rows]
     weights = np.ones(len(y)) if problem.weights is None else problem.weights[result.rows]
     fold = np.zeros(len(problem.y), dtype=int)
-    for number, (_, test) in reversed(list(enumerate(result.splits))):
-        fold[test] = number
+    for i, (_, test) in reversed(list(enumerate(result.splits))):
+        fold[test] = i
     fold, predictions = fold[result.rows], result.predictions.copy()
-    for number in np.unique(fold):
-        known = fold < number if problem.split.kind == "time" else fold != number
+    for i in np.unique(fold):
+        known = fold < i if problem.strategy.kind == "time" else fold != i
         if known.any():
-            cut = _best_cut(scores[known], y[known], weights[known], aim)
-            predictions[fold == number] = scores[fold == number] >= cut
+            threshold = _best_threshold(scores[known], y[known], weights[known], metric_name)
+            predictions[fold == i] = scores[fold == i] >= threshold
     tuned, untuned = (
-        float(_at_cuts(each, y, weights, np.array([0.5]), aim)[0])
-        for each in (predictions, result.predictions)
+        float(_scores_at(labels, y, weights, np.array([0.5]), metric_name)[0])
+        for labels in (predictions, result.predictions)
     )
     if tuned <= untuned:
         return None
-    return Threshold(_best_cut(scores, y, weights, aim), aim, tuned, untuned, predictions)
+    return Threshold(
+        _best_threshold(scores, y, weights, metric_name), metric_name, tuned, untuned, predictions
+    )
 
 
-def _best_cut(scores: Array, y: Array, weights: Array, aim: str) -> float:
+def _best_threshold(scores: Array, y: Array, weights: Array, metric_name: str) -> float:
     distinct = np.unique(scores)
-    between = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
-    merits = _at_cuts(scores, y, weights, between, aim)
-    best = between[merits >= merits.max() - 1e-12]
+    midpoints = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
+    values = _scores_at(scores, y, weights, midpoints, metric_name)
+    best = midpoints[values >= values.max() - 1e-12]
     return float(best[len(best) // 2])
 
 
-def _at_cuts(scores: Array, y: Array, weights: Array, cuts: Array, aim: str) -> Array:
+def _scores_at(
+    scores: Array, y: Array, weights: Array, thresholds: Array, metric_name: str
+) -> Array:
     order = np.argsort(scores)
-    below = np.searchsorted(scores[order], cuts)
+    below = np.searchsorted(scores[order], thresholds)
     positive, negative = (np.r_[0, np.cumsum((weights * (y == c))[order])] for c in (1, 0))
     fn, tn = positive[below], negative[below]
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(_AIMS[aim](positive[-1] - fn, negative[-1] - tn, fn, tn))
+        return np.nan_to_num(_AIMS[metric_name](positive[-1] - fn, negative[-1] - tn, fn, tn))
 
 
 def calibrate(result: NestedResult, problem: StudyProblem) -> tuple[float, float]:
@@ -99,11 +103,11 @@ def calibrate(result: NestedResult, problem: StudyProblem) -> tuple[float, float
         return 1.0, 0.0
     weights = None if problem.weights is None else problem.weights[result.rows]
 
-    def loss(line: Array) -> float:
-        logs = log_probabilities(decisions, *line)
+    def loss(coefficients: Array) -> float:
+        logs = log_probabilities(decisions, *coefficients)
         # A trace of doubt in every label keeps the slope finite when no row is misjudged.
-        each = logs[np.arange(len(y)), y] + logs.mean(axis=1) / len(y)
-        return -float(np.average(each, weights=weights))
+        per_row = logs[np.arange(len(y)), y] + logs.mean(axis=1) / len(y)
+        return -float(np.average(per_row, weights=weights))
 
     slope, offset = minimize(loss, [1.0, 0.0], bounds=[(1e-6, None), (None, None)]).x
     return float(slope), float(offset)

@@ -73,12 +73,12 @@ class Model:
         """
         cells, table = self._read(source, reading)
         X = model_input(table.frame, self.inputs)
-        batches = (X.iloc[at : at + _BATCH_ROWS] for at in range(0, len(X), _BATCH_ROWS))
-        answers = pd.concat(map(self._answer, batches))
+        batches = (X.iloc[i : i + _BATCH_ROWS] for i in range(0, len(X), _BATCH_ROWS))
+        predicted = pd.concat(map(self._predict_batch, batches))
         known = cells[[name for name in self.identifiers if name in cells]]
-        names = unique_names([*answers, *known])
-        known = known.set_axis(names[answers.shape[1] :], axis="columns")
-        result = pd.concat([known, answers], axis="columns")
+        names = unique_names([*predicted, *known])
+        known = known.set_axis(names[predicted.shape[1] :], axis="columns")
+        result = pd.concat([known, predicted], axis="columns")
         index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(result))
         result = result.set_axis(index)
         result.attrs["notes"] = table.notes
@@ -90,18 +90,18 @@ class Model:
 
     def _read(self, source: Source, reading: ReadOptions | None) -> tuple[pd.DataFrame, Table]:
         reading = (reading or ReadOptions()).also_missing(self.missing)
-        needed = list(dict.fromkeys(each.column for each in self.inputs))
+        needed = list(dict.fromkeys(item.column for item in self.inputs))
         if not self.had_header and reading.header is None:
-            layout, described = self._load_headless(source, reading, needed)
+            layout, described = self._load_without_header(source, reading, needed)
         else:
             layout, described = load_cells(source, reading, tuple(needed))
-        cells = self._named(layout, needed)
+        cells = self._rename_columns(layout, needed)
         table = parse_cells(replace(layout, frame=cells[needed]), described, reading, self.columns)
         for name, known in self.spellings.items():
-            table.frame[name] = _respell(table.frame[name], known, table.notes)
+            table.frame[name] = _match_spelling(table.frame[name], known, table.notes)
         return cells, table
 
-    def _load_headless(
+    def _load_without_header(
         self, source: Source, reading: ReadOptions, needed: list[str]
     ) -> tuple[Layout, dict[str, Any]]:
         """Read a file like the study's own: without a header, unless it has our names for one."""
@@ -110,7 +110,7 @@ class Model:
             return load_cells(source, reading, tuple(needed))
         return layout, described
 
-    def _named(self, layout: Layout, needed: list[str]) -> pd.DataFrame:
+    def _rename_columns(self, layout: Layout, needed: list[str]) -> pd.DataFrame:
         """Return the cells under the names that the model knows them by."""
         cells = layout.frame
         if not layout.has_header:
@@ -132,20 +132,20 @@ class Model:
             )
         return pd.DataFrame({name: cells[theirs] for name, theirs in found.items() if theirs})
 
-    def _answer(self, X: pd.DataFrame) -> pd.DataFrame:
+    def _predict_batch(self, X: pd.DataFrame) -> pd.DataFrame:
         if not self.labels:
             return pd.DataFrame({"prediction": np.ravel(self.pipeline.predict(X))}, X.index)
         encoded, model = self.pipeline[:-1].transform(X), self.pipeline[-1]
         chosen = model.predict(encoded)
-        chances = np.zeros((len(X), len(self.labels)))
+        probabilities = np.zeros((len(X), len(self.labels)))
         if hasattr(model, "predict_proba"):
-            chances[:, model.classes_] = model.predict_proba(encoded)
-            scores = chances[:, -1]
+            probabilities[:, model.classes_] = model.predict_proba(encoded)
+            scores = probabilities[:, -1]
         elif hasattr(model, "decision_function"):
             scores = model.decision_function(encoded)
-            chances[:, model.classes_] = np.exp(log_probabilities(scores, *self.calibration))
+            probabilities[:, model.classes_] = np.exp(log_probabilities(scores, *self.calibration))
         else:
-            chances[np.arange(len(X)), chosen] = 1
+            probabilities[np.arange(len(X)), chosen] = 1
         if self.threshold is not None:
             chosen = (scores >= self.threshold).astype(int)
         labels = pd.Series(self.labels)
@@ -153,12 +153,14 @@ class Model:
             labels = pd.to_numeric(labels)
         elif set(self.labels) == {"False", "True"}:
             labels = labels == "True"
-        answers = pd.DataFrame(chances, X.index, [f"probability_{label}" for label in self.labels])
-        answers.insert(0, "prediction", labels.to_numpy()[chosen])
-        return answers
+        predicted = pd.DataFrame(
+            probabilities, X.index, [f"probability_{label}" for label in self.labels]
+        )
+        predicted.insert(0, "prediction", labels.to_numpy()[chosen])
+        return predicted
 
 
-def _respell(values: pd.Series, known: list[str], notes: list[str]) -> pd.Series:
+def _match_spelling(values: pd.Series, known: list[str], notes: list[str]) -> pd.Series:
     """Spell categories as the study's table did."""
     usual = {label_key(label): label for label in known}
     exact = set(known)

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from foldwise.study._holdout import hold_out
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from foldwise._utils.typing import IntArray
 from foldwise.study._models.budget import Budget, plan_budget
-from foldwise.study._models.catalogue import ModelOption
-from foldwise.study._models.choose import choose_models
+from foldwise.study._models.catalogue import ModelFamily
+from foldwise.study._models.choose import choose_families
+from foldwise.study._problem.build import MIN_ROWS
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.study._problem.splitter import Rows
-from foldwise.tables._errors import InputError, option
+from foldwise.tables._errors import InputError, option, option_name
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,10 @@ class StudyPlan:
     kept: StudyProblem
     compared: StudyProblem
     held: StudyProblem | None
-    splits: list[tuple[Rows, Rows]]
-    families: dict[str, ModelOption]
+    splits: list[tuple[IntArray, IntArray]]
+    families: dict[str, ModelFamily]
     skipped: dict[str, str]
-    effort: Budget
+    budget: Budget
     limits: list[str]
 
 
@@ -30,38 +33,64 @@ def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
     """Return the plan, or refuse a problem that cannot be validated."""
     settings, limits = whole.settings, []
     kept, held = hold_out(whole, settings.test_size) if settings.test_size else (whole, None)
-    families, skipped = choose_models(whole)
-    effort = plan_budget(families, len(kept.y), settings.max_time, n_cores)
-    if settings.max_time and effort.rows < len(kept.y):
-        families, skipped = choose_models(whole, light=True)
-        effort = plan_budget(families, len(kept.y), settings.max_time, n_cores)
+    families, skipped = choose_families(whole)
+    budget = plan_budget(families, len(kept.y), settings.max_time, n_cores)
+    if settings.max_time and budget.n_rows < len(kept.y):
+        families, skipped = choose_families(whole, light=True)
+        budget = plan_budget(families, len(kept.y), settings.max_time, n_cores)
         limits.append("Forests and boosting have fewer trees and smaller grids, to save time.")
-    entered = {family.name: family for family in families if family.name in effort.tunings}
+    entered = {family.name: family for family in families if family.name in budget.tunings}
     too_slow = f"too slow for this table in the time; {option('models')} can ask for it"
     skipped |= {family.name: too_slow for family in families if family.name not in entered}
-    limits += _describe_effort(effort, len(kept.y), entered)
-    compared = kept.sample(effort.rows)
-    splits = _outer_splits(compared, effort)
-    return StudyPlan(whole, kept, compared, held, splits, entered, skipped, effort, limits)
+    limits += _describe_savings(budget, len(kept.y), entered)
+    compared = kept.sample(budget.n_rows)
+    splits = _outer_splits(compared, budget)
+    return StudyPlan(whole, kept, compared, held, splits, entered, skipped, budget, limits)
 
 
-def _outer_splits(problem: StudyProblem, effort: Budget) -> list[tuple[Rows, Rows]]:
-    usable = problem.outer_splits(effort.count)
+def _outer_splits(problem: StudyProblem, budget: Budget) -> list[tuple[IntArray, IntArray]]:
+    usable = problem.outer_splits(budget.n_splits)
     if len(usable) < 2:
         remedy = f"Lower {option('gap')}, choose" if problem.settings.gap else "Choose"
         raise InputError(
-            f"Split by {problem.split.kind}, too few folds have enough rows of each class on both "
-            f"sides. {remedy} another {option('split')} or {option('metric')}, or collect more "
-            f"rows."
+            f"Split by {problem.strategy.kind}, too few folds have enough rows of each class on "
+            f"both sides. {remedy} another {option('split')} or {option('metric')}, or collect "
+            "more rows."
         )
     return usable
 
 
-def _describe_effort(effort: Budget, n_rows: int, families: dict[str, ModelOption]) -> list[str]:
+def _describe_savings(budget: Budget, n_rows: int, families: dict[str, ModelFamily]) -> list[str]:
     limits = []
-    if effort.rows < n_rows:
-        limits.append(f"All families were compared on one sample of about {effort.rows:,} rows.")
-    for name, tuning in effort.tunings.items():
-        if tuning.most_rows and families[name].grid:
-            limits.append(f"{name} was tuned on {tuning.most_rows:,} rows of each training fold.")
+    if budget.n_rows < n_rows:
+        limits.append(f"All families were compared on one sample of about {budget.n_rows:,} rows.")
+    for name, tuning in budget.tunings.items():
+        if tuning.max_rows and families[name].grid:
+            limits.append(f"{name} was tuned on {tuning.max_rows:,} rows of each training fold.")
     return limits
+
+
+def hold_out(problem: StudyProblem, share: float) -> tuple[StudyProblem, StudyProblem]:
+    """Return the rows to compare on, and the test rows."""
+    strategy, settings = problem.strategy, problem.settings
+    groups = np.arange(len(problem.y)) if strategy.groups is None else strategy.groups
+    distinct, first = np.unique(groups, return_index=True)
+    too_few = InputError(
+        f"{option_name('test_size')} {share} leaves too few rows or classes on one side."
+    )
+    try:
+        kept, held = train_test_split(
+            distinct,
+            test_size=share,
+            shuffle=strategy.kind != "time",
+            stratify=problem.strata[first] if strategy.kind == "random" else None,
+            random_state=settings.seed,
+        )
+    except ValueError:
+        raise too_few from None
+    kept = kept[: max(len(kept) - settings.gap, 0)]
+    train, test = (problem.take(np.flatnonzero(np.isin(groups, part))) for part in (kept, held))
+    needed = 2 if problem.metric.reads in ("labels", "numbers") else len(problem.labels)
+    if len(train.y) < MIN_ROWS or len(np.unique(test.y)) < needed:
+        raise too_few
+    return train, test

@@ -13,14 +13,14 @@ from foldwise._nested.verdict import BASELINE, figure, with_interval
 from foldwise._utils.text import counted, listed
 from foldwise.study._decisions import Threshold
 from foldwise.study._model import Model
-from foldwise.study._models.catalogue import ModelOption
+from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
 from foldwise.study.storage import write_json
 from foldwise.tables._write import to_csv
 from foldwise.tables.table import Table
 
-_SPLITS = {"random": "at random", "group": "by group", "time": "forward in time"}
+_STRATEGY_PHRASES = {"random": "at random", "group": "by group", "time": "forward in time"}
 
 
 @dataclass(repr=False, eq=False)
@@ -60,7 +60,7 @@ class Study:
     name: str
     table: Table
     problem: StudyProblem
-    families: dict[str, ModelOption]
+    families: dict[str, ModelFamily]
     comparison: Comparison
     search: Any
     model: Model
@@ -114,9 +114,9 @@ class Study:
         if not self.comparison.beats_baseline:
             return (
                 f"No model is clearly better than the baseline: the best, {title}, gets {expected} "
-                f"on {problem.split.question}, against {against}."
+                f"on {problem.strategy.question}, against {against}."
             )
-        return f"Use {title}: expect {expected} on {problem.split.question}, against {against}."
+        return f"Use {title}: expect {expected} on {problem.strategy.question}, against {against}."
 
     def remarks(self) -> Iterator[str]:
         """Yield the sentences that qualify the verdict, with any further scores."""
@@ -125,16 +125,16 @@ class Study:
         board = self.leaderboard.drop(index=[self.best_model, BASELINE], errors="ignore")
         if tied := [self.families[name].title for name in board.index[board["tied_with_best"]]]:
             yield f"This data cannot clearly tell it from {', '.join(tied)}."
-        if self.other and (split := self.problem.other_split):
+        if self.other and (strategy := self.problem.other_strategy):
             score = with_interval(self.other.score, self.other.interval)
-            yield f"For {split.question}, split {_SPLITS[split.kind]}, it gets {score}."
+            yield f"For {strategy.question}, split {_STRATEGY_PHRASES[strategy.kind]}, it gets {score}."
         if self.test:
             score, rows = figure(self.test["score"], self.interval), self.test["rows"]
             yield f"On the {counted(rows, 'row')} held out until the end it got {score}."
 
     def choices(self) -> Iterator[tuple[str, str]]:
         """Yield each choice that the study made, with its reason."""
-        problem, split = self.problem, self.problem.split
+        problem, strategy = self.problem, self.problem.strategy
         target = problem.settings.target
         yield "Task", f"{problem.task} of {target!r} ({problem.task_reason})."
         if len(problem.labels) == 2:
@@ -143,7 +143,7 @@ class Study:
         why = "as asked" if problem.settings.metric else "the default for this task"
         yield "Metric", f"{problem.metric.title} ({why}); higher is better."
         folds = counted(len(self.comparison.best.splits), "fold")
-        yield "Split", f"{_SPLITS[split.kind]}, in {folds}: {split.reason}."
+        yield "Split", f"{_STRATEGY_PHRASES[strategy.kind]}, in {folds}: {strategy.reason}."
         yield "Rows", f"{len(problem.y):,} of {len(self.table.frame):,}."
         yield "Features", f"{listed(problem.features, 20)}."
         if problem.dropped:
@@ -157,22 +157,22 @@ class Study:
             yield "Effort", limit
 
     def _describe_threshold(self) -> str:
-        if (cut := self.threshold) is None:
+        if (threshold := self.threshold) is None:
             return "the model's own; none that was tried did better on held-out rows."
         return (
-            f"{cut.value:.3g}, tuned for {cut.aim}, which on held-out rows rose from "
-            f"{cut.untuned_score:.3f} to {cut.score:.3f}."
+            f"{threshold.value:.3g}, tuned for {threshold.metric_name}, which on held-out rows rose from "
+            f"{threshold.untuned_score:.3f} to {threshold.score:.3f}."
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the results as plain data: what ``--json`` prints."""
-        problem, other, split = self.problem, self.other, self.problem.other_split
+        problem, other, strategy = self.problem, self.other, self.problem.other_strategy
         second = (
             other
-            and split
+            and strategy
             and {
-                "split": split.kind,
-                "question": split.question,
+                "split": strategy.kind,
+                "question": strategy.question,
                 "score": other.score,
                 "interval": other.interval,
             }
@@ -187,9 +187,9 @@ class Study:
             "metric": problem.metric.name,
             "rows": len(self.table.frame),
             "rows_used": len(problem.y),
-            "split": problem.split.kind,
-            "split_columns": problem.split.columns,
-            "split_reason": problem.split.reason,
+            "split": problem.strategy.kind,
+            "split_columns": problem.strategy.columns,
+            "split_reason": problem.strategy.reason,
             "folds": len(self.comparison.best.splits),
             "features": problem.features,
             "dropped": list(problem.dropped),

@@ -16,13 +16,17 @@ from foldwise._engine import route_warnings
 from foldwise._nested.results import Comparison
 from foldwise._utils.process_state import print_if_open
 from foldwise._utils.text import counted
-from foldwise.study._conclusion import conclude
+from foldwise.study import _checks as checks
+from foldwise.study._decisions import Threshold, calibrate, tune_threshold
+from foldwise.study._model import Model
 from foldwise.study._plan import StudyPlan, plan_study
 from foldwise.study._problem.build import build_problem
+from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._result import Study
 from foldwise.study._runner import StudyRunner
-from foldwise.study._settings import Settings
-from foldwise.study._winner import Winner
+from foldwise.study._script import write_script
+from foldwise.study._settings import Finding, Settings
+from foldwise.study._winner import Winner, score_copies
 from foldwise.study.storage import StudyFolder, save_model
 from foldwise.tables._errors import InputError, option, option_name
 from foldwise.tables._options import ReadOptions
@@ -43,40 +47,42 @@ class RunOptions:
     progress: bool = True
     started: float = field(default_factory=time.monotonic)
 
-    def say(self, message: str) -> None:
+    def log(self, message: str) -> None:
         """Report progress on standard error."""
         if self.progress:
             print_if_open(f"[{time.monotonic() - self.started:5.1f} s] {message}", sys.stderr)
 
 
 @route_warnings()
-def run_study(source: Source, settings: Settings, reading: ReadOptions, venue: RunOptions) -> Study:
+def run_study(
+    source: Source, settings: Settings, reading: ReadOptions, options: RunOptions
+) -> Study:
     """Run a study and, if it has a folder, write its files."""
-    deadline = venue.started + (settings.max_time or math.inf)
+    deadline = options.started + (settings.max_time or math.inf)
     table = read_table(source, reading)
-    plan = plan_study(build_problem(table, settings), joblib.effective_n_jobs(venue.n_jobs))
+    plan = plan_study(build_problem(table, settings), joblib.effective_n_jobs(options.n_jobs))
     folder = None
-    if venue.out is not None:
-        folder = StudyFolder(venue.out, _identify(table, plan), venue.overwrite)
+    if options.out is not None:
+        folder = StudyFolder(options.out, _identity(table, plan), options.overwrite)
     writing = min(_WRITING_SECONDS, (settings.max_time or 0) / 5) if folder else 0
     checkpoint = folder.checkpoint if folder else None
-    bench = StudyRunner(venue.n_jobs, venue.progress, checkpoint, deadline - writing)
-    venue.say(f"Comparing {', '.join(plan.families)} on {counted(len(plan.compared.y), 'row')}.")
+    runner = StudyRunner(options.n_jobs, options.progress, checkpoint, deadline - writing)
+    options.log(f"Comparing {', '.join(plan.families)} on {counted(len(plan.compared.y), 'row')}.")
     # What single candidates warn of, such as slow convergence, is settled by their scores.
     with warnings.catch_warnings(action="ignore"):
-        comparison = _compare(bench, plan)
-        venue.say(f"Fitting and examining the winner, {comparison.best_name}.")
+        comparison = _compare(runner, plan)
+        options.log(f"Fitting and examining the winner, {comparison.best_name}.")
         family = plan.families[comparison.best_name]
-        winner = Winner(family, comparison.best, plan.compared, plan.effort, bench)
+        winner = Winner(family, comparison.best, plan.compared, plan.budget, runner)
         path = None if isinstance(source, pd.DataFrame) else fspath(source)
-        study = conclude(path, reading, table, plan, comparison, winner)
+        study = _build_study(path, reading, table, plan, comparison, winner)
         if folder is None:
             _add_diagnostics(study, winner)
             return study
         with folder.replacing() as staging:
             save_model(study.model, staging)
             _add_diagnostics(study, winner)
-            venue.say("Writing the report.")
+            options.log("Writing the report.")
             study.write_results(staging, deadline - _CLOSING_SECONDS)
     return study
 
@@ -87,24 +93,24 @@ def _add_diagnostics(study: Study, winner: Winner) -> None:
     study.curve = winner.learning_curve()
 
 
-def _compare(bench: StudyRunner, plan: StudyPlan) -> Comparison:
+def _compare(runner: StudyRunner, plan: StudyPlan) -> Comparison:
     problem = plan.compared
-    searches = {name: bench.search(f, problem, plan.effort) for name, f in plan.families.items()}
+    searches = {name: runner.search(f, problem, plan.budget) for name, f in plan.families.items()}
     late = InputError(
         f"No model was scored within {option_name('max_time')} {problem.settings.max_time or 0:g}. "
         f"Allow more time; with the same {option('out')}, finished work is kept."
     )
-    if bench.left() <= 0:
+    if runner.seconds_left() <= 0:
         raise late
     try:
-        return bench.compare(searches, problem, plan.splits, 0.8 * bench.left())
+        return runner.compare(searches, problem, plan.splits, 0.8 * runner.seconds_left())
     except TimeoutError:
         raise late from None
     except ValueError as error:  # Every family failed, or the checkpoint is damaged.
         raise InputError(" ".join(str(error).split())) from error
 
 
-def _identify(table: Table, plan: StudyPlan) -> str:
+def _identity(table: Table, plan: StudyPlan) -> str:
     """Return what tells this study from any other. Only the time allowed may differ."""
     settings = plan.whole.settings
     config = Path(settings.config).read_bytes() if settings.config else None
@@ -112,3 +118,102 @@ def _identify(table: Table, plan: StudyPlan) -> str:
     digest = hashlib.sha256(ascii(described).encode())
     digest.update(pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes())
     return digest.hexdigest()
+
+
+def _build_study(
+    path: str | None,
+    reading: ReadOptions,
+    table: Table,
+    plan: StudyPlan,
+    comparison: Comparison,
+    winner: Winner,
+) -> Study:
+    """Fit the winner and gather what there is to say. `path` is None for a data frame."""
+    whole, test = plan.whole, None
+    winner.tune()
+    if plan.held is not None:
+        winner.fit_on(plan.kept)
+        score = score_copies(winner.pipeline, [plan.held.X], plan.held)[0]
+        test = {"rows": len(plan.held.y), "score": score}
+    winner.fit_on(whole)
+    threshold = tune_threshold(comparison.best, plan.compared)
+    findings = _table_findings(table, whole) + _comparison_findings(comparison)
+    return Study(
+        name=Path(path).name if path else "a data frame",
+        table=table,
+        problem=whole,
+        families=plan.families,
+        comparison=comparison,
+        search=winner.search,
+        model=_build_model(table, reading, whole, winner, threshold),
+        threshold=threshold,
+        findings=sorted(findings, key=lambda finding: not finding.serious),
+        skipped=plan.skipped,
+        limits=plan.limits + _describe_shortfalls(winner, whole, len(plan.splits)),
+        script=write_script(path, reading, whole, winner.pipeline),
+        test=test,
+    )
+
+
+def _table_findings(table: Table, problem: StudyProblem) -> list[Finding]:
+    suspects = [name for name in problem.features if name not in problem.strategy.columns]
+    features = table.frame.loc[problem.X.index, suspects]
+    return [
+        *checks.find_leaks(features, problem.y, problem.labels),
+        *checks.find_missing_codes(table.frame[[problem.settings.target, *problem.features]]),
+        *problem.findings,
+        *(Finding("reading", note) for note in table.notes),
+    ]
+
+
+def _comparison_findings(comparison: Comparison) -> list[Finding]:
+    findings = [Finding("no-score", f"{name}: {why}") for name, why in comparison.failures.items()]
+    if not comparison.beats_baseline:
+        message = (
+            "The winner is not clearly better than the baseline, which ignores the features: "
+            "they say little about the target, or there are too few rows to tell."
+        )
+        findings.append(Finding("baseline", message, serious=True))
+    return findings
+
+
+def _describe_shortfalls(winner: Winner, whole: StudyProblem, n_planned: int) -> list[str]:
+    n_done = len(winner.result.splits)
+    shortfalls = {
+        f"Time ran out after {n_done} of {n_planned} folds.": n_done < n_planned,
+        "The parameters are those that most folds chose, as there was no time to tune again.": (
+            bool(winner.family.grid) and winner.search is None
+        ),
+        f"The saved model was fitted on {winner.fitted_rows:,} rows, for lack of time.": (
+            winner.fitted_rows < len(whole.y)
+        ),
+    }
+    return [sentence for sentence, holds in shortfalls.items() if holds]
+
+
+def _build_model(
+    table: Table,
+    reading: ReadOptions,
+    whole: StudyProblem,
+    winner: Winner,
+    threshold: Threshold | None,
+) -> Model:
+    lacks_probabilities = whole.labels and winner.result.probabilities is None
+    categories = [item.column for item in whole.inputs if item.kind == "category"]
+    return Model(
+        pipeline=winner.pipeline,
+        target=whole.settings.target,
+        labels=whole.labels,
+        threshold=threshold.value if threshold else None,
+        calibration=calibrate(winner.result, winner.problem) if lacks_probabilities else (1.0, 0.0),
+        inputs=whole.inputs,
+        identifiers=[
+            name
+            for name, column in table.columns.items()
+            if column.kind == "identifier" or whole.dropped.get(name) == "the group"
+        ],
+        columns=table.columns,
+        spellings={name: table.frame[name].dropna().unique().tolist() for name in categories},
+        had_header=table.source["header"],
+        missing=list(reading.missing),
+    )

@@ -12,7 +12,7 @@ from foldwise._nested.outer_fold import fit_family
 from foldwise._nested.results import Comparison
 from foldwise._search.grid import GridSearchCV
 from foldwise.study._models.budget import Budget
-from foldwise.study._models.catalogue import ModelOption
+from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import N_INNER_FOLDS
 
@@ -31,34 +31,34 @@ class StudyRunner:
         """Tell whether there is a deadline."""
         return self.deadline < math.inf
 
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         """Return the seconds until the deadline."""
         return self.deadline - time.monotonic()
 
-    def search(self, family: ModelOption, problem: StudyProblem, effort: Budget) -> Any:
+    def search(self, family: ModelFamily, problem: StudyProblem, budget: Budget) -> Any:
         """Return the family's search, or its pipeline if it has no grid."""
         if not family.grid:
             return family.pipeline
-        tuning = effort.tunings[family.name]
+        tuning = budget.tunings[family.name]
         return GridSearchCV(
             family.pipeline,
             {f"model__{name}": values for name, values in family.grid.items()},
-            cv=problem.folds(N_INNER_FOLDS, tuning.count, tuning.most_rows),
+            cv=problem.splitter(N_INNER_FOLDS, tuning.n_splits, tuning.max_rows),
             scoring=problem.metric.name,
             progress=False,
             exact=False,
         )
 
     def compare(
-        self, entrants: dict[str, Any], problem: StudyProblem, splits: list[Any], seconds: float
+        self, estimators: dict[str, Any], problem: StudyProblem, splits: list[Any], seconds: float
     ) -> Comparison:
         """Compare on these splits, within `seconds` if there is a deadline."""
         return compare(
-            entrants,
+            estimators,
             problem.X,
             problem.y,
             cv=splits,
-            groups=problem.split.units,
+            groups=problem.strategy.groups,
             sample_weight=problem.weights,
             scoring=problem.metric.name,
             refit=False,
@@ -71,7 +71,7 @@ class StudyRunner:
 
     def fit(self, estimator: Any, problem: StudyProblem) -> Any:
         """Return a clone of a search or a pipeline, fitted on all the problem's rows."""
-        given = {"groups": problem.split.units, "sample_weight": problem.weights}
+        given = {"groups": problem.strategy.groups, "sample_weight": problem.weights}
         params = {name: value for name, value in given.items() if value is not None}
         options = Options(self.n_jobs, exact=False, progress=False, checkpoint=self.checkpoint)
         return fit_family(estimator, Data(problem.X, problem.y, params), options)

@@ -33,7 +33,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice(option_name("task"), self.task, ("classification", "regression"))
-        check_choice(option_name("split"), self.split, ("random", "group", "time"))
+        check_choice(option_name("split"), self.strategy, ("random", "group", "time"))
         if self.test_size is not None and not 0 < self.test_size <= 0.5:
             raise InputError(
                 f"{option_name('test_size')} is a share of the rows, above 0 and at most 0.5."

@@ -15,14 +15,14 @@ from foldwise._metrics.replay import Replay, Responses
 from foldwise._nested.results import NestedResult
 from foldwise._runners.thread_limits import joblib_on_this_machine
 from foldwise.study._models.budget import Budget
-from foldwise.study._models.catalogue import ModelOption
+from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import N_FOLDS, sample_rows
 from foldwise.study._runner import StudyRunner
 
 _SHUFFLES = 3
-_MOST_SHUFFLED_COLUMNS = 100
-_MOST_SHUFFLED_ROWS = 30_000
+_MAX_SHUFFLED_COLUMNS = 100
+_MAX_SHUFFLED_ROWS = 30_000
 _CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
 # One fit may be planned to take this long; a table that needs more is sampled.
 _FINAL_SECONDS = 600.0
@@ -33,24 +33,24 @@ _EXTRA_SECONDS = 5.0
 class Winner:
     """The best family, its result on `problem`, and its pipeline once that is fitted."""
 
-    family: ModelOption
+    family: ModelFamily
     result: NestedResult
     problem: StudyProblem
-    effort: Budget
-    bench: StudyRunner
+    budget: Budget
+    runner: StudyRunner
     pipeline: Any = None
     search: Any = None
     fitted_rows: int = 0
 
     @property
     def _fold_seconds(self) -> float:
-        return self.effort.fold_seconds(self.family, self.effort.tunings[self.family.name])
+        return self.budget.fold_seconds(self.family, self.budget.tunings[self.family.name])
 
     @property
     def pace(self) -> float:
         """Return how much slower than guessed the family was, where there is a clock to beat."""
         measured = self.result.seconds / len(self.result.splits)
-        return measured / self._fold_seconds if self.bench.is_timed else 1.0
+        return measured / self._fold_seconds if self.runner.is_timed else 1.0
 
     def _rows_within(self, seconds: float, n_rows: int) -> int:
         """Return how many of the rows one fit can take in that time."""
@@ -61,9 +61,9 @@ class Winner:
 
     def tune(self) -> None:
         """Tune once more on all compared rows; short of time, take the folds' usual choice."""
-        if self.family.grid and self.bench.left() > 2.5 * self.pace * self._fold_seconds:
-            search = self.bench.search(self.family, self.problem, self.effort)
-            self.search = self.bench.fit(search, self.problem)
+        if self.family.grid and self.runner.seconds_left() > 2.5 * self.pace * self._fold_seconds:
+            search = self.runner.search(self.family, self.problem, self.budget)
+            self.search = self.runner.fit(search, self.problem)
             self.pipeline, self.fitted_rows = self.search.best_estimator_, len(self.problem.y)
             return
         choices = self.result.chosen_params
@@ -73,32 +73,34 @@ class Winner:
 
     def fit_on(self, whole: StudyProblem) -> None:
         """Fit the tuned pipeline on these rows, or on as many as there is time for."""
-        n_rows = self._rows_within(min(0.6 * self.bench.left(), _FINAL_SECONDS), len(whole.y))
+        n_rows = self._rows_within(
+            min(0.6 * self.runner.seconds_left(), _FINAL_SECONDS), len(whole.y)
+        )
         if n_rows > self.fitted_rows:
             rows = whole.sample(n_rows)
-            self.pipeline, self.fitted_rows = self.bench.fit(self.pipeline, rows), len(rows.y)
+            self.pipeline, self.fitted_rows = self.runner.fit(self.pipeline, rows), len(rows.y)
 
     def other_score(self) -> NestedResult | None:
         """Tune and score the family under the other way to split, if there is one."""
-        if (other := self.problem.other_split) is None:
+        if (other := self.problem.other_strategy) is None:
             return None
         problem = replace(self.problem, split=other)
         if other.kind == "time":
             problem = problem.take(other.rows_in_order())
-        search = self.bench.search(self.family, problem, self.effort)
+        search = self.runner.search(self.family, problem, self.budget)
         return self._validate(
-            search, problem, problem.outer_splits(min(self.effort.count, N_FOLDS))
+            search, problem, problem.outer_splits(min(self.budget.n_splits, N_FOLDS))
         )
 
     def learning_curve(self) -> pd.DataFrame | None:
         """Score the tuned pipeline on growing samples of an outer fold's training rows."""
-        random = np.random.default_rng(self.problem.settings.seed)
+        rng = np.random.default_rng(self.problem.settings.seed)
         most = self._rows_within(
-            min(self.bench.left() / 4, 3 * _EXTRA_SECONDS), len(self.problem.y)
+            min(self.runner.seconds_left() / 4, 3 * _EXTRA_SECONDS), len(self.problem.y)
         )
         chosen = self.result.splits[-2:] if self._fold_seconds < 2 else self.result.splits[-1:]
         splits = [
-            (train[sample_rows(self.problem.strata[train], size, random)], test)
+            (train[sample_rows(self.problem.strata[train], size, rng)], test)
             for train, test in chosen
             for share in _CURVE_SHARES
             if (size := int(share * min(len(train), most))) >= self._fewest_rows()
@@ -119,28 +121,28 @@ class Winner:
     def _validate(
         self, model: Any, problem: StudyProblem, splits: list[Any]
     ) -> NestedResult | None:
-        if len(splits) > 1 and self.bench.left() > 0.5:
+        if len(splits) > 1 and self.runner.seconds_left() > 0.5:
             with suppress(TimeoutError, ValueError):
-                name, seconds = self.family.name, 0.6 * self.bench.left()
-                return self.bench.compare({name: model}, problem, splits, seconds).best
+                name, seconds = self.family.name, 0.6 * self.runner.seconds_left()
+                return self.runner.compare({name: model}, problem, splits, seconds).best
         return None
 
     def importances(self) -> pd.Series | None:
         """Return how far the score on held-out rows falls when each column is shuffled."""
-        problem, left = self.problem, self.bench.left()
+        problem, left = self.problem, self.runner.seconds_left()
         train, test = self.result.splits[-1]
-        if len(problem.features) > _MOST_SHUFFLED_COLUMNS or left < 1:
+        if len(problem.features) > _MAX_SHUFFLED_COLUMNS or left < 1:
             return None
         n_rows = self._rows_within(min(left / 4, _EXTRA_SECONDS), len(train))
-        pipeline = self.bench.fit(self.pipeline, problem.take(train).sample(n_rows))
+        pipeline = self.runner.fit(self.pipeline, problem.take(train).sample(n_rows))
         # Predicting a row takes some models as long as fitting on one.
-        affordable = min(_MOST_SHUFFLED_ROWS, 4 * self._rows_within(left / 8, _MOST_SHUFFLED_ROWS))
+        affordable = min(_MAX_SHUFFLED_ROWS, 4 * self._rows_within(left / 8, _MAX_SHUFFLED_ROWS))
         held = problem.take(test).sample(max(affordable // _SHUFFLES // len(problem.features), 50))
-        random = np.random.default_rng(problem.settings.seed)
+        rng = np.random.default_rng(problem.settings.seed)
         copies = [held.X]
         for column in problem.features * _SHUFFLES:
             names = [each.name for each in problem.inputs if each.column == column]
-            shuffled = held.X[names].iloc[random.permutation(len(held.y))].set_axis(held.X.index)
+            shuffled = held.X[names].iloc[rng.permutation(len(held.y))].set_axis(held.X.index)
             copies.append(pd.concat([held.X.drop(columns=names), shuffled], axis=1)[held.X.columns])
         intact, *scores = score_copies(pipeline, copies, held)
         falls = intact - np.reshape(scores, (_SHUFFLES, -1)).mean(axis=0)

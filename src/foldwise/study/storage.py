@@ -21,7 +21,7 @@ from foldwise.tables._errors import InputError, command, option, option_name
 from foldwise.tables._parse.columns import Column
 
 RESULT_FILES = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
-_CLAIM = "study.json"
+_IDENTITY_FILE = "study.json"
 # What the built-in families hold, beyond the estimators and arrays that skops itself trusts.
 _TRUSTED = (
     "numpy.dtype",
@@ -42,30 +42,30 @@ class StudyFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{option_name('out')}: {self.path} is a file. Name a folder.")
         self._overwrite = overwrite
-        self._check_owner()
+        self._check_identity()
         self.path.mkdir(parents=True, exist_ok=True)
 
-    def _check_owner(self) -> None:
-        taken = [name for name in (*RESULT_FILES, _CLAIM) if (self.path / name).exists()]
-        if taken and not self._overwrite and self._owner() != self._identity:
+    def _check_identity(self) -> None:
+        taken = [name for name in (*RESULT_FILES, _IDENTITY_FILE) if (self.path / name).exists()]
+        if taken and not self._overwrite and self._saved_identity() != self._identity:
             raise InputError(
                 f"{self.path} already holds {listed(taken, 3)} from another table or other "
                 f"options. Choose another {option('out')}, or pass {option('overwrite', True)} to "
                 f"replace them."
             )
 
-    def _owner(self) -> str | None:
-        claim = self.path / _CLAIM
-        return str(read_json(claim).get("identity")) if claim.exists() else None
+    def _saved_identity(self) -> str | None:
+        file = self.path / _IDENTITY_FILE
+        return str(read_json(file).get("identity")) if file.exists() else None
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
         """Yield a folder to write into, whose files replace the old ones once all are whole."""
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as name:
             yield Path(name)
-            self._check_owner()  # Another study may have finished here in the meantime.
-            write_json(Path(name) / _CLAIM, {"identity": self._identity})
-            for file in sorted(Path(name).iterdir(), key=lambda file: file.name != _CLAIM):
+            self._check_identity()  # Another study may have finished here in the meantime.
+            write_json(Path(name) / _IDENTITY_FILE, {"identity": self._identity})
+            for file in sorted(Path(name).iterdir(), key=lambda file: file.name != _IDENTITY_FILE):
                 os.replace(file, self.path / file.name)
 
 
@@ -99,16 +99,16 @@ def save_model(model: Model, folder: Path) -> None:
 
     for _, step, _ in model.pipeline[0].transformers_:
         if hasattr(step, "vocabulary_"):  # skops would give each NumPy integer a file of its own.
-            step.vocabulary_ = {word: int(place) for word, place in step.vocabulary_.items()}
+            step.vocabulary_ = {word: int(column) for word, column in step.vocabulary_.items()}
     options = {"compression": zipfile.ZIP_DEFLATED, "compresslevel": 1}
     skops.io.dump(model.pipeline, folder / "model.skops", **options)
     library = type(model.pipeline[-1]).__module__.partition(".")[0]
     others = [] if library == "sklearn" else metadata.packages_distributions().get(library, [])
     needed = ("scikit-learn", "numpy", "scipy", "pandas", "skops", "foldwise", *others)
-    rules = asdict(replace(model, pipeline=None))
-    del rules["pipeline"]
+    saved = asdict(replace(model, pipeline=None))
+    del saved["pipeline"]
     versions = {name: metadata.version(name) for name in needed}
-    write_json(folder / "model.json", {"versions": versions, **rules})
+    write_json(folder / "model.json", {"versions": versions, **saved})
 
 
 def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
@@ -138,14 +138,14 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
             f"{folder} holds no saved model. Run {command('select', 'select')} with it as "
             f"{option('out')}."
         )
-    rules = read_json(folder / "model.json")
-    with _damage(folder / "model.json"):
-        _check_version(rules.pop("versions")["scikit-learn"])
-        del rules["format_version"]
-        rules["inputs"] = [Input(**each) for each in rules["inputs"]]
-        rules["columns"] = {name: Column(**each) for name, each in rules["columns"].items()}
-        model = Model(pipeline=None, **rules)
-    with _damage(folder / "model.skops"):
+    saved = read_json(folder / "model.json")
+    with _reporting_damage(folder / "model.json"):
+        _check_version(saved.pop("versions")["scikit-learn"])
+        del saved["format_version"]
+        saved["inputs"] = [Input(**fields) for fields in saved["inputs"]]
+        saved["columns"] = {name: Column(**fields) for name, fields in saved["columns"].items()}
+        model = Model(pipeline=None, **saved)
+    with _reporting_damage(folder / "model.skops"):
         model.pipeline = _load_pipeline(folder / "model.skops", [*_TRUSTED, *trust])
     return model
 
@@ -175,7 +175,7 @@ def _load_pipeline(path: Path, trusted: list[str]) -> Any:
 
 
 @contextmanager
-def _damage(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError:

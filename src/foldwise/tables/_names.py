@@ -68,7 +68,7 @@ def find_column(wanted: str, names: list[str], subject: str) -> str:
 
 def unique_names(raw: Iterable[str]) -> list[str]:
     """Tidy the names, name blank ones by position, and number the repeats."""
-    tidied = [tidy(name) or f"column_{place}" for place, name in enumerate(raw, 1)]
+    tidied = [tidy(name) or f"column_{position}" for position, name in enumerate(raw, 1)]
     given = set(tidied)
     names: dict[str, None] = {}
     for name in tidied:

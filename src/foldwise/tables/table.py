@@ -18,7 +18,7 @@ from foldwise.tables._read.layout import Layout, find_layout
 from foldwise.tables._read.rows import read_text, read_workbook
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
-_FOREIGN = {
+_UNSUPPORTED_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x1f\x8b": "a gzip archive",
     b"%PDF-": "a PDF document",
@@ -121,7 +121,7 @@ def _check_file(path: Path) -> bytes:
         )
     with path.open("rb") as file:
         start = file.read(16)
-    for mark, what in _FOREIGN.items():
+    for mark, what in _UNSUPPORTED_SIGNATURES.items():
         if start.startswith(mark):
             raise InputError(f"{path.name} is {what}. Save the table as CSV, xlsx or Parquet.")
     return start
@@ -150,8 +150,8 @@ def parse_cells(
     layout: Layout, source: dict[str, Any], reading: ReadOptions, learned: Mapping[str, Column]
 ) -> Table:
     """Parse every column, by its `learned` rule where there is one."""
-    conversion = TableParser(layout.frame, source.get("separator", ","), reading, learned)
-    parsed = {name: conversion.column(name) for name in layout.frame}
+    parser = TableParser(layout.frame, source.get("separator", ","), reading, learned)
+    parsed = {name: parser.column(name) for name in layout.frame}
     frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
-    rules = {name: rule for name, (_, rule) in parsed.items()}
-    return Table(frame, rules, source, layout.notes + conversion.notes)
+    columns = {name: column for name, (_, column) in parsed.items()}
+    return Table(frame, columns, source, layout.notes + parser.notes)

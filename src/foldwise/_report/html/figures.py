@@ -49,7 +49,7 @@ def draw_all(study: Study, deadline: float) -> Iterator[Picture]:
 def _planned(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
     caption = "Each family's score on held-out rows. A filled dot is the best, or tied with it."
     yield "leaderboard", caption, partial(plots.plot_leaderboard, study.comparison)
-    result = _in_own_labels(study)
+    result = _with_table_labels(study)
     if not study.problem.labels:
         caption = "Predicted against true, on held-out rows. A perfect model follows the line."
         yield "errors", caption, partial(plots.plot_predictions, result)
@@ -77,7 +77,7 @@ def _plot_parameter(search: Any, name: str, short: str, ax: Any) -> None:
     plots.plot_parameter(search, name, ax=ax).set(xlabel=short, ylabel=search.scoring)
 
 
-def _in_own_labels(study: Study) -> NestedResult:
+def _with_table_labels(study: Study) -> NestedResult:
     """Return the winner's result with the table's labels, and decisions at the tuned threshold."""
     result = study.comparison.best
     if not study.problem.labels:

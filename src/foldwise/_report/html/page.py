@@ -9,7 +9,7 @@ from foldwise import __version__
 from foldwise._nested.verdict import figure, standings
 from foldwise.study._result import Study
 
-_MOST_BARS = 15
+_MAX_BARS = 15
 _SECONDS_TO_START_PLOTTING = 0.6
 
 
@@ -44,7 +44,7 @@ def render(study: Study, deadline: float) -> str:
 def _bars(study: Study) -> list[dict[str, Any]]:
     if study.importances is None or study.importances.empty:
         return []
-    leading = study.importances.head(_MOST_BARS)
+    leading = study.importances.head(_MAX_BARS)
     longest = max(leading.max(), 1e-12)
     return [
         {"name": name, "fall": figure(fall, study.interval), "width": 100 * max(fall, 0) / longest}

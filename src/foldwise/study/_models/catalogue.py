@@ -27,7 +27,7 @@ _ROUNDS = (10, 20, 35, 50, 75, 100, 150, 220, 300, 430, 600)
 
 
 @dataclass(frozen=True)
-class ModelOption:
+class ModelFamily:
     """A pipeline and its grid, whose keys are parameters of the last step.
 
     Attributes
@@ -67,14 +67,14 @@ class Catalogue:
         lopsided = counts.max() > 2 * counts.min() and problem.metric.reads == "labels"
         self.weighing = {"class_weight": [None, "balanced"]} if lopsided else {}
 
-    def family(self, name: str, model: Any, grid: Any, encoding: str, **rest: Any) -> ModelOption:
+    def family(self, name: str, model: Any, grid: Any, encoding: str, **rest: Any) -> ModelFamily:
         """Put a model behind one of the encoders: "scaled", "sparse" or "native"."""
         encoders, sparse = self.encoders, encoding == "sparse"
         encoder = encoders.native() if encoding == "native" else encoders.scaled(sparse)
         per_row = 5e-7 * len(encoders.categories) + 5e-8 * len(encoders.numbers)
         for text, letters in encoders.letters.items():
             per_row += (letters + 20) * (7e-7 if encoders.by_letters(text, sparse) else 1e-7)
-        return ModelOption(
+        return ModelFamily(
             name=name,
             pipeline=Pipeline([("encode", encoder), ("model", model)]),
             grid=grid,
@@ -82,7 +82,7 @@ class Catalogue:
             **rest,
         )
 
-    def linear(self) -> ModelOption:
+    def linear(self) -> ModelFamily:
         """Build a logistic or ridge regression."""
         sparse = self.encoders.has_prose
         if self.classifies:
@@ -101,7 +101,7 @@ class Catalogue:
             grid_fits=5 * (1 + bool(self.weighing)),
         )
 
-    def boosting(self) -> ModelOption:
+    def boosting(self) -> ModelFamily:
         """Build histogram gradient boosting, with shallow and with deep trees."""
         n_rows, width = self.n_rows, self.encoders.narrow_width
         kind = ensemble.HistGradientBoostingRegressor
@@ -134,17 +134,17 @@ class Catalogue:
             optional=self.outputs > 10 or self.encoders.has_prose,
         )
 
-    def forest(self) -> ModelOption:
+    def forest(self) -> ModelFamily:
         """Build a random forest."""
         kinds = ensemble.RandomForestRegressor, ensemble.RandomForestClassifier
         return self._trees("forest", "random forest", kinds[self.classifies], optional=False)
 
-    def extra_trees(self) -> ModelOption:
+    def extra_trees(self) -> ModelFamily:
         """Build extremely randomised trees."""
         kinds = ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier
         return self._trees("extra-trees", "extra trees", kinds[self.classifies], optional=True)
 
-    def _trees(self, name: str, title: str, kind: type, optional: bool) -> ModelOption:
+    def _trees(self, name: str, title: str, kind: type, optional: bool) -> ModelFamily:
         width, trees = self.encoders.width, 200 if 1000 <= self.n_rows < 10_000 else 100
         wider = min(0.5 if self.classifies else 0.8, round(40 / width, 3))
         grid = {"max_features": ["sqrt", wider], "min_samples_leaf": [1, 5], **self.weighing}
@@ -163,7 +163,7 @@ class Catalogue:
             optional=optional,
         )
 
-    def svm(self) -> ModelOption:
+    def svm(self) -> ModelFamily:
         """Build a support vector machine with a radial kernel."""
         encoders = self.encoders
         spread = len(encoders.numbers) + len(encoders.categories) / 2 + len(encoders.texts) / 2
@@ -186,7 +186,7 @@ class Catalogue:
             optional=True,
         )
 
-    def neighbors(self) -> ModelOption:
+    def neighbors(self) -> ModelFamily:
         """Build a nearest-neighbours model."""
         kind = neighbors.KNeighborsClassifier if self.classifies else neighbors.KNeighborsRegressor
         counts = [k for k in (1, 3, 5, 10, 20, 40, 80) if k <= self.n_rows / 6]
@@ -204,7 +204,7 @@ class Catalogue:
 
 
 # In the order in which they are run when time is short.
-BUILT_IN: dict[str, Callable[[Catalogue], ModelOption]] = {
+BUILT_IN: dict[str, Callable[[Catalogue], ModelFamily]] = {
     "linear": Catalogue.linear,
     "boosting": Catalogue.boosting,
     "forest": Catalogue.forest,

@@ -10,12 +10,12 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid
 
 from foldwise._search.routing import weight_keyword
-from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelOption
+from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION
 from foldwise.tables._errors import InputError, check_choice, option, option_name
 
-_OTHER_NAMES = {
+_ALIASES = {
     "logistic": "linear",
     "ridge": "linear",
     "knn": "neighbors",
@@ -29,20 +29,20 @@ _OTHER_NAMES = {
 _EXAMPLE = '[models.NAME] with estimator = "sklearn.svm.SVC" and, if wanted, params and grid tables'
 
 
-def choose_models(
+def choose_families(
     problem: StudyProblem, light: bool = False
-) -> tuple[list[ModelOption], dict[str, str]]:
+) -> tuple[list[ModelFamily], dict[str, str]]:
     """Return the families to compare, and why others cannot take part."""
     settings, catalogue = problem.settings, Catalogue(problem, light)
-    own = _read_config(Path(settings.config), catalogue) if settings.config else {}
+    custom = _read_config(Path(settings.config), catalogue) if settings.config else {}
     asked = [name.strip() for given in settings.models for name in given.split(",")]
     families, skipped = {}, {}
-    for given in asked or own or BUILT_IN:
+    for given in asked or custom or BUILT_IN:
         key = given.casefold().replace("_", "-")
-        name = given if given in own else _OTHER_NAMES.get(key, key)
-        check_choice(option_name("models"), name, [*BUILT_IN, *own])
-        family = own.get(name) or BUILT_IN[name](catalogue)
-        if reason := _obstacle(family, problem):
+        name = given if given in custom else _ALIASES.get(key, key)
+        check_choice(option_name("models"), name, [*BUILT_IN, *custom])
+        family = custom.get(name) or BUILT_IN[name](catalogue)
+        if reason := _why_unusable(family, problem):
             skipped[name] = reason
         else:
             families[name] = replace(family, optional=False) if asked else family
@@ -54,7 +54,7 @@ def choose_models(
     return list(families.values()), skipped
 
 
-def _obstacle(family: ModelOption, problem: StudyProblem) -> str | None:
+def _why_unusable(family: ModelFamily, problem: StudyProblem) -> str | None:
     if problem.weights is not None and weight_keyword(family.pipeline) is None:
         return "it takes no weights"
     if problem.metric.reads == "probabilities" and not hasattr(family.pipeline, "predict_proba"):
@@ -62,7 +62,7 @@ def _obstacle(family: ModelOption, problem: StudyProblem) -> str | None:
     return None
 
 
-def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelOption]:
+def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelFamily]:
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -79,10 +79,10 @@ def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelOption]:
     models = config.get("models")
     if not (isinstance(models, dict) and models) or "baseline" in models:
         raise InputError(f"{path} must list models, none called baseline. Write {_EXAMPLE}.")
-    return {name: _own_family(name, entry, catalogue) for name, entry in models.items()}
+    return {name: _custom_family(name, entry, catalogue) for name, entry in models.items()}
 
 
-def _own_family(name: str, entry: Any, catalogue: Catalogue) -> ModelOption:
+def _custom_family(name: str, entry: Any, catalogue: Catalogue) -> ModelFamily:
     where = f"{option_name('config')}: model {name!r}"
     if not isinstance(entry, dict) or not isinstance(entry.get("estimator"), str):
         raise InputError(f"{where} names no estimator. Write {_EXAMPLE}.")
@@ -117,7 +117,7 @@ def _own_family(name: str, entry: Any, catalogue: Catalogue) -> ModelOption:
 
 
 def _build(path: str, params: dict[str, Any]) -> Any:
-    kind = pkgutil.resolve_name(path)
-    if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "get_params")):
+    cls = pkgutil.resolve_name(path)
+    if not (isinstance(cls, type) and hasattr(cls, "fit") and hasattr(cls, "get_params")):
         raise TypeError(f"{path} is not an estimator class.")
-    return kind(**params)
+    return cls(**params)

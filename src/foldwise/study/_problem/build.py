@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldwise._splitters import join_groups
 from foldwise._utils.text import counted, listed
-from foldwise.study._problem.detect_groups import number_records, repeats_are_natural
+from foldwise.study._problem.detect_groups import repeats_are_natural, row_codes
 from foldwise.study._problem.features import Input, model_input, plan_inputs
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.strategy import SplitStrategy, choose_strategies
@@ -19,16 +19,20 @@ from foldwise.tables._names import find_column
 from foldwise.tables.table import Table
 
 MIN_ROWS = 20
-_FEWEST_IN_CLASS = 5
+_MIN_IN_CLASS = 5
 
 
 def build_problem(table: Table, settings: Settings) -> StudyProblem:
     """Decide what is predicted from what, on which rows, and how they are split."""
     settings = _resolve_names(settings, list(table.columns))
     findings: list[Finding] = []
-    frame = _keep(table.frame, table.frame[settings.target].notna(), "with no target", findings)
+    frame = _keep_rows(
+        table.frame, table.frame[settings.target].notna(), "with no target", findings
+    )
     if settings.weight:
-        frame = _keep(frame, _check_weights(frame[settings.weight]), "with no weight", findings)
+        frame = _keep_rows(
+            frame, _check_weights(frame[settings.weight]), "with no weight", findings
+        )
     column = table.columns[settings.target]
     task, task_reason = choose_task(frame[settings.target], column, settings.task)
     if task == "classification":
@@ -38,23 +42,23 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
 
     # A dropped column still tells which rows belong together.
     context = frame.drop(columns=settings.target)
-    may_name = [name for name in context if name != settings.weight]
-    split, other = choose_strategies(context, may_name, settings)
-    if settings.gap and split.kind != "time":
+    group_names = [name for name in context if name != settings.weight]
+    strategy, other = choose_strategies(context, group_names, settings)
+    if settings.gap and strategy.kind != "time":
         raise InputError(
             f"{option_name('gap')} needs a split in time. Give {option('time')} with a column, or "
             f"{option('split', 'time')}."
         )
-    if split.kind == "time" and split.units is not None:
-        _keep(frame, split.units >= 0, "with no date", findings)
-        rows = split.rows_in_order()
-        frame, split, other = frame.iloc[rows], split.take(rows), other and other.take(rows)
+    if strategy.kind == "time" and strategy.groups is not None:
+        _keep_rows(frame, strategy.groups >= 0, "with no date", findings)
+        rows = strategy.rows_in_order()
+        frame, strategy, other = frame.iloc[rows], strategy.take(rows), other and other.take(rows)
 
-    inputs, dropped = _choose_inputs(table, frame, settings, split)
+    inputs, dropped = _choose_inputs(table, frame, settings, strategy)
     X = model_input(frame, inputs)
     y, labels = _encode_target(frame[settings.target], task, settings)
-    if split.kind != "time":
-        split = _with_repeats_together(split, X, inputs, findings)
+    if strategy.kind != "time":
+        strategy = _with_repeats_together(strategy, X, inputs, findings)
     if other and other.kind != "time":
         other = _with_repeats_together(other, X, inputs, [])
     return StudyProblem(
@@ -67,8 +71,8 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
         metric=choose_metric(settings, len(labels)),
         inputs=inputs,
         dropped=dropped,
-        split=split,
-        other_split=other,
+        strategy=strategy,
+        other_strategy=other,
         findings=findings,
     )
 
@@ -80,19 +84,19 @@ def _resolve_names(settings: Settings, names: list[str]) -> Settings:
             found[keyword] = find_column(wanted, names, option_name(keyword))
     for keyword in ("drop", "keep"):
         # A comma parts names, unless it belongs to one.
-        parted = (
+        separate = (
             part
             for given in getattr(settings, keyword)
             for part in ([given] if given in names else given.split(","))
         )
-        found[keyword] = tuple(find_column(part, names, option_name(keyword)) for part in parted)
+        found[keyword] = tuple(find_column(part, names, option_name(keyword)) for part in separate)
     for keyword, value in found.items():
         if keyword != "target" and found["target"] in np.atleast_1d(value):
             raise InputError(f"{option_name(keyword)} cannot name the target, {found['target']!r}.")
     return replace(settings, **found)
 
 
-def _keep(frame: pd.DataFrame, kept: Any, why: str, findings: list[Finding]) -> pd.DataFrame:
+def _keep_rows(frame: pd.DataFrame, kept: Any, why: str, findings: list[Finding]) -> pd.DataFrame:
     if lost := len(frame) - int(kept.sum()):
         findings.append(Finding("rows-left-out", f"Left out {counted(lost, 'row')} {why}."))
     if len(frame) - lost < MIN_ROWS:
@@ -117,21 +121,21 @@ def _without_rare_classes(
 ) -> pd.DataFrame:
     labels = as_labels(frame[target])
     counts = labels.value_counts()
-    rare = counts.index[counts < _FEWEST_IN_CLASS]
+    rare = counts.index[counts < _MIN_IN_CLASS]
     if len(counts) - len(rare) < 2:
         raise InputError(
-            f"The target {target!r} needs two classes of at least {_FEWEST_IN_CLASS} rows, but "
+            f"The target {target!r} needs two classes of at least {_MIN_IN_CLASS} rows, but "
             f"{listed(rare)} fall short. Collect more rows, or merge classes."
         )
     few = min(20, counts.mean() / 2)
-    if small := [label for label, count in counts.items() if _FEWEST_IN_CLASS <= count < few]:
+    if small := [label for label, count in counts.items() if _MIN_IN_CLASS <= count < few]:
         message = (
             f"Rare classes, with fewer than 20 rows: {listed(small)} (the rarest has "
             f"{counts[small[-1]]}). They are spread over the folds, but are hard to learn or judge."
         )
         findings.append(Finding("rare-class", message, (target,)))
     why = f"of rare classes, which the model will never predict: {listed(rare)}"
-    return _keep(frame, ~labels.isin(rare), why, findings)
+    return _keep_rows(frame, ~labels.isin(rare), why, findings)
 
 
 def _encode_target(values: pd.Series, task: str, settings: Settings) -> tuple[Any, list[str]]:
@@ -142,19 +146,20 @@ def _encode_target(values: pd.Series, task: str, settings: Settings) -> tuple[An
 
 
 def _choose_inputs(
-    table: Table, frame: pd.DataFrame, settings: Settings, split: SplitStrategy
+    table: Table, frame: pd.DataFrame, settings: Settings, strategy: SplitStrategy
 ) -> tuple[list[Input], dict[str, str]]:
     kinds, dropped = {}, {}
     for name, column in table.columns.items():
         if name == settings.target:
             continue
         # A count of years says nothing about later ones, unless it is all there is.
-        is_bare_time = split.kind == "time" and column.storage != "date" and frame.shape[1] > 2
+        is_bare_time = strategy.kind == "time" and column.storage != "date" and frame.shape[1] > 2
         reasons = {
             "as asked": name in settings.drop,
             "the weight": name == settings.weight,
-            "the group": name == settings.group or (split.kind, name) == ("group", *split.columns),
-            "the time": is_bare_time and name in split.columns[:1],
+            "the group": name == settings.group
+            or (strategy.kind, name) == ("group", *strategy.columns),
+            "the time": is_bare_time and name in strategy.columns[:1],
             column.kind: column.kind in ("identifier", "constant"),
         }
         reason = next((reason for reason, holds in reasons.items() if holds), None)
@@ -164,8 +169,8 @@ def _choose_inputs(
             kinds[name] = "text" if column.kind == "text" else "category"
         else:
             kinds[name] = column.storage
-    inputs = plan_inputs(frame, kinds, forward=split.kind == "time")
-    used = {each.column for each in inputs}
+    inputs = plan_inputs(frame, kinds, forward=strategy.kind == "time")
+    used = {item.column for item in inputs}
     dropped |= {name: "a date with no part that recurs" for name in kinds if name not in used}
     if not inputs:
         causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:8])
@@ -178,19 +183,19 @@ def _choose_inputs(
 
 
 def _with_repeats_together(
-    split: SplitStrategy, X: pd.DataFrame, inputs: list[Input], findings: list[Finding]
+    strategy: SplitStrategy, X: pd.DataFrame, inputs: list[Input], findings: list[Finding]
 ) -> SplitStrategy:
-    records = number_records(X)
+    records = row_codes(X)
     n_repeats = len(X) - int(records.max()) - 1
-    has_text = any(each.kind == "text" for each in inputs)
+    has_text = any(item.kind == "text" for item in inputs)
     if not n_repeats or (not has_text and repeats_are_natural(X, n_repeats)):
-        return split
-    units = records if split.units is None else join_groups(split.units, records)
-    if split.units is not None and units.max() < split.units.max() / 2:
-        return split  # Subjects that all share some record would melt into one.
+        return strategy
+    groups = records if strategy.groups is None else join_groups(strategy.groups, records)
+    if strategy.groups is not None and groups.max() < strategy.groups.max() / 2:
+        return strategy  # Subjects that all share some record would melt into one.
     message = (
         f"Found {counted(n_repeats, 'repeat')} of an earlier row's features. Repeats stay in one "
         "fold, or a model would be scored on rows that it has seen."
     )
     findings.append(Finding("repeats", message))
-    return replace(split, units=units)
+    return replace(strategy, groups=groups)

@@ -8,49 +8,49 @@ import pandas as pd
 from foldwise.tables._names import TIME_WORDS, words
 from foldwise.tables._parse.dates import is_time_of_day
 
-_FEWEST_MOMENTS = 8
+_MIN_DISTINCT_TIMES = 8
 _CALENDAR = ("year", "month", "day", "hour")
-_STAMPS = frozenset({"date", "datetime", "timestamp"})
+_DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimeOrder:
     """Each row's moment, the columns it comes from, and whether the whole file follows it."""
 
-    moments: pd.Series
+    times: pd.Series
     columns: tuple[str, ...]
     is_sorted: bool = True
 
 
-def find_timeline(frame: pd.DataFrame) -> Timeline | None:
+def detect_time_order(frame: pd.DataFrame) -> TimeOrder | None:
     """Return the dates that the rows follow, as a whole or in long stretches."""
     found = []
-    for columns, moments in _candidates(frame):
-        if moments.nunique() < _FEWEST_MOMENTS or moments.count() < 0.9 * len(moments):
+    for columns, times in _time_columns(frame):
+        if times.nunique() < _MIN_DISTINCT_TIMES or times.count() < 0.9 * len(times):
             continue
-        ranks = moments.dropna().rank().to_numpy()
+        ranks = times.dropna().rank().to_numpy()
         steps = np.sign(np.diff(ranks))
         if abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > 0.98:
-            found.append(Timeline(moments, columns))
-        elif moments.dtype.kind == "M" and abs(steps[steps != 0].mean()) > 0.8:
-            found.append(Timeline(moments, columns, is_sorted=False))
-    return max(found, key=lambda timeline: timeline.is_sorted, default=None)
+            found.append(TimeOrder(times, columns))
+        elif times.dtype.kind == "M" and abs(steps[steps != 0].mean()) > 0.8:
+            found.append(TimeOrder(times, columns, is_sorted=False))
+    return max(found, key=lambda order: order.is_sorted, default=None)
 
 
-def _candidates(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]]:
+def _time_columns(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]]:
     dated = [
         name for name in frame if frame[name].dtype.kind == "M" and not is_time_of_day(frame[name])
     ]
-    candidates: list[tuple[tuple[str, ...], pd.Series]] = [((name,), frame[name]) for name in dated]
+    found: list[tuple[tuple[str, ...], pd.Series]] = [((name,), frame[name]) for name in dated]
     numbers = [name for name in frame if frame[name].dtype.kind == "f"]
     by_word = {" ".join(words(name)): name for name in numbers}
     if "year" in by_word and "month" in by_word:
         parts = tuple(by_word[word] for word in _CALENDAR if word in by_word)
-        moments = sum(frame[name] / 100**place for place, name in enumerate(parts))
-        candidates.append((parts, moments))
+        times = sum(frame[name] / 100**i for i, name in enumerate(parts))
+        found.append((parts, times))
     # A plain number is a time only if its name says so: "reaction time" is a measurement.
-    return candidates + [
+    return found + [
         ((name,), frame[name])
         for phrase, name in by_word.items()
-        if phrase in TIME_WORDS or _STAMPS & set(phrase.split())
+        if phrase in TIME_WORDS or _DATE_WORDS & set(phrase.split())
     ]

@@ -15,23 +15,23 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from foldwise.tables._names import unique_names
 from foldwise.tables._parse.dates import is_time_of_day
 
-_MOST_ONE_HOT = 40
+_MAX_ONE_HOT = 40
 # Words and single signs; and an empty text is a word, so that no vocabulary is ever empty.
 _TOKEN = r"\w+|[^\w\s]|^$"
 
 
-def _hour(moments: pd.Series) -> pd.Series:
-    return moments.dt.hour + moments.dt.minute / 60
+def _hour(times: pd.Series) -> pd.Series:
+    return times.dt.hour + times.dt.minute / 60
 
 
 _DATE_PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
-    "days": lambda moments: (moments - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1),
-    "season sin": lambda moments: np.sin(2 * np.pi * moments.dt.day_of_year / 365.25),
-    "season cos": lambda moments: np.cos(2 * np.pi * moments.dt.day_of_year / 365.25),
-    "weekday": lambda moments: moments.dt.day_of_week,
+    "days": lambda times: (times - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1),
+    "season sin": lambda times: np.sin(2 * np.pi * times.dt.day_of_year / 365.25),
+    "season cos": lambda times: np.cos(2 * np.pi * times.dt.day_of_year / 365.25),
+    "weekday": lambda times: times.dt.day_of_week,
     "hour": _hour,
-    "hour sin": lambda moments: np.sin(2 * np.pi * _hour(moments) / 24),
-    "hour cos": lambda moments: np.cos(2 * np.pi * _hour(moments) / 24),
+    "hour sin": lambda times: np.sin(2 * np.pi * _hour(times) / 24),
+    "hour cos": lambda times: np.cos(2 * np.pi * _hour(times) / 24),
 }
 
 
@@ -59,25 +59,25 @@ def plan_inputs(frame: pd.DataFrame, kinds: dict[str, str], forward: bool) -> li
     ]
 
 
-def _date_parts(moments: pd.Series, forward: bool) -> list[str]:
-    parts = [part for part, compute in _DATE_PARTS.items() if compute(moments).nunique() > 1]
-    if is_time_of_day(moments):
+def _date_parts(times: pd.Series, forward: bool) -> list[str]:
+    parts = [part for part, compute in _DATE_PARTS.items() if compute(times).nunique() > 1]
+    if is_time_of_day(times):
         return [part for part in parts if part.startswith("hour")]
     # Later dates lie outside all that a model has seen; a season says something once it recurs.
-    recurs = moments.max() - moments.min() > pd.Timedelta(days=700)
+    recurs = times.max() - times.min() > pd.Timedelta(days=700)
     unseen = {"days"} if recurs else {"days", "season sin", "season cos"}
     return [part for part in parts if not (forward and part in unseen)]
 
 
 def model_input(frame: pd.DataFrame, inputs: Sequence[Input]) -> pd.DataFrame:
     """Return the model's input. Each row's depends on that row alone, so nothing can leak."""
-    return pd.DataFrame({each.name: _values(frame[each.column], each) for each in inputs})
+    return pd.DataFrame({item.name: _values(frame[item.column], item) for item in inputs})
 
 
-def _values(values: pd.Series, each: Input) -> pd.Series:
-    if each.part:
-        return _DATE_PARTS[each.part](values).astype(float)
-    return values if each.kind == "number" else values.fillna("").astype(object)
+def _values(values: pd.Series, item: Input) -> pd.Series:
+    if item.part:
+        return _DATE_PARTS[item.part](values).astype(float)
+    return values if item.kind == "number" else values.fillna("").astype(object)
 
 
 def _imputer() -> SimpleImputer:
@@ -90,25 +90,25 @@ class Encoders:
 
     def __init__(self, X: pd.DataFrame, inputs: Sequence[Input]) -> None:
         self.numbers, self.categories, self.texts = (
-            [each.name for each in inputs if each.kind == kind]
+            [item.name for item in inputs if item.kind == kind]
             for kind in ("number", "category", "text")
         )
         sample = X[self.texts].head(2000)
-        self.letters = {name: float(sample[name].map(len).mean()) for name in self.texts}
-        self._spaces = {name: float(sample[name].str.count(" ").mean()) for name in self.texts}
+        self.mean_length = {name: float(sample[name].map(len).mean()) for name in self.texts}
+        self._mean_spaces = {name: float(sample[name].str.count(" ").mean()) for name in self.texts}
         self._n_rows = len(X)
         # Beside many other columns, a short text such as a name is a detail.
         is_main = 2 * len(self.texts) >= len(inputs)
-        self.has_prose = is_main or any(letters > 40 for letters in self.letters.values())
-        self._words = 300 if self.has_prose else 30
-        levels = np.minimum(X[self.categories].nunique(), _MOST_ONE_HOT)
-        self.narrow_width = len(self.numbers + self.categories) + self._words * len(self.texts)
-        self.width = self.narrow_width + int(levels.sum()) - len(self.categories)
+        self.has_long_text = is_main or any(length > 40 for length in self.mean_length.values())
+        self._max_words = 300 if self.has_long_text else 30
+        levels = np.minimum(X[self.categories].nunique(), _MAX_ONE_HOT)
+        self.ordinal_width = len(self.numbers + self.categories) + self._max_words * len(self.texts)
+        self.width = self.ordinal_width + int(levels.sum()) - len(self.categories)
 
     def scaled(self, sparse: bool = False) -> ColumnTransformer:
         """Impute and scale numbers, one-hot categories, and weigh the words of texts."""
         one_hot = OneHotEncoder(
-            handle_unknown="infrequent_if_exist", max_categories=_MOST_ONE_HOT, sparse_output=sparse
+            handle_unknown="infrequent_if_exist", max_categories=_MAX_ONE_HOT, sparse_output=sparse
         )
         steps = [
             (
@@ -120,7 +120,7 @@ class Encoders:
         ]
         return self._join(steps, sparse)
 
-    def native(self) -> ColumnTransformer:
+    def ordinal_encoded(self) -> ColumnTransformer:
         """Code the categories and put them first, for a model that splits on them itself."""
         ordinal = OrdinalEncoder(
             handle_unknown="use_encoded_value",
@@ -133,19 +133,19 @@ class Encoders:
 
     def _join(self, steps: list[tuple[str, Any, Any]], sparse: bool) -> ColumnTransformer:
         texts = [
-            (f"text{place}", self._vectorizer(name, sparse), name)
-            for place, name in enumerate(self.texts, 1)
+            (f"text{i}", self._vectorizer(name, sparse), name)
+            for i, name in enumerate(self.texts, 1)
         ]
         used = [step for step in steps if step[2]] + texts
         return ColumnTransformer(used, sparse_threshold=float(sparse))
 
-    def by_letters(self, name: str, sparse: bool) -> bool:
+    def uses_char_ngrams(self, name: str, sparse: bool) -> bool:
         """Tell whether a text is cut into runs of letters, which costs more than words."""
-        is_unspaced = self.letters[name] > 15 * (self._spaces[name] + 1)
-        return is_unspaced or (sparse and self.letters[name] * self._n_rows < 1e6)
+        is_unspaced = self.mean_length[name] > 15 * (self._mean_spaces[name] + 1)
+        return is_unspaced or (sparse and self.mean_length[name] * self._n_rows < 1e6)
 
     def _vectorizer(self, name: str, sparse: bool) -> TfidfVectorizer:
-        shared = {"max_features": 20_000 if sparse else self._words, "sublinear_tf": True}
-        if self.by_letters(name, sparse):
+        shared = {"max_features": 20_000 if sparse else self._max_words, "sublinear_tf": True}
+        if self.uses_char_ngrams(name, sparse):
             return TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), **shared)
         return TfidfVectorizer(token_pattern=_TOKEN, **shared)

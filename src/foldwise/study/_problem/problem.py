@@ -7,14 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from foldwise._utils.typing import IntArray
 from foldwise.study._problem.features import Input
-from foldwise.study._problem.splitter import (
-    N_FOLDS,
-    N_INNER_FOLDS,
-    Rows,
-    StudySplitter,
-    sample_rows,
-)
+from foldwise.study._problem.splitter import N_FOLDS, N_INNER_FOLDS, StudySplitter, sample_rows
 from foldwise.study._problem.strategy import SplitStrategy
 from foldwise.study._problem.target import Metric
 from foldwise.study._settings import Finding, Settings
@@ -36,8 +31,8 @@ class StudyProblem:
     metric: Metric
     inputs: list[Input]
     dropped: dict[str, str]
-    split: SplitStrategy
-    other_split: SplitStrategy | None
+    strategy: SplitStrategy
+    other_strategy: SplitStrategy | None
     findings: list[Finding]
 
     @property
@@ -48,49 +43,53 @@ class StudyProblem:
     @property
     def features(self) -> list[str]:
         """Return the table's columns that the model reads."""
-        return list(dict.fromkeys(each.column for each in self.inputs))
+        return list(dict.fromkeys(item.column for item in self.inputs))
 
     @property
-    def strata(self) -> Rows:
+    def strata(self) -> IntArray:
         """Return each row's class, or zeros."""
         return self.y if self.labels else np.zeros(len(self.y), dtype=np.intp)
 
-    def sample(self, most: int) -> "StudyProblem":
-        """Return the problem on about `most` of its rows, or on all if it has no more."""
-        return self.take(sample_rows(self.strata, most, np.random.default_rng(self.settings.seed)))
+    def sample(self, max_rows: int) -> "StudyProblem":
+        """Return the problem on about `max_rows` of its rows, or on all if it has no more."""
+        return self.take(
+            sample_rows(self.strata, max_rows, np.random.default_rng(self.settings.seed))
+        )
 
-    def take(self, rows: Rows) -> "StudyProblem":
+    def take(self, rows: IntArray) -> "StudyProblem":
         """Return the problem on some of its rows."""
         return replace(
             self,
             X=self.X.iloc[rows],
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
-            split=self.split.take(rows),
-            other_split=self.other_split and self.other_split.take(rows),
+            strategy=self.strategy.take(rows),
+            other_strategy=self.other_strategy and self.other_strategy.take(rows),
         )
 
-    def folds(self, parts: int, count: int, most_rows: int | None = None) -> StudySplitter:
+    def splitter(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> StudySplitter:
         """Return a splitter of this problem's kind."""
         classes = "all" if self.metric.reads != "labels" else "some"
-        forward = self.split.kind == "time"
+        forward = self.strategy.kind == "time"
         return StudySplitter(
-            parts=parts + forward,  # The first part is never validated on.
-            count=min(count, parts) if forward else count,
+            n_folds=n_folds + forward,  # The first part is never validated on.
+            n_splits=min(n_splits, n_folds) if forward else n_splits,
             forward=forward,
             gap=self.settings.gap * forward,
             classes=classes if self.labels else "",
-            most_rows=most_rows,
+            max_rows=max_rows,
             seed=self.settings.seed,
         )
 
     def splits(
-        self, parts: int, count: int, most_rows: int | None = None
-    ) -> list[tuple[Rows, Rows]]:
-        """Return the training and validation rows that `folds` gives."""
-        return list(self.folds(parts, count, most_rows).split(self.X, self.y, self.split.units))
+        self, n_folds: int, n_splits: int, max_rows: int | None = None
+    ) -> list[tuple[IntArray, IntArray]]:
+        """Return the training and validation rows that `splitter` gives."""
+        return list(
+            self.splitter(n_folds, n_splits, max_rows).split(self.X, self.y, self.strategy.groups)
+        )
 
-    def outer_splits(self, count: int) -> list[tuple[Rows, Rows]]:
-        """Return up to `count` splits whose training rows can be split again for tuning."""
-        splits = self.splits(N_FOLDS, count)
+    def outer_splits(self, n_splits: int) -> list[tuple[IntArray, IntArray]]:
+        """Return up to `n_splits` splits whose training rows can be split again for tuning."""
+        splits = self.splits(N_FOLDS, n_splits)
         return [split for split in splits if self.take(split[0]).splits(N_INNER_FOLDS, 1)]

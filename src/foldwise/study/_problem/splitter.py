@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
-Rows = NDArray[np.intp]
+from foldwise._utils.typing import IntArray
+
 # Into how many parts the rows are dealt for scoring, and a training fold for tuning.
 N_FOLDS, N_INNER_FOLDS = 5, 4
 
@@ -25,7 +25,7 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     parts : int
         Into how many parts the groups are dealt, if there are enough. Each split validates on one.
     count : int
-        How many splits to make. Fewer than `parts` saves time; more deals them again.
+        How many splits to make. Fewer than `n_folds` saves time; more deals them again.
     forward : bool
         Whether groups are moments in order. Each split then trains on all before its part.
     gap : int
@@ -33,7 +33,7 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     classes : {"", "some", "all"}
         Unless empty, spread each class over the parts. Splits are passed over that train on one
         class, or with "all", that lack any class on either side.
-    most_rows : int, optional
+    max_rows : int, optional
         Train on a random sample of at most about this many rows, and validate on as many.
     seed : int
         Fixes the deal.
@@ -41,64 +41,68 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     Examples
     --------
     >>> days = [1, 1, 2, 3, 3, 4]
-    >>> for train, test in Folds(3, 2, forward=True).split(days, groups=days):
+    >>> for train, test in StudySplitter(3, 2, forward=True).split(days, groups=days):
     ...     print(train, test)
     [0 1] [2]
     [0 1 2] [3 4 5]
     """
 
-    parts: int
-    count: int
+    n_folds: int
+    n_splits: int
     forward: bool = False
     gap: int = 0
     classes: str = ""
-    most_rows: int | None = None
+    max_rows: int | None = None
     seed: int = 0
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield the training and validation rows of each split."""
-        units = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        labels = np.asarray(y) if self.classes else np.zeros(len(units), dtype=int)
-        random = np.random.default_rng(self.seed)
-        splits = self._forward(units) if self.forward else self._dealt(units, labels, random)
+        codes = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        labels = np.asarray(y) if self.classes else np.zeros(len(codes), dtype=int)
+        rng = np.random.default_rng(self.seed)
+        splits = (
+            self._forward_splits(codes) if self.forward else self._random_splits(codes, labels, rng)
+        )
         usable = (split for split in splits if self._is_usable(labels, *split))
-        chosen = [split for _, split in zip(range(self.count), usable, strict=False)]
+        chosen = [split for _, split in zip(range(self.n_splits), usable, strict=False)]
         for train, test in reversed(chosen) if self.forward else chosen:
-            yield self._thin(train, labels, random), self._thin(test, labels, random)
+            yield self._subsample(train, labels, rng), self._subsample(test, labels, rng)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return how many splits `split` yields."""
-        return self.count if X is None else sum(1 for _ in self.split(X, y, groups))
+        return self.n_splits if X is None else sum(1 for _ in self.split(X, y, groups))
 
-    def _forward(self, units: Rows) -> Iterator[tuple[Rows, Rows]]:
+    def _forward_splits(self, groups: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield the latest split first."""
-        edges = np.linspace(0, units.max() + 1, self.parts + 1).astype(int)
+        edges = np.linspace(0, groups.max() + 1, self.n_folds + 1).astype(int)
         for start, stop in zip(edges[-2:0:-1], edges[:1:-1], strict=True):
             yield (
-                np.flatnonzero(units < start - self.gap),
-                np.flatnonzero((start <= units) & (units < stop)),
+                np.flatnonzero(groups < start - self.gap),
+                np.flatnonzero((start <= groups) & (groups < stop)),
             )
 
-    def _dealt(
-        self, units: Rows, labels: Rows, random: np.random.Generator
-    ) -> Iterator[tuple[Rows, Rows]]:
+    def _random_splits(
+        self, groups: IntArray, labels: IntArray, rng: np.random.Generator
+    ) -> Iterator[tuple[IntArray, IntArray]]:
         # A group counts as its rarest class, which is the one that must reach every part.
         rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
-        stratum = np.zeros(units.max() + 1, dtype=int)
-        np.maximum.at(stratum, units, rarity)
-        parts = self.parts
+        stratum = np.zeros(groups.max() + 1, dtype=int)
+        np.maximum.at(stratum, groups, rarity)
+        n_folds = self.n_folds
         if self.classes == "all":
-            fewest = min(len(np.unique(units[labels == label])) for label in np.unique(labels))
-            parts = min(parts, max(fewest, 2))
-        for _ in range(-(-self.count // parts)):
-            order = np.lexsort((random.random(len(stratum)), -stratum))
-            part = (np.argsort(order) % parts)[units]
-            for held in range(parts):
-                yield np.flatnonzero(part != held), np.flatnonzero(part == held)
+            fewest = min(len(np.unique(groups[labels == label])) for label in np.unique(labels))
+            n_folds = min(n_folds, max(fewest, 2))
+        for _ in range(-(-self.n_splits // n_folds)):
+            order = np.lexsort((rng.random(len(stratum)), -stratum))
+            fold = (np.argsort(order) % n_folds)[groups]
+            for test_fold in range(n_folds):
+                yield np.flatnonzero(fold != test_fold), np.flatnonzero(fold == test_fold)
 
-    def _is_usable(self, labels: Rows, train: Rows, test: Rows) -> bool:
+    def _is_usable(self, labels: IntArray, train: IntArray, test: IntArray) -> bool:
         if len(train) < 2 or not len(test):
             return False
         seen = [len(np.unique(labels[rows])) for rows in (train, test)]
@@ -106,17 +110,17 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
             return min(seen) == len(np.unique(labels)) > 1
         return not self.classes or seen[0] > 1
 
-    def _thin(self, rows: Rows, labels: Rows, random: np.random.Generator) -> Rows:
-        if self.most_rows is None:
+    def _subsample(self, rows: IntArray, labels: IntArray, rng: np.random.Generator) -> IntArray:
+        if self.max_rows is None:
             return rows
-        return rows[sample_rows(labels[rows], self.most_rows, random)]
+        return rows[sample_rows(labels[rows], self.max_rows, rng)]
 
 
-def sample_rows(labels: Rows, most: int, random: np.random.Generator) -> Rows:
-    """Return about `most` rows, in order, with each class in proportion and none lost."""
-    if len(labels) <= most:
+def sample_rows(labels: IntArray, max_rows: int, rng: np.random.Generator) -> IntArray:
+    """Return about `max_rows` rows, in order, with each class in proportion and none lost."""
+    if len(labels) <= max_rows:
         return np.arange(len(labels))
     members = (np.flatnonzero(labels == label) for label in np.unique(labels))
-    share = most / len(labels)
-    drawn = [random.permutation(rows)[: max(round(share * len(rows)), N_FOLDS)] for rows in members]
+    share = max_rows / len(labels)
+    drawn = [rng.permutation(rows)[: max(round(share * len(rows)), N_FOLDS)] for rows in members]
     return np.sort(np.concatenate(drawn))

@@ -6,60 +6,60 @@ import numpy as np
 import pandas as pd
 
 from foldwise._utils.text import listed
-from foldwise.study._problem.detect_groups import Subject, find_subject
-from foldwise.study._problem.detect_time import Timeline, find_timeline
-from foldwise.study._problem.splitter import Rows
+from foldwise._utils.typing import IntArray
+from foldwise.study._problem.detect_groups import GroupColumn, detect_group_column
+from foldwise.study._problem.detect_time import TimeOrder, detect_time_order
 from foldwise.study._settings import Settings
 from foldwise.tables._errors import InputError, option, option_name
 
-_FEWEST_UNITS = 4
+_MIN_GROUPS = 4
 
 
 @dataclass(frozen=True)
 class SplitStrategy:
     """A way to hold out rows, the reason for it, and the question that its score answers.
 
-    `units` numbers the rows that stay together; for a split in time, in their order.
+    `groups` numbers the rows that stay together; for a split in time, in their order.
     """
 
     kind: str
     reason: str
     question: str
     columns: tuple[str, ...] = ()
-    units: Rows | None = field(default=None, repr=False, compare=False)
+    groups: IntArray | None = field(default=None, repr=False, compare=False)
 
-    def take(self, rows: Rows) -> "SplitStrategy":
+    def take(self, rows: IntArray) -> "SplitStrategy":
         """Return the split of some of the rows."""
-        return self if self.units is None else replace(self, units=self.units[rows])
+        return self if self.groups is None else replace(self, groups=self.groups[rows])
 
-    def rows_in_order(self) -> Rows:
+    def rows_in_order(self) -> IntArray:
         """Return the rows that have a moment, from the earliest."""
-        assert self.units is not None
-        return np.argsort(self.units, kind="stable")[np.count_nonzero(self.units < 0) :]
+        assert self.groups is not None
+        return np.argsort(self.groups, kind="stable")[np.count_nonzero(self.groups < 0) :]
 
 
 def choose_strategies(
-    frame: pd.DataFrame, candidates: list[str], settings: Settings
+    frame: pd.DataFrame, group_names: list[str], settings: Settings
 ) -> tuple[SplitStrategy, SplitStrategy | None]:
     """Return the split for the study and, where the evidence is mixed, one for a second score.
 
-    `frame` holds every column but the target; `candidates` are those that may name subjects.
+    `frame` holds every column but the target; `group_names` are those that may name subjects.
     """
     asked = settings.split or ("time" if settings.time else "group" if settings.group else None)
-    subject = Subject(settings.group, ("as asked",), True) if settings.group else None
-    timeline = _given_timeline(frame, settings.time) if settings.time else None
+    subject = GroupColumn(settings.group, ("as asked",), True) if settings.group else None
+    order = _given_time_order(frame, settings.time) if settings.time else None
     if asked in (None, "group"):
-        subject = subject or find_subject(frame, candidates)
+        subject = subject or detect_group_column(frame, group_names)
     if asked in (None, "time"):
-        timeline = timeline or find_timeline(frame)
+        order = order or detect_time_order(frame)
     by_group = _by_group(frame[subject.name], subject) if subject else None
-    by_time = _by_time(timeline, settings) if timeline else None
+    by_time = _by_time(order, settings) if order else None
     if asked:
         return _as_asked(asked, by_group, by_time, len(frame))
-    is_sure = subject is not None and subject.is_sure
-    if by_time and timeline and (timeline.is_sorted or not is_sure):
+    is_certain = subject is not None and subject.is_certain
+    if by_time and order and (order.is_sorted or not is_certain):
         return by_time, by_group
-    if by_group and is_sure:
+    if by_group and is_certain:
         return by_group, by_time or _at_random("", by_group)
     if by_group:
         reason = f"the signs that {listed(by_group.columns)} names subjects are too weak"
@@ -89,39 +89,40 @@ def _at_random(reason: str, by_group: SplitStrategy | None = None) -> SplitStrat
     return SplitStrategy("random", reason, known or "new rows like these")
 
 
-def _by_group(values: pd.Series, subject: Subject) -> SplitStrategy:
-    units = pd.factorize(values)[0]
-    if (count := units.max() + 1) < _FEWEST_UNITS:
+def _by_group(values: pd.Series, subject: GroupColumn) -> SplitStrategy:
+    groups = pd.factorize(values)[0]
+    if (count := groups.max() + 1) < _MIN_GROUPS:
         raise InputError(
             f"{option_name('group')}: {subject.name!r} has {count} different values, and holding "
-            f"some out twice over takes {_FEWEST_UNITS}. Choose a finer column, or "
+            f"some out twice over takes {_MIN_GROUPS}. Choose a finer column, or "
             f"{option('split', 'random')}."
         )
-    blank = units < 0  # Nothing ties these rows to any other.
-    units[blank] = count + np.arange(blank.sum())
+    blank = groups < 0  # Nothing ties these rows to any other.
+    groups[blank] = count + np.arange(blank.sum())
     reason = f"{subject.name!r} names {count:,} subjects ({'; '.join(subject.signs)})"
-    return SplitStrategy("group", reason, f"new values of {subject.name!r}", (subject.name,), units)
+    return SplitStrategy(
+        "group", reason, f"new values of {subject.name!r}", (subject.name,), groups
+    )
 
 
-def _given_timeline(frame: pd.DataFrame, name: str) -> Timeline:
+def _given_time_order(frame: pd.DataFrame, name: str) -> TimeOrder:
     if frame[name].dtype == object:
         raise InputError(
             f"{option_name('time')}: {name!r} holds neither dates nor numbers, but values such as "
             f"{listed(frame[name].dropna().head(1))}. If the file is in order, use "
             f"{option('split', 'time')}."
         )
-    if (count := frame[name].nunique()) < _FEWEST_UNITS:
+    if (count := frame[name].nunique()) < _MIN_GROUPS:
         raise InputError(
-            f"{option_name('time')}: {name!r} has {count} different values; it needs "
-            f"{_FEWEST_UNITS}."
+            f"{option_name('time')}: {name!r} has {count} different values; it needs {_MIN_GROUPS}."
         )
-    return Timeline(frame[name], (name,))
+    return TimeOrder(frame[name], (name,))
 
 
-def _by_time(timeline: Timeline, settings: Settings) -> SplitStrategy:
-    names = listed(timeline.columns)
-    stretches = "" if timeline.is_sorted else ", in long stretches"
+def _by_time(order: TimeOrder, settings: Settings) -> SplitStrategy:
+    names = listed(order.columns)
+    stretches = "" if order.is_sorted else ", in long stretches"
     reason = f"as asked, by {names}" if settings.time else f"the rows follow {names}{stretches}"
     # A row without a date has the code -1, and is left out of a split in time.
-    units = pd.factorize(timeline.moments, sort=True)[0]
-    return SplitStrategy("time", reason, "later dates", timeline.columns, units)
+    groups = pd.factorize(order.times, sort=True)[0]
+    return SplitStrategy("time", reason, "later dates", order.columns, groups)

@@ -71,7 +71,7 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
         raise InputError(f"The target {name!r} holds dates. Predict a number of days instead.")
     if column.storage == "label" and asked == "regression":
         raise InputError(
-            f"Regression needs numbers, and {name!r} holds values such as {_a_word(values)!r}. "
+            f"Regression needs numbers, and {name!r} holds values such as {_example_label(values)!r}. "
             f"If that stands for no value, name it with {option('missing')}."
         )
     if asked:
@@ -85,14 +85,14 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
     if task == "classification" and distinct > min(MAX_CLASSES, len(values) / 2):
         raise InputError(
             f"The target {name!r} has {distinct:,} different values in {len(values):,} rows, such "
-            f"as {_a_word(values)!r}: too many for classes. Choose another column, merge its "
+            f"as {_example_label(values)!r}: too many for classes. Choose another column, merge its "
             f"values, or if it is a number with words among it, name those with "
             f"{option('missing')}."
         )
     return task, reason
 
 
-def _a_word(values: pd.Series) -> str:
+def _example_label(values: pd.Series) -> str:
     texts = as_labels(values).value_counts().index
     return str(next((text for text in texts if np.isnan(parse_number(text, "."))), texts[0]))[:60]
 
@@ -132,16 +132,16 @@ def choose_metric(settings: Settings, n_classes: int) -> Metric:
     asked = settings.metric.casefold().replace("-", "_")
     name = _SHORT_NAMES.get(asked, asked)
     check_choice(option_name("metric"), name, METRICS)
-    fitting = [
+    suitable = [
         metric.name
         for metric in METRICS.values()
         if (metric.reads == "numbers") == (n_classes == 0)
         and (metric.classes == "any" or n_classes == 2)
     ]
-    if name not in fitting:
+    if name not in suitable:
         target = f"{n_classes} classes" if n_classes else "regression"
         raise InputError(
             f"{option('metric', settings.metric)} does not suit {target}. Change "
-            f"{option('task')}, or choose from {', '.join(fitting)}."
+            f"{option('task')}, or choose from {', '.join(suitable)}."
         )
     return METRICS[name]

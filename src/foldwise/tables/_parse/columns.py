@@ -16,7 +16,7 @@ from foldwise.tables._parse import dates
 from foldwise.tables._parse.numbers import evident_decimal, is_number, parse_number
 
 # Models hold values as 32-bit floats, and square them.
-_LARGEST = 1e30
+_MAX_MAGNITUDE = 1e30
 
 
 @dataclass(frozen=True)
@@ -56,29 +56,31 @@ class DistinctValues:
         tidied = (tidy(text) for text in raw)
         self.texts = ["" if text.casefold() in marks else text for text in tidied]
         self.counts = np.bincount(self.codes, minlength=len(raw))
-        self.given = np.array([text.casefold() not in MISSING_NUMBER for text in self.texts])
-        self.values = [text for text, given in zip(self.texts, self.given, strict=True) if given]
+        self.is_present = np.array([text.casefold() not in MISSING_NUMBER for text in self.texts])
+        self.values = [
+            text for text, is_present in zip(self.texts, self.is_present, strict=True) if is_present
+        ]
 
-    def spread(self, values: object, dtype: object = None) -> pd.Series:
+    def expand(self, values: object, dtype: object = None) -> pd.Series:
         """Return one value a row, from one a spelling."""
         distinct = pd.Series(values, dtype=dtype)
         return distinct.take(self.codes).set_axis(self.index).rename(self.name)
 
     def find_storage(self) -> str:
         """Tell whether the cells are numbers or dates, but for a few strays, or else labels."""
-        counts = self.counts[self.given]
+        counts = self.counts[self.is_present]
         allowed = max(0.05 * counts.sum(), counts.sum() >= 5)
         for storage, fits in (("number", is_number), ("date", dates.is_date)):
-            strays: list[int] = []
+            invalid: list[int] = []
             total = 0
             for text, count in zip(self.values, counts, strict=True):
                 if not fits(text):
-                    strays.append(count)
+                    invalid.append(count)
                     total += count
                     if total > allowed:
                         break
             # "3+" beside 0, 1 and 2 is one more label, and no slip of the hand.
-            is_scale = len(counts) <= 12 and max(strays, default=0) >= 3
+            is_scale = len(counts) <= 12 and max(invalid, default=0) >= 3
             if len(counts) and total <= allowed and not is_scale:
                 return "label" if storage == "number" and self._are_codes() else storage
         return "label"
@@ -89,7 +91,7 @@ class DistinctValues:
             return False
         return any(len(text) > 15 or (len(text) > 3 and text[0] == "0") for text in self.values)
 
-    def where(self, text: str) -> str:
+    def locate(self, text: str) -> str:
         """Point at the first cell that has this spelling."""
         line = self.index[np.argmax(self.codes == self.texts.index(text))]
         return f"{listed([text])} on line {line}"
@@ -99,7 +101,7 @@ def ambiguous_mark(cells: DistinctValues, mark: str) -> InputError:
     """Return the error for a column in which this mark has two readings."""
     example = next(text for text in cells.values if mark in text)
     return InputError(
-        f"Column {cells.name!r}: in {cells.where(example)}, {mark!r} may mark decimals or "
+        f"Column {cells.name!r}: in {cells.locate(example)}, {mark!r} may mark decimals or "
         f"thousands. Give the decimal mark with {option('decimal', ',')} or "
         f"{option('decimal', '.')}"
     )
@@ -112,37 +114,39 @@ def read_numbers(cells: DistinctValues, decimal: str | None, notes: list[str]) -
     mark = decimal or "."
     other = "." if mark == "," else ","
     numbers = [parse_number(text, mark) for text in cells.texts]
-    for place in np.flatnonzero(np.isnan(numbers) & cells.given):
+    for i in np.flatnonzero(np.isnan(numbers) & cells.is_present):
         # A value that has one reading is read, even if its neighbours use the other mark.
-        numbers[place] = parse_number(cells.texts[place], other)
-    _note_strays(cells, np.isnan(numbers), "number", notes)
-    return cells.spread(numbers, float)
+        numbers[i] = parse_number(cells.texts[i], other)
+    _note_invalid(cells, np.isnan(numbers), "number", notes)
+    return cells.expand(numbers, float)
 
 
 def read_dates(cells: DistinctValues, order: str | None, notes: list[str]) -> pd.Series:
     """Parse dates. `order` is the one that the column or its file shows, if any."""
     if order is None and (example := dates.needs_order(cells.values)):
         raise InputError(
-            f"Column {cells.name!r}: {cells.where(example)} may put the day or the month first. "
+            f"Column {cells.name!r}: {cells.locate(example)} may put the day or the month first. "
             f"Say which with {option('dates', 'day-first')} or {option('dates', 'month-first')}."
         )
-    moments = dates.parse_dates(cells.texts, order or "day-first")
-    _note_strays(cells, moments.isna().to_numpy(), "date", notes)
-    return cells.spread(moments)
+    times = dates.parse_dates(cells.texts, order or "day-first")
+    _note_invalid(cells, times.isna().to_numpy(), "date", notes)
+    return cells.expand(times)
 
 
-def _note_strays(cells: DistinctValues, failed: np.ndarray, storage: str, notes: list[str]) -> None:
-    strays = np.flatnonzero(failed & cells.given)
-    if len(strays) > max(len(cells.values) / 2, 1):
+def _note_invalid(
+    cells: DistinctValues, failed: np.ndarray, storage: str, notes: list[str]
+) -> None:
+    invalid = np.flatnonzero(failed & cells.is_present)
+    if len(invalid) > max(len(cells.values) / 2, 1):
         raise InputError(
             f"Column {cells.name!r} should hold {storage}s, but has mostly values such as "
-            f"{cells.where(cells.texts[strays[0]])}. Correct them, or name them with "
+            f"{cells.locate(cells.texts[invalid[0]])}. Correct them, or name them with "
             f"{option('missing')}."
         )
-    if len(strays):
+    if len(invalid):
         notes.append(
-            f"Column {cells.name!r}: read {counted(cells.counts[strays].sum(), 'cell')} with no "
-            f"{storage} as missing, first {cells.where(cells.texts[strays[0]])}."
+            f"Column {cells.name!r}: read {counted(cells.counts[invalid].sum(), 'cell')} with no "
+            f"{storage} as missing, first {cells.locate(cells.texts[invalid[0]])}."
         )
 
 
@@ -167,7 +171,7 @@ def read_labels(cells: DistinctValues, notes: list[str]) -> pd.Series:
                 f"Column {cells.name!r}: merged {counted(len(changed), 'spelling')} into more "
                 f"common ones, such as {listed(changed[:1])} into {listed([spelling[changed[0]]])}."
             )
-    return cells.spread([spelling.get(text, math.nan) for text in cells.texts], object)
+    return cells.expand([spelling.get(text, math.nan) for text in cells.texts], object)
 
 
 def _case_matters(counts: Counter[str], changed: list[str]) -> bool:
@@ -180,7 +184,7 @@ def _case_matters(counts: Counter[str], changed: list[str]) -> bool:
     )
 
 
-def own_style(cells: DistinctValues, storage: str) -> Column:
+def evident_format(cells: DistinctValues, storage: str) -> Column:
     """Return the column's rule, with the decimal mark or date order that its own cells prove."""
     column = Column(cells.name, storage=storage)
     if storage == "number":
@@ -190,7 +194,7 @@ def own_style(cells: DistinctValues, storage: str) -> Column:
         if len(orders) > 1:
             raise InputError(
                 f"Column {cells.name!r} has both day-first and month-first dates: "
-                f"{' and '.join(map(cells.where, orders.values()))}. Write them all one way."
+                f"{' and '.join(map(cells.locate, orders.values()))}. Write them all one way."
             )
         return replace(column, dates=next(iter(orders), None))
     return column
@@ -199,13 +203,13 @@ def own_style(cells: DistinctValues, storage: str) -> Column:
 def finish_numbers(numbers: pd.Series, reading: ReadOptions, as_date: bool | None) -> pd.Series:
     """Blank the user's codes and endless values; make dates of numbers that stand for them."""
     codes = [parse_number(tidy(mark), evident_decimal([mark]) or ".") for mark in reading.missing]
-    numbers = numbers.mask(numbers.isin(codes) | (numbers.abs() > _LARGEST))
+    numbers = numbers.mask(numbers.isin(codes) | (numbers.abs() > _MAX_MAGNITUDE))
     if as_date is False:
         return numbers
     named = as_date or bool({"date", "datetime", "timestamp"} & set(words(str(numbers.name))))
-    moments = dates.from_numbers(numbers, named)
-    if moments is None and as_date:
+    times = dates.from_numbers(numbers, named)
+    if times is None and as_date:
         if numbers.count():
             raise InputError(f"Column {numbers.name!r} should hold dates, but has numbers.")
         return pd.to_datetime(numbers).dt.as_unit("us")
-    return numbers if moments is None else moments
+    return numbers if times is None else times

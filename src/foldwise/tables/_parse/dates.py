@@ -40,8 +40,8 @@ def parse_dates(texts: Iterable[str], order: str) -> pd.Series:
     # 18.05.00 is a time only among others of its kind, and else a day in the year 2000.
     clocks = sum(bool(_TIME_OF_DAY.fullmatch(text)) for text in texts) > len(texts) / 2
     spelled = pd.Series([_unambiguous(text, order, clocks) for text in texts], dtype=object)
-    moments = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
-    return moments.dt.tz_localize(None).dt.as_unit("us")
+    times = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
+    return times.dt.tz_localize(None).dt.as_unit("us")
 
 
 def _unambiguous(text: str, order: str, clocks: bool) -> str | None:
@@ -84,28 +84,28 @@ def evident_orders(texts: Iterable[str]) -> dict[str, str]:
 
 def likely_order(texts: Sequence[str]) -> str | None:
     """Return the only order under which the dates are sorted, or are firsts of many months."""
-    readings = {order: parse_dates(texts, order).dropna() for order in ORDERS}
+    parsed = {order: parse_dates(texts, order).dropna() for order in ORDERS}
     for holds in (_is_sorted, _is_monthly):
-        fitting = [order for order, moments in readings.items() if holds(moments)]
+        fitting = [order for order, times in parsed.items() if holds(times)]
         if len(fitting) == 1:
             return fitting[0]
     return None
 
 
-def _is_sorted(moments: pd.Series) -> bool:
-    return len(moments) > 6 and (moments.is_monotonic_increasing or moments.is_monotonic_decreasing)
+def _is_sorted(times: pd.Series) -> bool:
+    return len(times) > 6 and (times.is_monotonic_increasing or times.is_monotonic_decreasing)
 
 
-def _is_monthly(moments: pd.Series) -> bool:
-    return bool((moments.dt.day == 1).all() and moments.dt.year.nunique() > 1)
+def _is_monthly(times: pd.Series) -> bool:
+    return bool((times.dt.day == 1).all() and times.dt.year.nunique() > 1)
 
 
 def from_numbers(numbers: pd.Series, named_date: bool) -> pd.Series | None:
     """Read 20240131 as a date, and under a name that says so, day and second counts too."""
     low, high = numbers.min(), numbers.max()
     if 1900_01_01 <= low <= high <= 2100_12_31 and (named_date or numbers.nunique() >= 10):
-        moments = pd.to_datetime(numbers.map("{:.10g}".format), format="%Y%m%d", errors="coerce")
-        return moments.dt.as_unit("us") if moments.count() == numbers.count() else None
+        times = pd.to_datetime(numbers.map("{:.10g}".format), format="%Y%m%d", errors="coerce")
+        return times.dt.as_unit("us") if times.count() == numbers.count() else None
     if named_date and 20_000 <= low <= high <= 60_000:
         days = pd.to_datetime(numbers, unit="D", origin="1899-12-30")
         return days.dt.round("s").dt.as_unit("us")
@@ -114,6 +114,6 @@ def from_numbers(numbers: pd.Series, named_date: bool) -> pd.Series | None:
     return None
 
 
-def is_time_of_day(moments: pd.Series) -> bool:
+def is_time_of_day(times: pd.Series) -> bool:
     """Tell whether a date column holds times without days."""
-    return bool((moments.dropna().dt.normalize() == pd.Timestamp(_NO_DAY)).all())
+    return bool((times.dropna().dt.normalize() == pd.Timestamp(_NO_DAY)).all())

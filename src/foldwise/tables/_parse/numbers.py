@@ -17,12 +17,12 @@ _GROUPED = {
     )
     for decimal, marks in _THOUSANDS.items()
 }
-_LONGEST = 60
+_MAX_LENGTH = 60
 
 
 def parse_number(text: str, decimal: str) -> float:
     """Return the number that the text spells with this decimal mark, or else NaN."""
-    if len(text) > _LONGEST:
+    if len(text) > _MAX_LENGTH:
         return math.nan
     if decimal == "," or not _PLAIN.fullmatch(text):
         text = _strip_formatting(text, decimal)

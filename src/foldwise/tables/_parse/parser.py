@@ -35,66 +35,66 @@ class TableParser:
         self._cells, self._reading, self._learned = cells, reading, learned
         # Where commas part the fields, or cells have types, a point is the decimal mark.
         self._usual_decimal = "." if separator == "," else None
-        self._spellings = {
+        self._distinct = {
             name: DistinctValues(as_text(cells[name]), reading.missing)
             for name in cells
             if not self._is_typed(name)
         }
-        self._styles = {
-            name: parse.own_style(spellings, self._storage(spellings))
-            for name, spellings in self._spellings.items()
+        self._formats = {
+            name: parse.evident_format(distinct, self._storage(distinct))
+            for name, distinct in self._distinct.items()
         }
-        self._decimal = _most_common(style.decimal for style in self._styles.values())
-        self._order = _most_common(style.dates for style in self._styles.values())
+        self._decimal = _most_common(column.decimal for column in self._formats.values())
+        self._order = _most_common(column.dates for column in self._formats.values())
 
     def column(self, name: str) -> tuple[pd.Series, Column]:
         """Return a column's values, and its rule."""
-        before, rule = self._learned.get(name), self._styles.get(name, Column(name))
-        cells = self._spellings.get(name)
+        learned, column = self._learned.get(name), self._formats.get(name, Column(name))
+        cells = self._distinct.get(name)
         if cells is None:
             values = _typed(self._cells[name])
-        elif rule.storage == "number":
-            rule = replace(rule, decimal=rule.decimal or self._settle_decimal(cells, before))
-            values = parse.read_numbers(cells, rule.decimal, self.notes)
-        elif rule.storage == "date":
-            rule = replace(rule, dates=rule.dates or self._settle_order(cells, before))
-            values = parse.read_dates(cells, rule.dates, self.notes)
+        elif column.storage == "number":
+            column = replace(column, decimal=column.decimal or self._choose_decimal(cells, learned))
+            values = parse.read_numbers(cells, column.decimal, self.notes)
+        elif column.storage == "date":
+            column = replace(column, dates=column.dates or self._choose_date_order(cells, learned))
+            values = parse.read_dates(cells, column.dates, self.notes)
         else:
             values = parse.read_labels(cells, self.notes)
         if values.dtype.kind == "f":
-            as_date = None if before is None else before.storage == "date"
+            as_date = None if learned is None else learned.storage == "date"
             values = parse.finish_numbers(values, self._reading, as_date)
         storage = _STORAGES.get(values.dtype.kind, "label")
-        if before is not None and before.storage != storage:
-            raise InputError(f"Column {name!r} should hold {before.storage}s, not {storage}s.")
+        if learned is not None and learned.storage != storage:
+            raise InputError(f"Column {name!r} should hold {learned.storage}s, not {storage}s.")
         counts = {"missing": int(values.isna().sum()), "distinct": int(values.nunique())}
-        return values, replace(rule, kind=find_kind(values), storage=storage, **counts)  # type: ignore[arg-type]
+        return values, replace(column, kind=find_kind(values), storage=storage, **counts)  # type: ignore[arg-type]
 
     def _is_typed(self, name: str) -> bool:
         """Tell whether the column's type already says what it holds."""
-        cells, before = self._cells[name], self._learned.get(name)
-        if cells.dtype.kind not in _STORAGES or (before and before.storage == "label"):
+        cells, learned = self._cells[name], self._learned.get(name)
+        if cells.dtype.kind not in _STORAGES or (learned and learned.storage == "label"):
             return False
         return cells.dtype.kind in "fM" or not (cells.abs() > 2**53).any()
 
     def _storage(self, cells: DistinctValues) -> str:
-        if (before := self._learned.get(cells.name)) is None:
+        if (learned := self._learned.get(cells.name)) is None:
             is_declared = isinstance(self._cells[cells.name].dtype, pd.CategoricalDtype)
             return "label" if is_declared else cells.find_storage()
-        if before.storage == "date" and cells.find_storage() == "number":
+        if learned.storage == "date" and cells.find_storage() == "number":
             return "number"  # A count of days, perhaps.
-        return before.storage
+        return learned.storage
 
-    def _settle_decimal(self, cells: DistinctValues, before: Column | None) -> str | None:
+    def _choose_decimal(self, cells: DistinctValues, learned: Column | None) -> str | None:
         if self._reading.decimal:
             return self._reading.decimal
-        mark = self._decimal or (before.decimal if before else None) or self._usual_decimal
+        mark = self._decimal or (learned.decimal if learned else None) or self._usual_decimal
         if may_be_thousands(cells.values, mark or "."):
             raise parse.ambiguous_mark(cells, mark or ".")
         return mark
 
-    def _settle_order(self, cells: DistinctValues, before: Column | None) -> str | None:
-        order = self._reading.dates or self._order or (before.dates if before else None)
+    def _choose_date_order(self, cells: DistinctValues, learned: Column | None) -> str | None:
+        order = self._reading.dates or self._order or (learned.dates if learned else None)
         if order is None and needs_order(cells.values) and (order := likely_order(cells.values)):
             self.notes.append(
                 f"Column {cells.name!r}: read {order}, by its sequence; {option('dates')} "

@@ -17,7 +17,7 @@ from foldwise.tables._parse.numbers import is_number, parse_number
 from foldwise.tables._read.rows import RawRows
 
 Row = list[str]
-_TOP = 40  # How far down the header may be.
+_MAX_HEADER_ROW = 40  # How far down the header may be.
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?"
 )
@@ -41,53 +41,52 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
-class _Profile:
+class _ColumnProfile:
     """What the columns hold further down, against which a row near either end is judged."""
 
     def __init__(self, rows: list[Row]) -> None:
-        sample = rows[max(min(len(rows) // 3, _TOP), 1) :][:200] or rows
+        sample = rows[max(min(len(rows) // 3, _MAX_HEADER_ROW), 1) :][:200] or rows
         self.fields = Counter(map(len, sample)).most_common(1)[0][0]
-        self.fill = float(np.median([len(_filled(row)) for row in sample]))
-        self.valued: set[int] = set()
+        self.median_filled = float(np.median([len(_filled(row)) for row in sample]))
+        self.value_columns: set[int] = set()
         self.labels: dict[int, set[str]] = {}
-        for place in range(self.fields):
-            cells = [tidy(row[place]) for row in sample if place < len(row)]
+        for i in range(self.fields):
+            cells = [tidy(row[i]) for row in sample if i < len(row)]
             cells = [cell for cell in cells if cell.casefold() not in MISSING_NUMBER]
             counts = Counter(map(label_key, cells))
             if cells and sum(map(_is_value, cells)) >= 0.8 * len(cells):
-                self.valued.add(place)
+                self.value_columns.add(i)
             elif cells and len(counts) <= len(cells) / 3:
-                self.labels[place] = set(counts)
-        self.is_blind = not (self.valued or self.labels)
+                self.labels[i] = set(counts)
+        self.is_uninformative = not (self.value_columns or self.labels)
 
     def is_full(self, row: Row) -> bool:
         """Tell whether the row has too many cells to be a title."""
-        return len(_filled(row)) > self.fill / 2
+        return len(_filled(row)) > self.median_filled / 2
 
-    def misfits(self, row: Row) -> list[bool]:
+    def mismatches(self, row: Row) -> list[bool]:
         """Tell, for each cell that can be judged, whether it is out of place in its column."""
         cells = {
-            place: cell
-            for place, cell in enumerate(map(tidy, row))
+            i: cell
+            for i, cell in enumerate(map(tidy, row))
             if cell.casefold() not in MISSING_NUMBER
         }
-        values = [not _is_value(cells[place]) for place in self.valued & cells.keys()]
+        values = [not _is_value(cells[i]) for i in self.value_columns & cells.keys()]
         # A rare label is unseen too, so labels have a say only where there are no numbers.
         return values or [
-            label_key(cells[place]) not in self.labels[place]
-            for place in self.labels.keys() & cells.keys()
+            label_key(cells[i]) not in self.labels[i] for i in self.labels.keys() & cells.keys()
         ]
 
-    def is_wordy(self, row: Row) -> bool:
+    def looks_like_text(self, row: Row) -> bool:
         """Tell whether most of the row is out of place."""
-        misfits = self.misfits(row)
-        return sum(misfits) > len(misfits) / 2
+        mismatches = self.mismatches(row)
+        return sum(mismatches) > len(mismatches) / 2
 
     def is_numbered_header(self, row: Row) -> bool:
         """Tell whether the row names its columns 0, 1, 2 or by rising years or wavelengths."""
         numbers = [parse_number(cell, ".") for cell in _filled(row)]
         steps = np.diff([number for number in numbers if not math.isnan(number)])
-        if any(self.misfits(row)):
+        if any(self.mismatches(row)):
             return len(steps) > 0 and bool((steps > 0).all())
         starts_right = len(steps) >= 3 and (numbers[0] == 0 or 1900 < np.nanmin(numbers) < 2100)
         return starts_right and bool((steps == 1).all())
@@ -97,29 +96,29 @@ def find_layout(cells: RawRows, header: int | None, known: Sequence[str] = ()) -
     """Separate the data from the rest. `known` names, if given, mark the header."""
     if not cells.rows:
         raise InputError("The file is empty. Check that it was saved or exported in full.")
-    profile = _Profile(cells.rows)
-    place = _given_header(cells, header) if header is not None else _known_header(cells, known)
-    if place is None and header is None:
-        place = _find_header(cells, profile)
+    profile = _ColumnProfile(cells.rows)
+    header_row = _given_header(cells, header) if header is not None else _known_header(cells, known)
+    if header_row is None and header is None:
+        header_row = _find_header(cells, profile)
     notes = list(cells.notes)
-    start = _first_data_row(cells, profile, place)
-    if place is None:
+    start = _first_data_row(cells, profile, header_row)
+    if header_row is None:
         notes.append(
             f"No header was found, so columns are named by position; {option('header')} names one."
         )
-    aside = {index: "above the data" for index in range(start) if index != place}
-    if place is not None:
-        aside |= _repeated_headers(cells.rows, place, profile)
-    aside |= _footers(cells.rows, start, profile)
-    for reason in dict.fromkeys(aside.values()):
-        lines = [cells.lines[index] for index in sorted(aside) if aside[index] == reason]
+    skipped = {index: "above the data" for index in range(start) if index != header_row}
+    if header_row is not None:
+        skipped |= _repeated_headers(cells.rows, header_row, profile)
+    skipped |= _footers(cells.rows, start, profile)
+    for reason in dict.fromkeys(skipped.values()):
+        lines = [cells.lines[index] for index in sorted(skipped) if skipped[index] == reason]
         notes.append(f"Skipped {_name_lines(lines)}: {reason}.")
-    body = [index for index in range(start, len(cells.rows)) if index not in aside]
+    body = [index for index in range(start, len(cells.rows)) if index not in skipped]
     if not body:
         raise InputError("The file has no data rows below its header.")
-    names = None if place is None else cells.rows[place]
+    names = None if header_row is None else cells.rows[header_row]
     frame = _frame(cells, body, names, profile.fields, notes)
-    return Layout(frame, place is not None, notes, profile.fields)
+    return Layout(frame, header_row is not None, notes, profile.fields)
 
 
 def _name_lines(lines: list[int]) -> str:
@@ -135,31 +134,35 @@ def _given_header(cells: RawRows, line: int) -> int | None:
 
 def _known_header(cells: RawRows, known: Sequence[str]) -> int | None:
     keys = set(map(name_key, known))
-    hits = [len(keys & set(map(name_key, row))) for row in cells.rows[:_TOP]] if keys else [0]
+    hits = (
+        [len(keys & set(map(name_key, row))) for row in cells.rows[:_MAX_HEADER_ROW]]
+        if keys
+        else [0]
+    )
     return hits.index(max(hits)) if max(hits) > len(keys) / 3 else None
 
 
-def _find_header(cells: RawRows, profile: _Profile) -> int | None:
+def _find_header(cells: RawRows, profile: _ColumnProfile) -> int | None:
     """Return the row of names: the fullest one above the data, after the last gap on a tie."""
     if len(cells.rows) == 1:
         return 0
-    candidates: list[int] = []
-    for index, row in enumerate(cells.rows[:_TOP]):
+    possible: list[int] = []
+    for index, row in enumerate(cells.rows[:_MAX_HEADER_ROW]):
         if not profile.is_full(row) or _is_remark(row):
             continue
-        if profile.is_wordy(row):
-            candidates.append(index)
-        elif not candidates and (profile.is_blind or profile.is_numbered_header(row)):
+        if profile.looks_like_text(row):
+            possible.append(index)
+        elif not possible and (profile.is_uninformative or profile.is_numbered_header(row)):
             return index
         elif not _gap_follows(cells, index):
             break
-    if not candidates:
+    if not possible:
         return None
 
-    def merit(index: int) -> tuple[int, bool]:
+    def preference(index: int) -> tuple[int, bool]:
         return len(set(_filled(cells.rows[index]))), not _gap_follows(cells, index)
 
-    return max(candidates, key=merit)
+    return max(possible, key=preference)
 
 
 def _is_remark(row: Row) -> bool:
@@ -173,26 +176,28 @@ def _gap_follows(cells: RawRows, index: int) -> bool:
     return len(steps) > 1 and bool(steps[0] > steps[1:].max())
 
 
-def _first_data_row(cells: RawRows, profile: _Profile, header: int | None) -> int:
+def _first_data_row(cells: RawRows, profile: _ColumnProfile, header: int | None) -> int:
     rows = cells.rows
     if header is None:
         titles = (
-            not profile.is_full(row) and (profile.is_wordy(row) or len(row) < profile.fields)
+            not profile.is_full(row) and (profile.looks_like_text(row) or len(row) < profile.fields)
             for row in rows
         )
         return next((index for index, is_title in enumerate(titles) if not is_title), 0)
     below = rows[header + 1] if header + 2 < len(rows) else []
-    misfits = profile.misfits(below) if profile.valued else []
-    is_bare = bool(misfits) and all(misfits) and not any(map(_is_value, _filled(below)))
-    is_units = is_bare and (len(misfits) > 1 or not profile.is_full([c.strip("-") for c in below]))
+    mismatches = profile.mismatches(below) if profile.value_columns else []
+    is_bare = bool(mismatches) and all(mismatches) and not any(map(_is_value, _filled(below)))
+    is_units = is_bare and (
+        len(mismatches) > 1 or not profile.is_full([c.strip("-") for c in below])
+    )
     is_rule = bool(below) and not "".join(below).strip("-=: ")
     return header + 1 + (is_units or is_rule)
 
 
-def _repeated_headers(rows: list[Row], header: int, profile: _Profile) -> dict[int, str]:
+def _repeated_headers(rows: list[Row], header: int, profile: _ColumnProfile) -> dict[int, str]:
     """Find where a second table of the same columns begins, with the title above it."""
     names = [name_key(cell) for cell in _filled(rows[header])]
-    last = max(place for place, cell in enumerate(rows[header]) if cell.strip())
+    last = max(i for i, cell in enumerate(rows[header]) if cell.strip())
     mark = rows[header][last].strip().casefold()
     found = {}
     for index, row in enumerate(rows):
@@ -205,22 +210,22 @@ def _repeated_headers(rows: list[Row], header: int, profile: _Profile) -> dict[i
     return found
 
 
-def _footers(rows: list[Row], start: int, profile: _Profile) -> dict[int, str]:
+def _footers(rows: list[Row], start: int, profile: _ColumnProfile) -> dict[int, str]:
     found = {}
     for index in range(len(rows) - 1, max(start + 1, len(rows) - 10), -1):
         row, filled = rows[index], _filled(rows[index]) or [""]
         is_total = _TOTAL.fullmatch(filled[0].casefold()) and not any(
             _filled(above)[:1] == filled[:1] for above in rows[max(start, index - 200) : index]
         )
-        is_remark = len(filled) == 1 < profile.fill and not _is_value(filled[0])
+        is_remark = len(filled) == 1 < profile.median_filled and not _is_value(filled[0])
         if not is_total and not (is_remark and (len(row) == 1 or _is_prose(row, profile))):
             break
         found[index] = "a total or a remark below the data"
     return found
 
 
-def _is_prose(row: Row, profile: _Profile) -> bool:
-    return profile.is_wordy(row) or (profile.fill > 3 and len(row[0].split()) > 2)
+def _is_prose(row: Row, profile: _ColumnProfile) -> bool:
+    return profile.looks_like_text(row) or (profile.median_filled > 3 and len(row[0].split()) > 2)
 
 
 def _frame(
@@ -243,9 +248,9 @@ def _frame(
     even = [row if len(row) == width else (row + [""] * width)[:width] for row in rows]
     frame = pd.DataFrame(even, index=lines, dtype=object)
     given = names or [""] * width
-    kept = [place for place in frame if given[place].strip() or "".join(frame[place]).strip()]
+    kept = [i for i in frame if given[i].strip() or "".join(frame[i]).strip()]
     if names is None:  # Positions are all that names these columns.
         kept = list(range(kept[-1] + 1))
     if len(kept) < width:
         notes.append(f"Skipped {counted(width - len(kept), 'empty column')} without a name.")
-    return frame[kept].set_axis(unique_names(given[place] for place in kept), axis="columns")
+    return frame[kept].set_axis(unique_names(given[i] for i in kept), axis="columns")

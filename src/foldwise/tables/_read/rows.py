@@ -115,18 +115,18 @@ def _find_separator(sample: str) -> str:
     The standard library's sniffer goes by single characters' counts, and so takes decimal
     commas, or the spaces in a title, for the separator.
     """
-    evenness = {separator: _evenness(sample, separator) for separator in (*_SEPARATORS, " ")}
-    best = max(evenness[separator][0] for separator in _SEPARATORS)
-    if best < 0.5 and evenness[" "][0] > 0.85:
+    regularity = {separator: _regularity(sample, separator) for separator in (*_SEPARATORS, " ")}
+    best = max(regularity[separator][0] for separator in _SEPARATORS)
+    if best < 0.5 and regularity[" "][0] > 0.85:
         return " "
     if best == 0:
         return ","
-    close = [separator for separator in _SEPARATORS if evenness[separator][0] >= best - 0.02]
+    close = [separator for separator in _SEPARATORS if regularity[separator][0] >= best - 0.02]
     # A comma in every number makes nearly as many fields as the true separator does.
-    return max(close, key=lambda separator: evenness[separator][1])
+    return max(close, key=lambda separator: regularity[separator][1])
 
 
-def _evenness(sample: str, separator: str) -> tuple[float, tuple[bool, int]]:
+def _regularity(sample: str, separator: str) -> tuple[float, tuple[bool, int]]:
     """Return the share of rows with the usual number of fields, and a rank to settle ties."""
     rows = list(itertools.islice(filter(None, _reader(sample, separator)), _SAMPLE_ROWS))
     widths = Counter(len(row) for row in rows if len(row) > 1)
