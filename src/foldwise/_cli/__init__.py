@@ -1,1 +1,1 @@
-"""Arguments in, text and exit codes out."""
+"""The command line: parses arguments, runs a command, prints its result."""

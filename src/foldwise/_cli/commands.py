@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from foldwise._cli.text import describe_study, describe_table
 from foldwise._utils.text import counted, printable
 from foldwise.study._settings import FORMAT_VERSION, Settings
 from foldwise.tables._errors import InputError
 from foldwise.tables._options import ReadOptions
+
+if TYPE_CHECKING:
+    from foldwise.tables.table import Source
 
 _CONNECT_SECONDS = 10
 
@@ -51,7 +54,7 @@ def demo(arguments: Namespace) -> None:
 
 
 def _run_study(
-    source: Any, settings: Settings, reading: ReadOptions, out: str, arguments: Namespace
+    source: "Source", settings: Settings, reading: ReadOptions, out: str, arguments: Namespace
 ) -> None:
     if arguments.jobs == 0:
         raise InputError("--jobs is a number of cores, or -1 for all.")

@@ -136,7 +136,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         "--missing", **_repeatable("VALUE"), help="further values that stand for none, such as -200"
     )
     add("--header", type=int, metavar="LINE", help="the line with the names, or 0 for none")
-    add("--separator", type=_separator, metavar="CHAR", help="what parts the fields, or 'tab'")
+    add("--separator", type=_separator, metavar="CHAR", help="what separates the fields, or 'tab'")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
     add("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
     add("--encoding", metavar="NAME", help="such as utf-8, cp1251 or shift_jis")

@@ -1,1 +1,1 @@
-"""Results in; plots, the HTML report and notebook views out."""
+"""Results as HTML: a study's report, and the views in a notebook."""

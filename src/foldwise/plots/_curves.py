@@ -3,19 +3,40 @@
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib.axes import Axes
+
+from foldwise._utils.typing import ArrayLike
 from foldwise.plots._style import ACCENT, MAIN, draw_band, get_axes, label, set_scale
 
 
 def plot_validation_curve(
     param_range: Sequence[Any],
-    train_scores: Any,
-    test_scores: Any,
+    train_scores: ArrayLike,
+    test_scores: ArrayLike,
     *,
     param_name: str = "parameter",
     metric: str = "score",
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Plot what `validation_curve` returns: means, and one standard deviation over the folds.
+
+    Parameters
+    ----------
+    param_range : sequence
+        The parameter's values.
+    train_scores, test_scores : array-like of shape (n_values, n_splits)
+        The scores on the training and on the validation rows.
+    param_name : str, default="parameter"
+        The label of the horizontal axis.
+    metric : str, default="score"
+        The label of the vertical axis.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -40,13 +61,29 @@ def plot_validation_curve(
 
 def plot_learning_curve(
     train_sizes: Sequence[int],
-    train_scores: Any,
-    test_scores: Any,
+    train_scores: ArrayLike,
+    test_scores: ArrayLike,
     *,
     metric: str = "score",
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Plot what `learning_curve` returns: means, and one standard deviation over the folds.
+
+    Parameters
+    ----------
+    train_sizes : sequence of int
+        The numbers of training rows.
+    train_scores, test_scores : array-like of shape (n_sizes, n_splits)
+        The scores on the training and on the validation rows.
+    metric : str, default="score"
+        The label of the vertical axis.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
-from numpy.typing import NDArray
 
 from foldwise._search.summary import is_number
+from foldwise._utils.typing import Array, BoolArray, FloatArray, IntArray
 from foldwise.plots import _style as style
 from foldwise.plots._style import ACCENT, MAIN, MUTED, draw_band, get_axes, label
 
@@ -52,7 +54,7 @@ class _Scores:
             raise ValueError(f"This plot needs {len(names)} of the search's parameters to vary.")
         return [spare.pop(0) if name is None else name for name in names]
 
-    def levels(self, name: str) -> tuple[list[Any], NDArray[np.intp]]:
+    def levels(self, name: str) -> tuple[list[Any], IntArray]:
         """Return a parameter's distinct values, and each candidate's among them; -1 for none."""
         keys = [_key(params[name]) if name in params else None for params in self.params]
         values = {key: p[name] for key, p in zip(keys, self.params, strict=True) if key is not None}
@@ -63,7 +65,7 @@ class _Scores:
         positions: dict[Any, int] = {key: i for i, key in enumerate(order)}
         return [values[key] for key in order], np.array([positions.get(key, -1) for key in keys])
 
-    def best_among(self, among: NDArray[np.bool_], scores: NDArray[np.float64]) -> int | None:
+    def best_among(self, among: BoolArray, scores: FloatArray) -> int | None:
         """Return the best of these candidates, if any has a score."""
         usable = np.flatnonzero(among & np.isfinite(scores))
         return int(usable[scores[usable].argmax()]) if len(usable) else None
@@ -74,8 +76,8 @@ def _key(value: Any) -> tuple[int, Any]:
 
 
 def plot_parameter(
-    search: Any, name: str | None = None, *, metric: str | None = None, ax: Any = None
-) -> Any:
+    search: Any, name: str | None = None, *, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Plot a fitted search's scores against one parameter.
 
     The line follows the best candidate at each value, with one standard deviation over the
@@ -88,9 +90,14 @@ def plot_parameter(
     name : str, optional
         The parameter; by default the one with the most values.
     metric : str, optional
-        Which of several metrics; by default the one that chose.
-    ax : Axes, optional
-        Where to draw.
+        Which of several metrics; by default the one that chose the best candidate.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -132,18 +139,27 @@ def plot_heatmap(
     y: str | None = None,
     *,
     metric: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Plot a fitted search's scores over two parameters, at the best values of any others.
 
     The chosen candidate is outlined. A random search's candidates are drawn as coloured dots.
 
     Parameters
     ----------
-    search, metric, ax
-        As for `plot_parameter`.
+    search : search, NestedResult or Comparison
+        A fitted search, scikit-learn's too, or a result that holds one.
     x, y : str, optional
         The parameters; by default those with the most values.
+    metric : str, optional
+        Which of several metrics; by default the one that chose the best candidate.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -183,7 +199,9 @@ def plot_heatmap(
     return ax
 
 
-def _draw_table(ax: Any, table: Any, columns: list[Any], rows: list[Any], low: float) -> Any:
+def _draw_table(
+    ax: Axes, table: Array, columns: list[Any], rows: list[Any], low: float
+) -> AxesImage:
     image = ax.imshow(table, origin="lower", aspect="auto", vmin=low)
     style.name_ticks(ax.xaxis, columns)
     style.name_ticks(ax.yaxis, rows)
@@ -193,5 +211,5 @@ def _draw_table(ax: Any, table: Any, columns: list[Any], rows: list[Any], low: f
     return image
 
 
-def _star(ax: Any, x: float, y: float) -> None:
+def _star(ax: Axes, x: float, y: float) -> None:
     ax.scatter(x, y, marker="*", s=200, color=ACCENT, edgecolor="white", zorder=5, label="chosen")

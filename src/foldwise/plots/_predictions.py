@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
 from foldwise._nested.results import Comparison, NestedResult
+from foldwise._utils.typing import Array
 from foldwise.plots import _style as style
 from foldwise.plots._style import MAIN, MUTED, get_axes, label
 
@@ -14,8 +16,20 @@ _MAX_CURVES = 10
 _MAX_ANNOTATED = 15
 
 
-def plot_predictions(result: NestedResult | Comparison, *, ax: Any = None) -> Any:
+def plot_predictions(result: NestedResult | Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot a regressor's out-of-fold predictions against the true values; at most 5,000.
+
+    Parameters
+    ----------
+    result : NestedResult or Comparison
+        What `nested_cv` or `compare` returned. Of a comparison, the winner is shown.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -39,17 +53,24 @@ def plot_predictions(result: NestedResult | Comparison, *, ax: Any = None) -> An
     return ax
 
 
-def plot_roc(result: NestedResult | Comparison, *, positive: Any = None, ax: Any = None) -> Any:
+def plot_roc(
+    result: NestedResult | Comparison, *, positive: object = None, ax: Axes | None = None
+) -> Axes:
     """Plot the ROC curve of out-of-fold predictions; of many classes, each against the rest.
 
     Parameters
     ----------
     result : NestedResult or Comparison
-        Of a comparison, the winner is shown.
+        What `nested_cv` or `compare` returned. Of a comparison, the winner is shown.
     positive : label, optional
         The one class to show; by default the second of two, or the ten commonest of many.
-    ax : Axes, optional
-        Where to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -83,8 +104,20 @@ def plot_roc(result: NestedResult | Comparison, *, positive: Any = None, ax: Any
     return ax
 
 
-def plot_confusion(result: NestedResult | Comparison, *, ax: Any = None) -> Any:
+def plot_confusion(result: NestedResult | Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot the out-of-fold confusion matrix: counts, shaded by their share of the true class.
+
+    Parameters
+    ----------
+    result : NestedResult or Comparison
+        What `nested_cv` or `compare` returned. Of a comparison, the winner is shown.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -117,7 +150,7 @@ def _best_result(result: NestedResult | Comparison) -> NestedResult:
     return result.best if isinstance(result, Comparison) else result
 
 
-def _labels(result: NestedResult) -> tuple[Any, list[Any]]:
+def _labels(result: NestedResult) -> tuple[Array, list[Any]]:
     if result.classes is None or result.y_true is None or result.y_true.size != len(result.rows):
         raise ValueError(
             "This plot is for a classifier with one label a row. For a regressor, use "

@@ -1,9 +1,10 @@
-"""Honest scores with their intervals, and the folds behind them."""
+"""Nested scores with their intervals, and the splits behind them."""
 
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
@@ -11,6 +12,7 @@ from foldwise._compat import _num_samples
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.verdict import BASELINE, figure
 from foldwise._splitters import choose_splitter
+from foldwise._utils.typing import ArrayLike, MatrixLike
 from foldwise.plots._style import (
     ACCENT,
     FAINT,
@@ -26,8 +28,20 @@ _MAX_SPLITS = 50
 _MAX_COLUMNS = 2000
 
 
-def plot_leaderboard(comparison: Comparison, *, ax: Any = None) -> Any:
+def plot_leaderboard(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Plot each family's score and 95% interval. A filled dot is the best, or tied with it.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What `compare` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -56,8 +70,20 @@ def plot_leaderboard(comparison: Comparison, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_outer_scores(result: NestedResult, *, ax: Any = None) -> Any:
+def plot_outer_scores(result: NestedResult, *, ax: Axes | None = None) -> Axes:
     """Plot each outer fold's test and training score, over the score and its 95% interval.
+
+    Parameters
+    ----------
+    result : NestedResult
+        What `nested_cv` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------
@@ -80,17 +106,29 @@ def plot_outer_scores(result: NestedResult, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_folds(cv: Any, X: Any = None, y: Any = None, groups: Any = None, *, ax: Any = None) -> Any:
+def plot_folds(
+    cv: Any,
+    X: MatrixLike = None,
+    y: ArrayLike = None,
+    groups: ArrayLike = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw which rows each split trains and tests on; the first 50 splits.
 
     Parameters
     ----------
     cv : splitter, int, iterable of splits, NestedResult or Comparison
-        A result needs no data.
+        The splits to draw. A result, or a list of splits, needs no data.
     X, y, groups : array-like, optional
         What the splitter splits.
-    ax : Axes, optional
-        Where to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
 
     Examples
     --------

@@ -4,34 +4,38 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.image import AxesImage
 
 from foldwise._search.summary import describe_value, is_number
+from foldwise._utils.typing import Array, ArrayLike, FloatArray
 
-# Told apart with any common colour blindness, and in grey.
+# Distinguishable under the common kinds of colour blindness, and in grey.
 MAIN, ACCENT, MUTED, FAINT = "#0072b2", "#d55e00", "#777777", "#d5dbe0"
 _MAX_LABEL_LENGTH = 32
 _MAX_TICKS = 12
 
 
-def get_axes(ax: Any) -> Any:
+def get_axes(ax: Axes | None) -> Axes:
     """Return `ax`, or the axes of a new figure, without the frame's top and right."""
     if ax is None:
-        import matplotlib.pyplot as plt  # Only now: it picks a back end and keeps global state.
+        import matplotlib.pyplot as plt  # Late: it picks a back end and keeps global state.
 
         ax = plt.subplots(layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def label(value: Any) -> str:
+def label(value: object) -> str:
     """Return a value as short text that Matplotlib will not read as mathematics."""
     text = describe_value(value)
     text = text if len(text) <= _MAX_LABEL_LENGTH else f"{text[: _MAX_LABEL_LENGTH - 1]}…"
     return text.replace("$", r"\$")
 
 
-def name_ticks(axis: Any, values: Sequence[Any], max_ticks: int = _MAX_TICKS) -> None:
+def name_ticks(axis: Axis, values: Sequence[Any], max_ticks: int = _MAX_TICKS) -> None:
     """Label the positions 0, 1, ... of an axis with `values`; every few, if they are many."""
     step = -(-len(values) // max_ticks)
     texts = [label(value) for value in values[::step]]
@@ -40,7 +44,7 @@ def name_ticks(axis: Any, values: Sequence[Any], max_ticks: int = _MAX_TICKS) ->
     axis.set_ticks(range(0, len(values), step), texts, **slant)
 
 
-def set_scale(ax: Any, values: Sequence[Any], axis: str = "x") -> NDArray[np.float64]:
+def set_scale(ax: Axes, values: Sequence[Any], axis: str = "x") -> FloatArray:
     """Give an axis a scale that suits `values`, and return their positions on it."""
     if not all(is_number(value) and np.isfinite(value) for value in values):
         name_ticks(getattr(ax, f"{axis}axis"), values)
@@ -55,7 +59,9 @@ def set_scale(ax: Any, values: Sequence[Any], axis: str = "x") -> NDArray[np.flo
     return positions
 
 
-def draw_band(ax: Any, x: Any, scores: Any, colour: str, name: str, joined: bool = True) -> None:
+def draw_band(
+    ax: Axes, x: FloatArray, scores: ArrayLike, colour: str, name: str, joined: bool = True
+) -> None:
     """Draw the mean of each row of `scores`, and one standard deviation to either side."""
     mean, spread = np.mean(scores, axis=1), np.std(scores, axis=1)
     if not joined:
@@ -65,7 +71,7 @@ def draw_band(ax: Any, x: Any, scores: Any, colour: str, name: str, joined: bool
     ax.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
 
 
-def annotate_cells(ax: Any, image: Any, texts: Any) -> None:
+def annotate_cells(ax: Axes, image: AxesImage, texts: Array) -> None:
     """Write on each cell of an image, in whichever of black and white stands out."""
     colours = image.to_rgba(image.get_array())
     size = min(10, 55 / max(texts.shape), 260 / texts.shape[1] / max(map(len, texts.ravel())))
@@ -75,7 +81,7 @@ def annotate_cells(ax: Any, image: Any, texts: Any) -> None:
         ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=max(size, 5))
 
 
-def legend_above(ax: Any, handles: Any = None) -> None:
+def legend_above(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     """Put the legend where it covers no point."""
     look = {"frameon": False, "fontsize": "small", "columnspacing": 1, "handletextpad": 0.4}
     ax.legend(handles=handles, ncols=3, loc="lower left", bbox_to_anchor=(0, 1), **look)

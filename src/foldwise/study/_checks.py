@@ -1,25 +1,25 @@
-"""Looks for what would make a score untrue: leaks, and codes that stand for missing values."""
+"""Looks for what would make a score misleading: leaks, and codes that stand for missing values."""
 
 import re
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 
 from foldwise._utils.text import listed
+from foldwise._utils.typing import Array
 from foldwise.study._problem.splitter import sample_rows
 from foldwise.study._settings import Finding
 from foldwise.tables._errors import option
 
 _MAX_ROWS = 5000
-# Of the target's variance, or the classes' impurity, explained by one column on other rows.
+# A column that alone explains this share of the target's variance, or impurity, is reported.
 _LEAK_R2 = 0.85
 _MISSING_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0{2,}|-[19]|-?(7{3,}|8{3,})|-?9{2,}[78]")
 
 
-def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]) -> list[Finding]:
+def find_leaks(features: pd.DataFrame, y: Array, labels: list[str]) -> list[Finding]:
     """Name the columns that nearly give the target away, by their values or their presence."""
     rng = np.random.default_rng(0)
     strata = y.astype(int) if labels else np.zeros(len(y), dtype=int)
@@ -28,7 +28,7 @@ def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]
     outcome = np.eye(len(labels))[strata[rows]] if labels else y[:, None]
     advice = f"If it is not known at the time of prediction, leave it out with {option('drop')}."
     shares = {name: _leave_one_out_r2(features[name], outcome) for name in features}
-    leaking = sorted((name for name in shares if shares[name] >= _LEAK_R2), key=shares.get)  # type: ignore[arg-type]
+    leaking = sorted((name for name in shares if shares[name] >= _LEAK_R2), key=shares.__getitem__)
     findings = [
         Finding(
             "leak",
@@ -48,7 +48,7 @@ def find_leaks(features: pd.DataFrame, y: NDArray[np.float64], labels: list[str]
     return findings
 
 
-def _leave_one_out_r2(values: pd.Series, outcome: NDArray[np.float64]) -> float:
+def _leave_one_out_r2(values: pd.Series, outcome: Array) -> float:
     """Return the R² with which the means of the column's bins predict rows that they never saw."""
     if values.dtype == object or values.nunique() <= 20:
         bins = pd.factorize(values.where(values.duplicated(keep=False) | values.isna(), -1))[0] + 1
@@ -64,7 +64,7 @@ def _leave_one_out_r2(values: pd.Series, outcome: NDArray[np.float64]) -> float:
     return float(r2_score(outcome, predicted, multioutput="variance_weighted"))
 
 
-def _is_one_class(filled: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+def _is_one_class(filled: Array, y: Array) -> bool:
     """Tell whether the filled rows all have one class, far beyond what chance would give."""
     if len(filled) < 20 or (filled != filled[0]).any():
         return False

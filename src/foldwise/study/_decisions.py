@@ -1,41 +1,23 @@
 """Turns the winner's out-of-fold scores into a decision threshold and into probabilities."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from foldwise._metrics.confusion import FROM_CONFUSION
 from foldwise._nested.results import NestedResult
+from foldwise._utils.typing import Array
 from foldwise.study._problem.problem import StudyProblem
-
-Array = NDArray[Any]
-
-
-def _f1(hits: Array, errors: Array) -> Array:
-    return np.asarray(2 * hits / (2 * hits + errors))
-
-
-# Each takes the true and false positives, and the false and true negatives.
-_AIMS: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
-    "f1_macro": lambda tp, fp, fn, tn: (_f1(tp, fp + fn) + _f1(tn, fp + fn)) / 2,
-    "f1": lambda tp, fp, fn, tn: _f1(tp, fp + fn),
-    "accuracy": lambda tp, fp, fn, tn: (tp + tn) / (tp + fp + fn + tn),
-    "balanced_accuracy": lambda tp, fp, fn, tn: (tp / (tp + fn) + tn / (tn + fp)) / 2,
-    "matthews_corrcoef": lambda tp, fp, fn, tn: (
-        (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
-    ),
-}
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """Where a two-class model says yes, and how well that does by the metric `metric_name`.
+    """The score from which a two-class model predicts the positive class.
 
-    `score` and `predictions` judge each fold at a threshold tuned on other folds alone.
+    `score`, by the metric `metric_name`, and `predictions` use for each fold a threshold that was
+    tuned on other folds alone.
     """
 
     value: float
@@ -49,20 +31,12 @@ def tune_threshold(result: NestedResult, problem: StudyProblem) -> Threshold | N
     """Return the best threshold, or None if the model's own does as well or the metric sets it."""
     metric_name = problem.metric.name if problem.metric.reads == "labels" else "f1_macro"
     scores = result.decisions if result.probabilities is None else result.probabilities[:, -1]
-    if len(problem.labels) != 2 or metric_name not in _AIMS or scores is None:
+    if len(problem.labels) != 2 or metric_name not in FROM_CONFUSION or scores is None:
         return None
     assert result.predictions is not None
     y = problem.y[result.rows]
     weights = np.ones(len(y)) if problem.weights is None else problem.weights[result.rows]
-    fold = np.zeros(len(problem.y), dtype=int)
-    for i, (_, test) in reversed(list(enumerate(result.splits))):
-        fold[test] = i
-    fold, predictions = fold[result.rows], result.predictions.copy()
-    for i in np.unique(fold):
-        known = fold < i if problem.strategy.kind == "time" else fold != i
-        if known.any():
-            threshold = _best_threshold(scores[known], y[known], weights[known], metric_name)
-            predictions[fold == i] = scores[fold == i] >= threshold
+    predictions = _cross_validated_predictions(result, problem, scores, weights, metric_name)
     tuned, untuned = (
         float(_scores_at(labels, y, weights, np.array([0.5]), metric_name)[0])
         for labels in (predictions, result.predictions)
@@ -72,6 +46,24 @@ def tune_threshold(result: NestedResult, problem: StudyProblem) -> Threshold | N
     return Threshold(
         _best_threshold(scores, y, weights, metric_name), metric_name, tuned, untuned, predictions
     )
+
+
+def _cross_validated_predictions(
+    result: NestedResult, problem: StudyProblem, scores: Array, weights: Array, metric_name: str
+) -> Array:
+    """Predict each fold at a threshold tuned on the other folds; in time, on the earlier ones."""
+    assert result.predictions is not None
+    y = problem.y[result.rows]
+    fold = np.zeros(len(problem.y), dtype=int)
+    for i, (_, test) in reversed(list(enumerate(result.splits))):
+        fold[test] = i
+    fold, predictions = fold[result.rows], result.predictions.copy()
+    for i in np.unique(fold):
+        known = fold < i if problem.strategy.kind == "time" else fold != i
+        if known.any():
+            threshold = _best_threshold(scores[known], y[known], weights[known], metric_name)
+            predictions[fold == i] = scores[fold == i] >= threshold
+    return predictions
 
 
 def _best_threshold(scores: Array, y: Array, weights: Array, metric_name: str) -> float:
@@ -90,7 +82,9 @@ def _scores_at(
     positive, negative = (np.r_[0, np.cumsum((weights * (y == c))[order])] for c in (1, 0))
     fn, tn = positive[below], negative[below]
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(_AIMS[metric_name](positive[-1] - fn, negative[-1] - tn, fn, tn))
+        return np.nan_to_num(
+            FROM_CONFUSION[metric_name](positive[-1] - fn, negative[-1] - tn, fn, tn)
+        )
 
 
 def calibrate(result: NestedResult, problem: StudyProblem) -> tuple[float, float]:
@@ -105,7 +99,7 @@ def calibrate(result: NestedResult, problem: StudyProblem) -> tuple[float, float
 
     def loss(coefficients: Array) -> float:
         logs = log_probabilities(decisions, *coefficients)
-        # A trace of doubt in every label keeps the slope finite when no row is misjudged.
+        # Slight label smoothing keeps the slope finite when no row is misclassified.
         per_row = logs[np.arange(len(y)), y] + logs.mean(axis=1) / len(y)
         return -float(np.average(per_row, weights=weights))
 

@@ -1,10 +1,11 @@
-"""A study's winner, with the rules for reading the rows that it is asked about."""
+"""A study's winner, and how it reads new rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from foldwise._utils.text import counted, listed
 from foldwise.study._decisions import log_probabilities
@@ -24,14 +25,36 @@ _BATCH_ROWS = 20_000
 class Model:
     """The winner of a study, fitted on all its rows.
 
+    It is a `Study`'s ``model``, and what `load_model` returns.
+
     Attributes
     ----------
     pipeline : sklearn.pipeline.Pipeline
         Takes what `prepare` returns. For classes it predicts positions in `labels`.
+    target : str
+        The column that it predicts.
     labels : list of str
-        The classes as the table spells them; of two, the positive one is second.
+        The classes as the table spells them; of two, the positive one is second. Empty for
+        regression.
     threshold : float or None
-        The probability or decision value from which `predict` says the positive class.
+        The probability or decision value from which `predict` gives the positive class. None
+        leaves the decision to the pipeline.
+    calibration : (float, float)
+        The slope and offset that turn decision values into probabilities, for a pipeline without
+        ``predict_proba``.
+    inputs : list
+        For each column that `pipeline` takes, its ``name``, its ``kind``, the table's ``column``
+        that it comes from and, of a date, the ``part``.
+    identifiers : list of str
+        The columns that `predict` copies into its result.
+    columns : dict of str to Column
+        How each column of the study's table was read. New rows are read in the same way.
+    spellings : dict of str to list of str
+        The values that each categorical column had.
+    had_header : bool
+        Whether the study's table named its columns.
+    missing : list of str
+        The further values that stood for a missing one.
 
     Examples
     --------
@@ -43,7 +66,8 @@ class Model:
     [2]
     """
 
-    pipeline: Any
+    # The other fields' names are keys of model.json, so saved models depend on them.
+    pipeline: Pipeline
     target: str
     labels: list[str]
     threshold: float | None
@@ -63,7 +87,7 @@ class Model:
         source : str, path or pandas.DataFrame
             Rows with the model's columns, in any order and among any others.
         reading : ReadOptions, optional
-            Settles what the file leaves open.
+            How to read the file where that is ambiguous.
 
         Returns
         -------
@@ -85,7 +109,20 @@ class Model:
         return result
 
     def prepare(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
-        """Return the rows as `pipeline` takes them."""
+        """Return the rows as `pipeline` takes them.
+
+        Parameters
+        ----------
+        source : str, path or pandas.DataFrame
+            Rows with the model's columns, in any order and among any others.
+        reading : ReadOptions, optional
+            How to read the file where that is ambiguous.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The parsed features, with each date expanded into numbers.
+        """
         return model_input(self._read(source, reading)[1].frame, self.inputs)
 
     def _read(self, source: Source, reading: ReadOptions | None) -> tuple[pd.DataFrame, Table]:
@@ -104,7 +141,7 @@ class Model:
     def _load_without_header(
         self, source: Source, reading: ReadOptions, needed: list[str]
     ) -> tuple[Layout, dict[str, Any]]:
-        """Read a file like the study's own: without a header, unless it has our names for one."""
+        """Read a file without a header, like the study's, unless it starts with our names."""
         layout, described = load_cells(source, replace(reading, header=0), ())
         if set(needed) <= set(as_text(layout.frame.iloc[0])):
             return load_cells(source, reading, tuple(needed))

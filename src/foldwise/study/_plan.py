@@ -1,28 +1,46 @@
-"""Settles, before anything is fitted, which families meet on which rows and folds."""
+"""Decides, before anything is fitted, which families are compared on which rows and splits."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from foldwise._utils.typing import IntArray
 from foldwise.study._models.budget import Budget, plan_budget
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._models.choose import choose_families
 from foldwise.study._problem.build import MIN_ROWS
 from foldwise.study._problem.problem import StudyProblem
+from foldwise.study._problem.splitter import Split
 from foldwise.tables._errors import InputError, option, option_name
 
 
 @dataclass(frozen=True)
 class StudyPlan:
-    """The rows of `whole` that are `kept` for choosing, `compared` on, and `held` for a test."""
+    """What a study will run.
+
+    Attributes
+    ----------
+    whole : StudyProblem
+        All usable rows. The saved model is fitted on them.
+    kept, held : StudyProblem
+        Those rows divided into training rows and a final test set; `held` is None without one.
+    compared : StudyProblem
+        The rows of `kept` that the families are compared on: all, or a sample.
+    splits : list
+        The outer splits of `compared`.
+    families, skipped : dict
+        The families that take part, and why each other one does not.
+    budget : Budget
+        How finely each family is tuned.
+    limits : list of str
+        Sentences for the report on where time was saved.
+    """
 
     whole: StudyProblem
     kept: StudyProblem
     compared: StudyProblem
     held: StudyProblem | None
-    splits: list[tuple[IntArray, IntArray]]
+    splits: list[Split]
     families: dict[str, ModelFamily]
     skipped: dict[str, str]
     budget: Budget
@@ -48,7 +66,7 @@ def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
     return StudyPlan(whole, kept, compared, held, splits, entered, skipped, budget, limits)
 
 
-def _outer_splits(problem: StudyProblem, budget: Budget) -> list[tuple[IntArray, IntArray]]:
+def _outer_splits(problem: StudyProblem, budget: Budget) -> list[Split]:
     usable = problem.outer_splits(budget.n_splits)
     if len(usable) < 2:
         remedy = f"Lower {option('gap')}, choose" if problem.settings.gap else "Choose"
@@ -71,7 +89,7 @@ def _describe_savings(budget: Budget, n_rows: int, families: dict[str, ModelFami
 
 
 def hold_out(problem: StudyProblem, share: float) -> tuple[StudyProblem, StudyProblem]:
-    """Return the rows to compare on, and the test rows."""
+    """Return the rows to compare on and the test rows, divided by the problem's strategy."""
     strategy, settings = problem.strategy, problem.settings
     groups = np.arange(len(problem.y)) if strategy.groups is None else strategy.groups
     distinct, first = np.unique(groups, return_index=True)

@@ -1,31 +1,38 @@
-"""What a study found, as an object, as plain data, in words and as files."""
+"""What a study found, as an object, as plain data and in words."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.verdict import BASELINE, figure, with_interval
 from foldwise._utils.text import counted, listed
+from foldwise._utils.typing import Estimator
 from foldwise.study._decisions import Threshold
 from foldwise.study._model import Model
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
-from foldwise.study.storage import write_json
-from foldwise.tables._write import to_csv
 from foldwise.tables.table import Table
 
 _STRATEGY_PHRASES = {"random": "at random", "group": "by group", "time": "forward in time"}
 
 
+class HoldoutScore(TypedDict):
+    """The size of the final test set, and the winner's score on it."""
+
+    rows: int
+    score: float
+
+
 @dataclass(repr=False, eq=False)
 class Study:
     """Which model to use, how well it will do, and what is wrong with the table. Print it.
+
+    `foldwise.select` returns one.
 
     Attributes
     ----------
@@ -38,15 +45,27 @@ class Study:
     skipped : dict of str
         Why a family did not take part.
     limits : list of str
-        Where effort was saved, and what was left undone for lack of time.
+        Where time was saved, and what was left undone for lack of it.
     other : NestedResult or None
-        The winner under the other way to split, where the evidence was mixed.
+        The winner under the other way to hold rows out, where the evidence was mixed.
     test : dict or None
         The ``rows`` held out by ``test_size``, and the winner's ``score`` on them.
-    importances, curve : pandas.Series, pandas.DataFrame or None
-        The permutation importances and the learning curve.
+    importances : pandas.Series or None
+        Each column's permutation importance, the largest first.
+    curve : pandas.DataFrame or None
+        The learning curve: ``rows``, and the ``train`` and ``test`` scores.
+    search : GridSearchCV or None
+        The winner's final search; None if it has no grid, or if time ran out.
     script : str
         Python that fits the winner again.
+    name : str
+        The file's name, or "a data frame".
+    table : Table
+        The table as it was read.
+    problem : StudyProblem
+        The rows, inputs and target that were made of it.
+    families, threshold
+        Internal: the compared pipelines and grids, and the record of tuning the threshold.
 
     Examples
     --------
@@ -62,7 +81,7 @@ class Study:
     problem: StudyProblem
     families: dict[str, ModelFamily]
     comparison: Comparison
-    search: Any
+    search: Estimator | None
     model: Model
     threshold: Threshold | None
     findings: list[Finding]
@@ -70,7 +89,7 @@ class Study:
     limits: list[str]
     script: str
     other: NestedResult | None = None
-    test: dict[str, Any] | None = None
+    test: HoldoutScore | None = None
     importances: pd.Series | None = None
     curve: pd.DataFrame | None = None
 
@@ -119,7 +138,13 @@ class Study:
         return f"Use {title}: expect {expected} on {problem.strategy.question}, against {against}."
 
     def remarks(self) -> Iterator[str]:
-        """Yield the sentences that qualify the verdict, with any further scores."""
+        """Yield the sentences that qualify the verdict, with any further scores.
+
+        Yields
+        ------
+        str
+            A sentence.
+        """
         if any(found.serious and found.columns for found in self.findings):
             yield "Read the findings before you rely on this score."
         board = self.leaderboard.drop(index=[self.best_model, BASELINE], errors="ignore")
@@ -127,13 +152,22 @@ class Study:
             yield f"This data cannot clearly tell it from {', '.join(tied)}."
         if self.other and (strategy := self.problem.other_strategy):
             score = with_interval(self.other.score, self.other.interval)
-            yield f"For {strategy.question}, split {_STRATEGY_PHRASES[strategy.kind]}, it gets {score}."
+            how = _STRATEGY_PHRASES[strategy.kind]
+            yield f"For {strategy.question}, split {how}, it gets {score}."
         if self.test:
             score, rows = figure(self.test["score"], self.interval), self.test["rows"]
             yield f"On the {counted(rows, 'row')} held out until the end it got {score}."
 
     def choices(self) -> Iterator[tuple[str, str]]:
-        """Yield each choice that the study made, with its reason."""
+        """Yield each choice that the study made.
+
+        Yields
+        ------
+        topic : str
+            What was chosen, such as "Metric".
+        text : str
+            The choice and its reason.
+        """
         problem, strategy = self.problem, self.problem.strategy
         target = problem.settings.target
         yield "Task", f"{problem.task} of {target!r} ({problem.task_reason})."
@@ -160,23 +194,19 @@ class Study:
         if (threshold := self.threshold) is None:
             return "the model's own; none that was tried did better on held-out rows."
         return (
-            f"{threshold.value:.3g}, tuned for {threshold.metric_name}, which on held-out rows rose from "
-            f"{threshold.untuned_score:.3f} to {threshold.score:.3f}."
+            f"{threshold.value:.3g}, tuned for {threshold.metric_name}, which on held-out rows "
+            f"rose from {threshold.untuned_score:.3f} to {threshold.score:.3f}."
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the results as plain data: what ``--json`` prints."""
-        problem, other, strategy = self.problem, self.other, self.problem.other_strategy
-        second = (
-            other
-            and strategy
-            and {
-                "split": strategy.kind,
-                "question": strategy.question,
-                "score": other.score,
-                "interval": other.interval,
-            }
-        )
+        """Return the results as plain data.
+
+        Returns
+        -------
+        dict
+            What ``results.json`` holds and ``foldwise select --json`` prints.
+        """
+        problem = self.problem
         results = {
             "format_version": FORMAT_VERSION,
             "verdict": self.verdict,
@@ -200,7 +230,7 @@ class Study:
             "interval": self.interval,
             "baseline": self.baseline,
             "beats_baseline": self.comparison.beats_baseline,
-            "other_score": second,
+            "other_score": self._describe_other(),
             "test": self.test,
             "threshold": self.model.threshold,
             "leaderboard": self.leaderboard.to_dict("records"),
@@ -211,18 +241,33 @@ class Study:
         }
         return dict(to_json_data(results))
 
+    def _describe_other(self) -> dict[str, Any] | None:
+        strategy = self.problem.other_strategy
+        if self.other is None or strategy is None:
+            return None
+        return {
+            "split": strategy.kind,
+            "question": strategy.question,
+            "score": self.other.score,
+            "interval": self.other.interval,
+        }
+
     def to_html(self, deadline: float = math.inf) -> str:
-        """Return the report. Plots are left out once `time.monotonic` passes `deadline`."""
+        """Return the report.
+
+        Parameters
+        ----------
+        deadline : float, optional
+            No more plots are drawn once `time.monotonic` passes it.
+
+        Returns
+        -------
+        str
+            One HTML page that needs no other file.
+        """
         from foldwise._report.html.page import render
 
         return render(self, deadline)
-
-    def write_results(self, folder: Path, deadline: float) -> None:
-        """Write all but the model."""
-        write_json(folder / "results.json", self.to_dict())
-        board = to_csv(self.leaderboard.assign(format_version=FORMAT_VERSION))
-        (folder / "leaderboard.csv").write_text(board, encoding="utf-8")
-        (folder / "report.html").write_text(self.to_html(deadline), encoding="utf-8")
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.remarks(), *(f.message for f in self.findings)])

@@ -1,4 +1,4 @@
-"""Conducts a study, from the table to the files."""
+"""Runs a study: reads the table, plans, compares, fits the winner and writes the files."""
 
 import hashlib
 import math
@@ -17,22 +17,25 @@ from foldwise._nested.results import Comparison
 from foldwise._utils.process_state import print_if_open
 from foldwise._utils.text import counted
 from foldwise.study import _checks as checks
+from foldwise.study import _diagnostics as diagnostics
 from foldwise.study._decisions import Threshold, calibrate, tune_threshold
 from foldwise.study._model import Model
 from foldwise.study._plan import StudyPlan, plan_study
 from foldwise.study._problem.build import build_problem
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.study._result import Study
+from foldwise.study._result import HoldoutScore, Study
 from foldwise.study._runner import StudyRunner
 from foldwise.study._script import write_script
-from foldwise.study._settings import Finding, Settings
-from foldwise.study._winner import Winner, score_copies
-from foldwise.study.storage import StudyFolder, save_model
+from foldwise.study._settings import FORMAT_VERSION, Finding, Settings
+from foldwise.study._winner import Winner
+from foldwise.study.storage import StudyFolder, save_model, write_json
 from foldwise.tables._errors import InputError, option, option_name
 from foldwise.tables._options import ReadOptions
+from foldwise.tables._write import to_csv
 from foldwise.tables.table import Source, Table, read_table
 
-# Of a time limit, this much is kept for saving the model and drawing the report.
+# Rough estimates of what to reserve of a time limit: for saving the model and drawing the plots,
+# and for what follows the last plot.
 _WRITING_SECONDS = 3.0
 _CLOSING_SECONDS = 0.6
 
@@ -68,7 +71,7 @@ def run_study(
     checkpoint = folder.checkpoint if folder else None
     runner = StudyRunner(options.n_jobs, options.progress, checkpoint, deadline - writing)
     options.log(f"Comparing {', '.join(plan.families)} on {counted(len(plan.compared.y), 'row')}.")
-    # What single candidates warn of, such as slow convergence, is settled by their scores.
+    # Candidates' warnings, such as of slow convergence, are noise here: their scores decide.
     with warnings.catch_warnings(action="ignore"):
         comparison = _compare(runner, plan)
         options.log(f"Fitting and examining the winner, {comparison.best_name}.")
@@ -83,14 +86,21 @@ def run_study(
             save_model(study.model, staging)
             _add_diagnostics(study, winner)
             options.log("Writing the report.")
-            study.write_results(staging, deadline - _CLOSING_SECONDS)
+            _write_results(study, staging, deadline - _CLOSING_SECONDS)
     return study
 
 
 def _add_diagnostics(study: Study, winner: Winner) -> None:
-    study.other = winner.other_score()
-    study.importances = winner.importances()
-    study.curve = winner.learning_curve()
+    study.other = diagnostics.score_other_strategy(winner)
+    study.importances = diagnostics.permutation_importances(winner)
+    study.curve = diagnostics.learning_curve(winner)
+
+
+def _write_results(study: Study, folder: Path, deadline: float) -> None:
+    write_json(folder / "results.json", study.to_dict())
+    leaderboard = to_csv(study.leaderboard.assign(format_version=FORMAT_VERSION))
+    (folder / "leaderboard.csv").write_text(leaderboard, encoding="utf-8")
+    (folder / "report.html").write_text(study.to_html(deadline), encoding="utf-8")
 
 
 def _compare(runner: StudyRunner, plan: StudyPlan) -> Comparison:
@@ -111,7 +121,10 @@ def _compare(runner: StudyRunner, plan: StudyPlan) -> Comparison:
 
 
 def _identity(table: Table, plan: StudyPlan) -> str:
-    """Return what tells this study from any other. Only the time allowed may differ."""
+    """Return a digest of the table and the settings, apart from the time limit.
+
+    It is stored in the study's folder, so it must stay the same from release to release.
+    """
     settings = plan.whole.settings
     config = Path(settings.config).read_bytes() if settings.config else None
     described = (list(table.columns), replace(settings, max_time=None, config=None), config)
@@ -128,12 +141,13 @@ def _build_study(
     comparison: Comparison,
     winner: Winner,
 ) -> Study:
-    """Fit the winner and gather what there is to say. `path` is None for a data frame."""
-    whole, test = plan.whole, None
+    """Fit the winner and assemble the result. `path` is None for a data frame."""
+    whole = plan.whole
+    test: HoldoutScore | None = None
     winner.tune()
     if plan.held is not None:
         winner.fit_on(plan.kept)
-        score = score_copies(winner.pipeline, [plan.held.X], plan.held)[0]
+        score = diagnostics.score_copies(winner.pipeline, [plan.held.X], plan.held)[0]
         test = {"rows": len(plan.held.y), "score": score}
     winner.fit_on(whole)
     threshold = tune_threshold(comparison.best, plan.compared)

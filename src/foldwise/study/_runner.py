@@ -4,17 +4,19 @@ import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from sklearn.pipeline import Pipeline
 
 from foldwise._engine import Data, Options
 from foldwise._nested.comparison import compare
 from foldwise._nested.outer_fold import fit_family
 from foldwise._nested.results import Comparison
 from foldwise._search.grid import GridSearchCV
+from foldwise._utils.typing import Estimator
 from foldwise.study._models.budget import Budget
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.study._problem.splitter import N_INNER_FOLDS
+from foldwise.study._problem.splitter import N_INNER_FOLDS, Split
 
 
 @dataclass
@@ -35,7 +37,9 @@ class StudyRunner:
         """Return the seconds until the deadline."""
         return self.deadline - time.monotonic()
 
-    def search(self, family: ModelFamily, problem: StudyProblem, budget: Budget) -> Any:
+    def search(
+        self, family: ModelFamily, problem: StudyProblem, budget: Budget
+    ) -> GridSearchCV | Pipeline:
         """Return the family's search, or its pipeline if it has no grid."""
         if not family.grid:
             return family.pipeline
@@ -50,7 +54,11 @@ class StudyRunner:
         )
 
     def compare(
-        self, estimators: dict[str, Any], problem: StudyProblem, splits: list[Any], seconds: float
+        self,
+        estimators: dict[str, Estimator],
+        problem: StudyProblem,
+        splits: list[Split],
+        seconds: float,
     ) -> Comparison:
         """Compare on these splits, within `seconds` if there is a deadline."""
         return compare(
@@ -69,7 +77,7 @@ class StudyRunner:
             max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
         )
 
-    def fit(self, estimator: Any, problem: StudyProblem) -> Any:
+    def fit(self, estimator: Estimator, problem: StudyProblem) -> Estimator:
         """Return a clone of a search or a pipeline, fitted on all the problem's rows."""
         given = {"groups": problem.strategy.groups, "sample_weight": problem.weights}
         params = {name: value for name, value in given.items() if value is not None}

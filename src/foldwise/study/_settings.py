@@ -6,13 +6,17 @@ from os import PathLike
 
 from foldwise.tables._errors import InputError, check_choice, option_name
 
-# Of the files in a study's folder, of --config and of --json.
+# The version of the files in a study's folder, of config files and of the JSON output.
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The choices that shape a study's results. `foldwise.select` documents each."""
+    """The choices that shape a study's results. `foldwise.select` documents each.
+
+    A saved study's identity is a digest of this class's `repr`. Renaming the class, or adding,
+    renaming or reordering a field, would make every saved study look like another one.
+    """
 
     target: str
     task: str | None = None
@@ -33,7 +37,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice(option_name("task"), self.task, ("classification", "regression"))
-        check_choice(option_name("split"), self.strategy, ("random", "group", "time"))
+        check_choice(option_name("split"), self.split, ("random", "group", "time"))
         if self.test_size is not None and not 0 < self.test_size <= 0.5:
             raise InputError(
                 f"{option_name('test_size')} is a share of the rows, above 0 and at most 0.5."
@@ -60,6 +64,15 @@ class Finding:
         The columns concerned.
     serious : bool
         Whether the score is in doubt until it is dealt with.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from foldwise.study import prepare
+    >>> wines = load_wine(as_frame=True).frame
+    >>> (finding,) = prepare(wines, "target", missing=2).findings
+    >>> finding.kind, finding.message
+    ('rows-left-out', 'Left out 48 rows with no target.')
     """
 
     kind: str

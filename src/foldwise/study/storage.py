@@ -1,4 +1,7 @@
-"""A study's folder: whose it is, and the saved model in it."""
+"""A study's folder: which study it belongs to, and saving and loading its model.
+
+No stored file names a class of foldwise: model.skops holds only the pipeline, and the rest is JSON.
+"""
 
 import json
 import os
@@ -12,6 +15,8 @@ from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from sklearn.pipeline import Pipeline
 
 from foldwise._utils.text import listed
 from foldwise.study._model import Model
@@ -60,7 +65,7 @@ class StudyFolder:
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
-        """Yield a folder to write into, whose files replace the old ones once all are whole."""
+        """Yield a folder to write into, whose files replace the old ones once all are written."""
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as name:
             yield Path(name)
             self._check_identity()  # Another study may have finished here in the meantime.
@@ -124,13 +129,25 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
     Returns
     -------
     Model
+        The study's winner, ready to predict.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no model, or one that is damaged, has types that are not trusted, or
+        was saved with another minor release of scikit-learn.
 
     Examples
     --------
-    >>> load_model("nowhere")
-    Traceback (most recent call last):
-    ...
-    foldwise.tables._errors.InputError: nowhere holds no saved model. ...
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_iris
+    >>> from foldwise import load_model, select
+    >>> iris = load_iris(as_frame=True).frame
+    >>> with TemporaryDirectory() as folder:
+    ...     study = select(iris, "target", models="linear", out=folder, progress=False)
+    ...     model = load_model(folder)
+    >>> model.predict(iris.head(2))["prediction"].tolist()
+    [0, 0]
     """
     folder = Path(folder)
     if not all((folder / name).is_file() for name in ("model.json", "model.skops")):
@@ -159,12 +176,14 @@ def _check_version(saved: str) -> None:
         )
 
 
-def _load_pipeline(path: Path, trusted: list[str]) -> Any:
+def _load_pipeline(path: Path, trusted: list[str]) -> Pipeline:
     import skops.io
     from skops.io.exceptions import UntrustedTypesFoundException
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of another patch release.
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # scikit-learn warns of another patch release.
             return skops.io.load(path, trusted=trusted)
     except UntrustedTypesFoundException:
         foreign = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))

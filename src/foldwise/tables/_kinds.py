@@ -14,9 +14,9 @@ def find_kind(values: pd.Series) -> str:
     present = values.dropna()
     distinct = present.nunique()
     if distinct <= 1:
-        # A box that is ticked or left blank tells rows apart; a few blanks in a constant do not.
-        is_tick = distinct == 1 and len(values) - len(present) >= max(0.05 * len(values), 2)
-        if not is_tick:
+        # One value with many blanks is a checkbox, which is informative; with few, a constant.
+        is_checkbox = distinct == 1 and len(values) - len(present) >= max(0.05 * len(values), 2)
+        if not is_checkbox:
             return "constant"
         return "category" if values.dtype == object else "number" if _is_float(values) else "date"
     if values.dtype == object:

@@ -14,9 +14,9 @@ MAX_COLUMNS = 5_000
 class ReadOptions:
     """How to read a file. Whatever is left out is worked out from the file.
 
-    Attributes
+    Parameters
     ----------
-    missing : tuple of str
+    missing : tuple of str, default=()
         Further values that stand for a missing one, such as ``"-200"``.
     header : int, optional
         The line that holds the column names, or 0 if there is none.
@@ -29,8 +29,12 @@ class ReadOptions:
 
     Examples
     --------
-    >>> ReadOptions(missing=("-200",), dates="day-first").dates
-    'day-first'
+    >>> import pandas as pd
+    >>> from foldwise import ReadOptions, read_table
+    >>> frame = pd.DataFrame({"sold": ["01/02/2024", "never"]})
+    >>> table = read_table(frame, ReadOptions(missing=("never",), dates="day-first"))
+    >>> table.frame["sold"].dt.month.tolist()
+    [2.0, nan]
     """
 
     missing: tuple[str, ...] = ()
@@ -50,7 +54,18 @@ class ReadOptions:
             )
 
     def also_missing(self, marks: Iterable[str]) -> "ReadOptions":
-        """Return these options with further missing values."""
+        """Return these options with further missing values.
+
+        Parameters
+        ----------
+        marks : iterable of str
+            The values to add to `missing`.
+
+        Returns
+        -------
+        ReadOptions
+            A copy.
+        """
         return replace(self, missing=(*self.missing, *marks))
 
 

@@ -29,7 +29,7 @@ _UNSUPPORTED_SIGNATURES = {
 
 @dataclass
 class Table:
-    """A table's values, and an account of how they were read.
+    """A table's values, and a record of how they were read.
 
     Attributes
     ----------
@@ -37,11 +37,19 @@ class Table:
         Floats, datetimes and strings, with NaN for missing values. For a text file or a
         workbook the index holds each row's line.
     columns : dict of str to Column
-        Each column's kind and rule.
+        Each column's kind and format.
     source : dict
         The format, encoding, separator or sheet, and whether there was a header.
     notes : list of str
         Whatever was skipped, merged or read as missing.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from foldwise import read_table
+    >>> column = read_table(pd.DataFrame({"price": ["2,5", "?", "3"]})).columns["price"]
+    >>> column.kind, column.missing, column.decimal
+    ('number', 1, ',')
     """
 
     frame: pd.DataFrame
@@ -50,7 +58,13 @@ class Table:
     notes: list[str]
 
     def describe(self) -> dict[str, Any]:
-        """Return the account as plain data."""
+        """Return how the table was read, as plain data.
+
+        Returns
+        -------
+        dict
+            What ``foldwise inspect --json`` prints.
+        """
         described = [asdict(column) for column in self.columns.values()]
         return {"rows": len(self.frame), "columns": described, **self.source, "notes": self.notes}
 
@@ -63,11 +77,12 @@ def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
     source : str, path or pandas.DataFrame
         The table. A data frame is left as it is.
     reading : ReadOptions, optional
-        Settles what the file leaves open.
+        How to read the file where that is ambiguous.
 
     Returns
     -------
     Table
+        The parsed values as ``frame``, each column's kind, and notes on what was skipped.
 
     Raises
     ------
@@ -77,6 +92,7 @@ def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
     Examples
     --------
     >>> import pandas as pd
+    >>> from foldwise import read_table
     >>> table = read_table(pd.DataFrame({"price ": ["2,5", "?", "3"], "size": ["S", "L", " L"]}))
     >>> table.frame.to_dict("list")
     {'price': [2.5, nan, 3.0], 'size': ['S', 'L', 'L']}
@@ -111,7 +127,7 @@ def load_cells(
 
 
 def _check_file(path: Path) -> bytes:
-    """Refuse what is no table or too large, and return the file's first bytes."""
+    """Refuse a file that is not a table or is too large, and return the file's first bytes."""
     if not path.is_file():
         raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     if (size := path.stat().st_size) > MAX_BYTES:
@@ -149,7 +165,7 @@ def _from_frame(frame: pd.DataFrame) -> Layout:
 def parse_cells(
     layout: Layout, source: dict[str, Any], reading: ReadOptions, learned: Mapping[str, Column]
 ) -> Table:
-    """Parse every column, by its `learned` rule where there is one."""
+    """Parse every column, in its `learned` format where there is one."""
     parser = TableParser(layout.frame, source.get("separator", ","), reading, learned)
     parsed = {name: parser.column(name) for name in layout.frame}
     frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})

@@ -7,15 +7,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from foldwise import plots
 from foldwise._nested.results import NestedResult
 from foldwise._utils.text import printable
+from foldwise._utils.typing import Estimator
 from foldwise.study._result import Study
 
 # Text stays text, so the browser's fonts show any script; ids repeat from run to run.
@@ -33,7 +34,7 @@ class Picture:
 
 
 def draw_all(study: Study, deadline: float) -> Iterator[Picture]:
-    """Yield the pictures, the most telling first, for as long as there is time."""
+    """Yield the pictures, the most useful first, for as long as there is time."""
     for section, caption, plot in _planned(study):
         if time.monotonic() > deadline:
             return
@@ -46,7 +47,7 @@ def draw_all(study: Study, deadline: float) -> Iterator[Picture]:
         yield Picture(section, caption, f"data:image/svg+xml;base64,{encoded}")
 
 
-def _planned(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
+def _planned(study: Study) -> Iterator[tuple[str, str, Callable[..., object]]]:
     caption = "Each family's score on held-out rows. A filled dot is the best, or tied with it."
     yield "leaderboard", caption, partial(plots.plot_leaderboard, study.comparison)
     result = _with_table_labels(study)
@@ -73,7 +74,7 @@ def _planned(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
             yield "tuning", caption, partial(_plot_parameter, study.search, name, short)
 
 
-def _plot_parameter(search: Any, name: str, short: str, ax: Any) -> None:
+def _plot_parameter(search: Estimator, name: str, short: str, ax: Axes) -> None:
     plots.plot_parameter(search, name, ax=ax).set(xlabel=short, ylabel=search.scoring)
 
 

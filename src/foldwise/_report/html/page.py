@@ -10,6 +10,7 @@ from foldwise._nested.verdict import figure, standings
 from foldwise.study._result import Study
 
 _MAX_BARS = 15
+# A rough estimate of importing Matplotlib. With less time left, the plots are skipped.
 _SECONDS_TO_START_PLOTTING = 0.6
 
 

@@ -1,4 +1,8 @@
-"""Fits a study into its time: how many folds and rows, and how finely each family is tuned."""
+"""Fits a study into its time: how many folds and rows, and how finely each family is tuned.
+
+All times are estimated seconds of one core, from `costs`. The constants and shares here are rough
+estimates too; they decide when folds, rows and optional families are given up.
+"""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +13,10 @@ from foldwise.study._problem.splitter import N_FOLDS, N_INNER_FOLDS
 
 # What starting Python, the workers and the report take, whatever the table.
 _OVERHEAD_SECONDS = 5.0
+# The most that a comparison is planned to take.
 _MAX_SECONDS = 140.0
+# For fewer than so many rows: the seconds to aim for.
+_AIMED_SECONDS = ((1000, 6.0), (10_000, 55.0), (math.inf, math.inf))
 # A smaller sample saves little, and gives rare classes more than their share.
 _MIN_SAMPLE_ROWS = 2000
 
@@ -36,15 +43,16 @@ class Budget:
         return self.n_rows * (1 - 1 / N_FOLDS)
 
     def fold_seconds(self, family: ModelFamily, tuning: Tuning) -> float:
-        """Guess what tuning, fitting and scoring the family takes on one outer fold."""
+        """Estimate what tuning, fitting and scoring the family takes on one outer fold."""
         inner = min(self.n_training_rows * (1 - 1 / N_INNER_FOLDS), tuning.max_rows or math.inf)
-        search = family.encode_seconds(inner) + family.grid_fits * family.fit_seconds(inner)
+        cost = family.cost
+        search = family.encode_seconds(inner) + cost.fits_per_grid * cost.seconds(inner)
         # The fitted model then predicts its training rows and, in several ways, its test rows.
         fit = 2.5 * family.encode_seconds(self.n_training_rows)
-        return tuning.n_splits * search + fit + 1.3 * family.fit_seconds(self.n_training_rows)
+        return tuning.n_splits * search + fit + 1.3 * cost.seconds(self.n_training_rows)
 
     def seconds(self, family: ModelFamily, tuning: Tuning) -> float:
-        """Guess what the family takes on all outer folds."""
+        """Estimate what the family takes on all outer folds."""
         return self.n_splits * self.fold_seconds(family, tuning)
 
 
@@ -52,13 +60,12 @@ def plan_budget(
     families: list[ModelFamily], n_rows: int, max_time: float | None, n_cores: int
 ) -> Budget:
     """Return the most thorough plan that fits. Families without a tuning in it are skipped."""
-    # Both are seconds of one core. Rows and folds are given up only to stay within `max_seconds`.
+    # `seconds` is the aim. Rows and folds are given up only to stay within `max_seconds`.
     max_seconds = _MAX_SECONDS
     if max_time is not None:
-        max_seconds = min(
-            max_seconds, 0.45 * max(max_time - _OVERHEAD_SECONDS, 1) * min(n_cores, N_FOLDS)
-        )
-    seconds = min(max_seconds, 6.0 if n_rows < 1000 else 55.0 if n_rows < 10_000 else max_seconds)
+        available = 0.45 * max(max_time - _OVERHEAD_SECONDS, 1) * min(n_cores, N_FOLDS)
+        max_seconds = min(max_seconds, available)
+    seconds = min(max_seconds, next(aim for rows, aim in _AIMED_SECONDS if n_rows < rows))
     needed = [family for family in families if not family.optional]
     for budget in _shrinking_budgets(n_rows):
         cheapest = _tuning_levels(budget.n_training_rows)[0]
@@ -66,7 +73,7 @@ def plan_budget(
         if required <= (0.3 * seconds if budget.n_splits > N_FOLDS else 0.7 * max_seconds):
             break
     seconds = min(max(seconds, 1.5 * required), max_seconds)
-    # No family that could be spared gets half of the time.
+    # An optional family is skipped if it would take half of the time.
     affordable = [
         f for f in families if not f.optional or budget.seconds(f, cheapest) < seconds / 2
     ]
@@ -100,7 +107,7 @@ def _shrinking_budgets(n_rows: int) -> Iterator[Budget]:
     if n_rows < 10_000:
         yield Budget(2 * N_FOLDS, n_rows)
     yield Budget(N_FOLDS, n_rows)
-    # Fewer folds of few rows would say next to nothing.
+    # A small table keeps all its folds, as fewer would give a useless interval.
     n_splits = N_FOLDS if n_rows < 5000 else 3
     yield Budget(n_splits, n_rows)
     while n_rows > _MIN_SAMPLE_ROWS:

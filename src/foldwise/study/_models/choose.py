@@ -4,13 +4,15 @@ import pkgutil
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid
 
 from foldwise._search.routing import weight_keyword
-from foldwise.study._models.catalogue import BUILT_IN, Catalogue, ModelFamily
+from foldwise._utils.typing import Estimator, Params
+from foldwise.study._models.catalogue import BUILT_IN, ModelFamily, make_family
+from foldwise.study._models.costs import FitCost
+from foldwise.study._models.profile import Profile
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION
 from foldwise.tables._errors import InputError, check_choice, option, option_name
@@ -33,15 +35,15 @@ def choose_families(
     problem: StudyProblem, light: bool = False
 ) -> tuple[list[ModelFamily], dict[str, str]]:
     """Return the families to compare, and why others cannot take part."""
-    settings, catalogue = problem.settings, Catalogue(problem, light)
-    custom = _read_config(Path(settings.config), catalogue) if settings.config else {}
+    settings, profile = problem.settings, Profile(problem, light)
+    custom = _read_config(Path(settings.config), profile) if settings.config else {}
     asked = [name.strip() for given in settings.models for name in given.split(",")]
     families, skipped = {}, {}
     for given in asked or custom or BUILT_IN:
         key = given.casefold().replace("_", "-")
         name = given if given in custom else _ALIASES.get(key, key)
         check_choice(option_name("models"), name, [*BUILT_IN, *custom])
-        family = custom.get(name) or BUILT_IN[name](catalogue)
+        family = custom.get(name) or BUILT_IN[name](profile)
         if reason := _why_unusable(family, problem):
             skipped[name] = reason
         else:
@@ -62,7 +64,7 @@ def _why_unusable(family: ModelFamily, problem: StudyProblem) -> str | None:
     return None
 
 
-def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelFamily]:
+def _read_config(path: Path, profile: Profile) -> dict[str, ModelFamily]:
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -79,18 +81,18 @@ def _read_config(path: Path, catalogue: Catalogue) -> dict[str, ModelFamily]:
     models = config.get("models")
     if not (isinstance(models, dict) and models) or "baseline" in models:
         raise InputError(f"{path} must list models, none called baseline. Write {_EXAMPLE}.")
-    return {name: _custom_family(name, entry, catalogue) for name, entry in models.items()}
+    return {name: _custom_family(name, entry, profile) for name, entry in models.items()}
 
 
-def _custom_family(name: str, entry: Any, catalogue: Catalogue) -> ModelFamily:
+def _custom_family(name: str, entry: object, profile: Profile) -> ModelFamily:
     where = f"{option_name('config')}: model {name!r}"
     if not isinstance(entry, dict) or not isinstance(entry.get("estimator"), str):
         raise InputError(f"{where} names no estimator. Write {_EXAMPLE}.")
     for key in entry:
         check_choice(f"{where}: a key", key, ("estimator", "params", "grid"))
     try:
-        model = _build(entry["estimator"], entry.get("params", {}))
-        known = model.get_params()
+        estimator = _build(entry["estimator"], entry.get("params", {}))
+        known = estimator.get_params()
         grid = {
             key: list(values)
             for key, values in ParameterGrid(entry.get("grid", {})).param_grid[0].items()
@@ -99,25 +101,20 @@ def _custom_family(name: str, entry: Any, catalogue: Catalogue) -> ModelFamily:
         raise InputError(f"{where}: {error}") from None
     for key in grid:
         check_choice(f"{where}: a parameter", key, known)
-    if not (is_classifier if catalogue.classifies else is_regressor)(model):
+    if not (is_classifier if profile.is_classification else is_regressor)(estimator):
         raise InputError(
-            f"{where} does not suit {catalogue.problem.task}. Change it, or {option('task')}."
+            f"{where} does not suit {profile.problem.task}. Change it, or {option('task')}."
         )
     if "random_state" in known and known["random_state"] is None:
-        model.set_params(random_state=catalogue.seed)
-    return catalogue.family(
-        name,
-        model,
-        grid,
-        "scaled",
-        title=name,
-        fit_seconds=catalogue.forest().fit_seconds,
-        grid_fits=len(ParameterGrid(grid)),
-    )
+        estimator.set_params(random_state=profile.seed)
+    # Nothing is known of its speed, so each candidate is assumed to cost as much as a forest.
+    cost = FitCost(BUILT_IN["forest"](profile).cost.seconds, len(ParameterGrid(grid)))
+    return make_family(profile, name, name, estimator, grid, cost)
 
 
-def _build(path: str, params: dict[str, Any]) -> Any:
+def _build(path: str, params: Params) -> Estimator:
     cls = pkgutil.resolve_name(path)
     if not (isinstance(cls, type) and hasattr(cls, "fit") and hasattr(cls, "get_params")):
         raise TypeError(f"{path} is not an estimator class.")
-    return cls(**params)
+    estimator: Estimator = cls(**params)
+    return estimator

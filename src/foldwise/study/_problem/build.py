@@ -8,6 +8,7 @@ import pandas as pd
 
 from foldwise._splitters import join_groups
 from foldwise._utils.text import counted, listed
+from foldwise._utils.typing import Array, ArrayLike
 from foldwise.study._problem.detect_groups import repeats_are_natural, row_codes
 from foldwise.study._problem.features import Input, model_input, plan_inputs
 from foldwise.study._problem.problem import StudyProblem
@@ -83,7 +84,7 @@ def _resolve_names(settings: Settings, names: list[str]) -> Settings:
         if (wanted := getattr(settings, keyword)) is not None:
             found[keyword] = find_column(wanted, names, option_name(keyword))
     for keyword in ("drop", "keep"):
-        # A comma parts names, unless it belongs to one.
+        # A comma separates names, unless it belongs to one.
         separate = (
             part
             for given in getattr(settings, keyword)
@@ -96,7 +97,9 @@ def _resolve_names(settings: Settings, names: list[str]) -> Settings:
     return replace(settings, **found)
 
 
-def _keep_rows(frame: pd.DataFrame, kept: Any, why: str, findings: list[Finding]) -> pd.DataFrame:
+def _keep_rows(
+    frame: pd.DataFrame, kept: ArrayLike, why: str, findings: list[Finding]
+) -> pd.DataFrame:
     if lost := len(frame) - int(kept.sum()):
         findings.append(Finding("rows-left-out", f"Left out {counted(lost, 'row')} {why}."))
     if len(frame) - lost < MIN_ROWS:
@@ -138,7 +141,7 @@ def _without_rare_classes(
     return _keep_rows(frame, ~labels.isin(rare), why, findings)
 
 
-def _encode_target(values: pd.Series, task: str, settings: Settings) -> tuple[Any, list[str]]:
+def _encode_target(values: pd.Series, task: str, settings: Settings) -> tuple[Array, list[str]]:
     if task == "regression":
         return values.to_numpy(copy=True), []
     labels = order_labels(values, settings.positive)
@@ -152,7 +155,7 @@ def _choose_inputs(
     for name, column in table.columns.items():
         if name == settings.target:
             continue
-        # A count of years says nothing about later ones, unless it is all there is.
+        # A plain time such as a year does not extrapolate; keep it only as the sole feature.
         is_bare_time = strategy.kind == "time" and column.storage != "date" and frame.shape[1] > 2
         reasons = {
             "as asked": name in settings.drop,
@@ -192,7 +195,7 @@ def _with_repeats_together(
         return strategy
     groups = records if strategy.groups is None else join_groups(strategy.groups, records)
     if strategy.groups is not None and groups.max() < strategy.groups.max() / 2:
-        return strategy  # Subjects that all share some record would melt into one.
+        return strategy  # Joining groups that share a row would leave too few groups.
     message = (
         f"Found {counted(n_repeats, 'repeat')} of an earlier row's features. Repeats stay in one "
         "fold, or a model would be scored on rows that it has seen."

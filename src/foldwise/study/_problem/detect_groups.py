@@ -1,4 +1,4 @@
-"""Finds rows that belong together: those of one subject, and repeats of one record."""
+"""Finds rows that belong in one group: those of one subject, and duplicates."""
 
 import re
 from dataclasses import dataclass
@@ -140,7 +140,7 @@ def _rows_look_alike(codes: IntArray, others: pd.DataFrame) -> bool:
 
 
 def row_codes(features: pd.DataFrame) -> IntArray:
-    """Give equal rows one number."""
+    """Return a code for each row, the same for equal rows."""
     return np.asarray(pd.factorize(pd.util.hash_pandas_object(features, index=False))[0])
 
 

@@ -15,7 +15,7 @@ _DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 
 @dataclass(frozen=True)
 class TimeOrder:
-    """Each row's moment, the columns it comes from, and whether the whole file follows it."""
+    """Each row's time, the columns it comes from, and whether the whole file follows it."""
 
     times: pd.Series
     columns: tuple[str, ...]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from foldwise._utils.typing import Estimator
 from foldwise.tables._names import unique_names
 from foldwise.tables._parse.dates import is_time_of_day
 
 _MAX_ONE_HOT = 40
-# Words and single signs; and an empty text is a word, so that no vocabulary is ever empty.
+# Words and single symbols. An empty text is a token too, so that no vocabulary is empty.
 _TOKEN = r"\w+|[^\w\s]|^$"
 
 
@@ -97,7 +97,7 @@ class Encoders:
         self.mean_length = {name: float(sample[name].map(len).mean()) for name in self.texts}
         self._mean_spaces = {name: float(sample[name].str.count(" ").mean()) for name in self.texts}
         self._n_rows = len(X)
-        # Beside many other columns, a short text such as a name is a detail.
+        # Beside many other columns, a short text such as a name gets a small vocabulary.
         is_main = 2 * len(self.texts) >= len(inputs)
         self.has_long_text = is_main or any(length > 40 for length in self.mean_length.values())
         self._max_words = 300 if self.has_long_text else 30
@@ -106,7 +106,7 @@ class Encoders:
         self.width = self.ordinal_width + int(levels.sum()) - len(self.categories)
 
     def scaled(self, sparse: bool = False) -> ColumnTransformer:
-        """Impute and scale numbers, one-hot categories, and weigh the words of texts."""
+        """Impute and scale numbers, one-hot categories, and apply TF-IDF to texts."""
         one_hot = OneHotEncoder(
             handle_unknown="infrequent_if_exist", max_categories=_MAX_ONE_HOT, sparse_output=sparse
         )
@@ -131,7 +131,9 @@ class Encoders:
         steps = [("categories", ordinal, self.categories), ("numbers", _imputer(), self.numbers)]
         return self._join(steps, sparse=False)
 
-    def _join(self, steps: list[tuple[str, Any, Any]], sparse: bool) -> ColumnTransformer:
+    def _join(
+        self, steps: list[tuple[str, Estimator, list[str]]], sparse: bool
+    ) -> ColumnTransformer:
         texts = [
             (f"text{i}", self._vectorizer(name, sparse), name)
             for i, name in enumerate(self.texts, 1)
@@ -140,7 +142,7 @@ class Encoders:
         return ColumnTransformer(used, sparse_threshold=float(sparse))
 
     def uses_char_ngrams(self, name: str, sparse: bool) -> bool:
-        """Tell whether a text is cut into runs of letters, which costs more than words."""
+        """Tell whether a text is cut into character n-grams, which costs more than words."""
         is_unspaced = self.mean_length[name] > 15 * (self._mean_spaces[name] + 1)
         return is_unspaced or (sparse and self.mean_length[name] * self._n_rows < 1e6)
 

@@ -1,34 +1,66 @@
-"""The rows, inputs, target and split of a study."""
+"""The rows, inputs, target and split strategy of a study."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from foldwise._utils.typing import IntArray
+from foldwise._metrics.facts import MetricFacts
+from foldwise._utils.typing import Array, FloatArray, IntArray
 from foldwise.study._problem.features import Input
-from foldwise.study._problem.splitter import N_FOLDS, N_INNER_FOLDS, StudySplitter, sample_rows
+from foldwise.study._problem.splitter import (
+    N_FOLDS,
+    N_INNER_FOLDS,
+    Split,
+    StudySplitter,
+    sample_rows,
+)
 from foldwise.study._problem.strategy import SplitStrategy
-from foldwise.study._problem.target import Metric
 from foldwise.study._settings import Finding, Settings
 
 
 @dataclass(frozen=True)
 class StudyProblem:
-    """All that a comparison needs, and the account of how it was arrived at.
+    """The rows, inputs and target of a study, and how they were chosen.
 
-    `y` holds numbers, or positions in `labels`, which is empty for regression.
+    `foldwise.study.prepare` returns one, and a `Study` has one as its ``problem``.
+
+    Attributes
+    ----------
+    X : pandas.DataFrame
+        What a study's pipeline takes: the features, with each date expanded into numbers.
+    y : numpy.ndarray
+        The target: numbers for regression, and positions in `labels` for classification.
+    weights : numpy.ndarray or None
+        Each row's weight.
+    labels : list of str
+        The classes; of two, the positive one is second. Empty for regression.
+    dropped : dict of str
+        The reason for each column that was left out.
+    findings : list of Finding
+        What was noticed about the rows.
+    task_reason : str
+        Why this is a classification or a regression.
+    settings, metric, inputs, strategy, other_strategy
+        Internal: the options, the metric, where each column of `X` comes from, how rows are
+        held out, and a second way to hold them out. These may change in any release.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from foldwise.study import prepare
+    >>> problem = prepare(load_diabetes(as_frame=True).frame, "target", drop="sex")
+    >>> problem.task, problem.dropped
+    ('regression', {'sex': 'as asked'})
     """
 
     settings: Settings
     X: pd.DataFrame
-    y: NDArray[Any]
-    weights: NDArray[np.float64] | None
+    y: Array
+    weights: FloatArray | None
     labels: list[str]
     task_reason: str
-    metric: Metric
+    metric: MetricFacts
     inputs: list[Input]
     dropped: dict[str, str]
     strategy: SplitStrategy
@@ -52,9 +84,8 @@ class StudyProblem:
 
     def sample(self, max_rows: int) -> "StudyProblem":
         """Return the problem on about `max_rows` of its rows, or on all if it has no more."""
-        return self.take(
-            sample_rows(self.strata, max_rows, np.random.default_rng(self.settings.seed))
-        )
+        rng = np.random.default_rng(self.settings.seed)
+        return self.take(sample_rows(self.strata, max_rows, rng))
 
     def take(self, rows: IntArray) -> "StudyProblem":
         """Return the problem on some of its rows."""
@@ -68,11 +99,11 @@ class StudyProblem:
         )
 
     def splitter(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> StudySplitter:
-        """Return a splitter of this problem's kind."""
+        """Return a splitter that follows this problem's strategy."""
         classes = "all" if self.metric.reads != "labels" else "some"
         forward = self.strategy.kind == "time"
         return StudySplitter(
-            n_folds=n_folds + forward,  # The first part is never validated on.
+            n_folds=n_folds + forward,  # The first fold is never validated on.
             n_splits=min(n_splits, n_folds) if forward else n_splits,
             forward=forward,
             gap=self.settings.gap * forward,
@@ -81,15 +112,12 @@ class StudyProblem:
             seed=self.settings.seed,
         )
 
-    def splits(
-        self, n_folds: int, n_splits: int, max_rows: int | None = None
-    ) -> list[tuple[IntArray, IntArray]]:
+    def splits(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> list[Split]:
         """Return the training and validation rows that `splitter` gives."""
-        return list(
-            self.splitter(n_folds, n_splits, max_rows).split(self.X, self.y, self.strategy.groups)
-        )
+        splitter = self.splitter(n_folds, n_splits, max_rows)
+        return list(splitter.split(self.X, self.y, self.strategy.groups))
 
-    def outer_splits(self, n_splits: int) -> list[tuple[IntArray, IntArray]]:
+    def outer_splits(self, n_splits: int) -> list[Split]:
         """Return up to `n_splits` splits whose training rows can be split again for tuning."""
         splits = self.splits(N_FOLDS, n_splits)
         return [split for split in splits if self.take(split[0]).splits(N_INNER_FOLDS, 1)]

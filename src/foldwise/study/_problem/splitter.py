@@ -1,16 +1,24 @@
-"""The one splitter of a study, for both of its levels."""
+"""The splitter of a study, for both scoring and tuning.
+
+A study does not leave its splits to `compare`. That chooses among scikit-learn's splitters from
+`y` and `groups` alone, while a study also knows the order in time, the rows that repeat and its
+time budget, and must apply them at both levels: forward splits that keep equal times together,
+any number of the folds, and sampled training rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from foldwise._utils.typing import IntArray
+from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike
 
-# Into how many parts the rows are dealt for scoring, and a training fold for tuning.
+# How many folds the rows are cut into for scoring, and a training fold for tuning.
 N_FOLDS, N_INNER_FOLDS = 5, 4
+
+Split: TypeAlias = tuple[IntArray, IntArray]
 
 
 @dataclass
@@ -18,25 +26,25 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     """Splits that keep rows of one group together, at random or forward in time.
 
     scikit-learn's grouped splitters take seconds on thousands of small groups, and its
-    `TimeSeriesSplit` parts rows of the same moment.
+    `TimeSeriesSplit` separates rows of the same time.
 
     Parameters
     ----------
-    parts : int
-        Into how many parts the groups are dealt, if there are enough. Each split validates on one.
-    count : int
-        How many splits to make. Fewer than `n_folds` saves time; more deals them again.
+    n_folds : int
+        How many folds the groups are cut into, if there are enough. Each split validates on one.
+    n_splits : int
+        How many splits to make. Fewer than `n_folds` saves time; more repeats with a new shuffle.
     forward : bool
-        Whether groups are moments in order. Each split then trains on all before its part.
+        Whether groups are times in order. Each split then trains on all before its fold.
     gap : int
-        How many moments to leave out between training and validation.
+        How many distinct times to leave out between training and validation.
     classes : {"", "some", "all"}
-        Unless empty, spread each class over the parts. Splits are passed over that train on one
-        class, or with "all", that lack any class on either side.
+        Unless empty, stratify by class. Splits that train on one class are skipped, and with
+        "all", so are those that lack any class on either side.
     max_rows : int, optional
         Train on a random sample of at most about this many rows, and validate on as many.
     seed : int
-        Fixes the deal.
+        Seeds the shuffles and the samples.
 
     Examples
     --------
@@ -58,8 +66,8 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None
-    ) -> Iterator[tuple[IntArray, IntArray]]:
+        self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None
+    ) -> Iterator[Split]:
         """Yield the training and validation rows of each split."""
         codes = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
         labels = np.asarray(y) if self.classes else np.zeros(len(codes), dtype=int)
@@ -72,11 +80,13 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
         for train, test in reversed(chosen) if self.forward else chosen:
             yield self._subsample(train, labels, rng), self._subsample(test, labels, rng)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: MatrixLike = None, y: ArrayLike = None, groups: ArrayLike = None
+    ) -> int:
         """Return how many splits `split` yields."""
         return self.n_splits if X is None else sum(1 for _ in self.split(X, y, groups))
 
-    def _forward_splits(self, groups: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
+    def _forward_splits(self, groups: IntArray) -> Iterator[Split]:
         """Yield the latest split first."""
         edges = np.linspace(0, groups.max() + 1, self.n_folds + 1).astype(int)
         for start, stop in zip(edges[-2:0:-1], edges[:1:-1], strict=True):
@@ -87,8 +97,8 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
 
     def _random_splits(
         self, groups: IntArray, labels: IntArray, rng: np.random.Generator
-    ) -> Iterator[tuple[IntArray, IntArray]]:
-        # A group counts as its rarest class, which is the one that must reach every part.
+    ) -> Iterator[Split]:
+        # A group counts as its rarest class, which is the one that must reach every fold.
         rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
         stratum = np.zeros(groups.max() + 1, dtype=int)
         np.maximum.at(stratum, groups, rarity)

@@ -29,11 +29,11 @@ class SplitStrategy:
     groups: IntArray | None = field(default=None, repr=False, compare=False)
 
     def take(self, rows: IntArray) -> "SplitStrategy":
-        """Return the split of some of the rows."""
+        """Return the strategy for some of the rows."""
         return self if self.groups is None else replace(self, groups=self.groups[rows])
 
     def rows_in_order(self) -> IntArray:
-        """Return the rows that have a moment, from the earliest."""
+        """Return the rows that have a time, from the earliest."""
         assert self.groups is not None
         return np.argsort(self.groups, kind="stable")[np.count_nonzero(self.groups < 0) :]
 
@@ -41,7 +41,7 @@ class SplitStrategy:
 def choose_strategies(
     frame: pd.DataFrame, group_names: list[str], settings: Settings
 ) -> tuple[SplitStrategy, SplitStrategy | None]:
-    """Return the split for the study and, where the evidence is mixed, one for a second score.
+    """Return the study's strategy and, where the evidence is mixed, one for a second score.
 
     `frame` holds every column but the target; `group_names` are those that may name subjects.
     """

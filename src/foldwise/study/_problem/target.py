@@ -1,10 +1,9 @@
 """What is to be predicted, and by which metric it is judged."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
+from foldwise._metrics.facts import METRICS, SHORT_NAMES, MetricFacts
 from foldwise.study._settings import Settings
 from foldwise.tables._errors import InputError, check_choice, option, option_name, suggest
 from foldwise.tables._names import label_key, tidy
@@ -12,53 +11,6 @@ from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.numbers import parse_number
 
 MAX_CLASSES = 200
-
-
-@dataclass(frozen=True)
-class Metric:
-    """One of scikit-learn's scorers. Higher is better, so errors are negated."""
-
-    name: str
-    title: str
-    reads: str  # "numbers", "labels", "scores" or "probabilities"
-    classes: str = "any"  # Or "two".
-
-
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("r2", "R²", "numbers"),
-        Metric("neg_root_mean_squared_error", "negated root mean squared error", "numbers"),
-        Metric("neg_mean_squared_error", "negated mean squared error", "numbers"),
-        Metric("neg_mean_absolute_error", "negated mean absolute error", "numbers"),
-        Metric("neg_median_absolute_error", "negated median absolute error", "numbers"),
-        Metric("neg_mean_absolute_percentage_error", "negated mean relative error", "numbers"),
-        Metric("accuracy", "accuracy", "labels"),
-        Metric("balanced_accuracy", "balanced accuracy", "labels"),
-        Metric("f1_macro", "macro F1", "labels"),
-        Metric("f1_weighted", "weighted F1", "labels"),
-        Metric("precision_macro", "macro precision", "labels"),
-        Metric("recall_macro", "macro recall", "labels"),
-        Metric("matthews_corrcoef", "Matthews correlation", "labels"),
-        Metric("f1", "F1", "labels", "two"),
-        Metric("precision", "precision", "labels", "two"),
-        Metric("recall", "recall", "labels", "two"),
-        Metric("roc_auc", "ROC AUC", "scores", "two"),
-        Metric("average_precision", "average precision", "scores", "two"),
-        Metric("neg_brier_score", "negated Brier score", "probabilities", "two"),
-        Metric("roc_auc_ovr", "one-against-rest ROC AUC", "probabilities"),
-        Metric("neg_log_loss", "negated log loss", "probabilities"),
-    )
-}
-_SHORT_NAMES = {
-    "auc": "roc_auc",
-    "mcc": "matthews_corrcoef",
-    "rmse": "neg_root_mean_squared_error",
-    "mse": "neg_mean_squared_error",
-    "mae": "neg_mean_absolute_error",
-    "mape": "neg_mean_absolute_percentage_error",
-    **{name[4:]: name for name in METRICS if name.startswith("neg_")},
-}
 _AFFIRMATIVE = frozenset({"1", "yes", "y", "true", "t", "positive", "pos"})
 
 
@@ -71,8 +23,9 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
         raise InputError(f"The target {name!r} holds dates. Predict a number of days instead.")
     if column.storage == "label" and asked == "regression":
         raise InputError(
-            f"Regression needs numbers, and {name!r} holds values such as {_example_label(values)!r}. "
-            f"If that stands for no value, name it with {option('missing')}."
+            f"Regression needs numbers, and {name!r} holds values such as "
+            f"{_example_label(values)!r}. If that stands for no value, name it with "
+            f"{option('missing')}."
         )
     if asked:
         task, reason = asked, "as asked"
@@ -85,8 +38,8 @@ def choose_task(values: pd.Series, column: Column, asked: str | None) -> tuple[s
     if task == "classification" and distinct > min(MAX_CLASSES, len(values) / 2):
         raise InputError(
             f"The target {name!r} has {distinct:,} different values in {len(values):,} rows, such "
-            f"as {_example_label(values)!r}: too many for classes. Choose another column, merge its "
-            f"values, or if it is a number with words among it, name those with "
+            f"as {_example_label(values)!r}: too many for classes. Choose another column, merge "
+            f"its values, or if it is a number with words among it, name those with "
             f"{option('missing')}."
         )
     return task, reason
@@ -125,19 +78,14 @@ def order_labels(values: pd.Series, positive: str | None) -> list[str]:
     return sorted(labels, key=lambda label: label == chosen)
 
 
-def choose_metric(settings: Settings, n_classes: int) -> Metric:
-    """Return the metric asked for, or one that a lopsided target cannot fool."""
+def choose_metric(settings: Settings, n_classes: int) -> MetricFacts:
+    """Return the metric asked for, or one that imbalanced classes do not inflate."""
     if settings.metric is None:
         return METRICS[{0: "r2", 2: "roc_auc"}.get(n_classes, "f1_macro")]
     asked = settings.metric.casefold().replace("-", "_")
-    name = _SHORT_NAMES.get(asked, asked)
+    name = SHORT_NAMES.get(asked, asked)
     check_choice(option_name("metric"), name, METRICS)
-    suitable = [
-        metric.name
-        for metric in METRICS.values()
-        if (metric.reads == "numbers") == (n_classes == 0)
-        and (metric.classes == "any" or n_classes == 2)
-    ]
+    suitable = [metric.name for metric in METRICS.values() if metric.suits(n_classes)]
     if name not in suitable:
         target = f"{n_classes} classes" if n_classes else "regression"
         raise InputError(

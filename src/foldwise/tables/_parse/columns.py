@@ -1,4 +1,4 @@
-"""Turns a column's cells into values, and keeps the rule for doing the same to another file."""
+"""Turns a column's cells into values, and records the format that it found."""
 
 import math
 import re
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise._utils.text import counted, listed
+from foldwise._utils.typing import BoolArray
 from foldwise.tables._errors import InputError, option
 from foldwise.tables._names import MISSING, MISSING_NUMBER, label_key, tidy, words
 from foldwise.tables._options import ReadOptions
@@ -47,7 +48,7 @@ class Column:
 
 
 class DistinctValues:
-    """A column of text as its distinct spellings, so that each is parsed once."""
+    """A column of text as its distinct values, so that each is parsed once."""
 
     def __init__(self, cells: pd.Series, missing: tuple[str, ...]) -> None:
         self.name, self.index = str(cells.name), cells.index
@@ -62,12 +63,12 @@ class DistinctValues:
         ]
 
     def expand(self, values: object, dtype: object = None) -> pd.Series:
-        """Return one value a row, from one a spelling."""
+        """Return a value for each row, given one for each distinct text."""
         distinct = pd.Series(values, dtype=dtype)
         return distinct.take(self.codes).set_axis(self.index).rename(self.name)
 
     def find_storage(self) -> str:
-        """Tell whether the cells are numbers or dates, but for a few strays, or else labels."""
+        """Tell whether nearly all the cells are numbers or dates, or else labels."""
         counts = self.counts[self.is_present]
         allowed = max(0.05 * counts.sum(), counts.sum() >= 5)
         for storage, fits in (("number", is_number), ("date", dates.is_date)):
@@ -79,7 +80,7 @@ class DistinctValues:
                     total += count
                     if total > allowed:
                         break
-            # "3+" beside 0, 1 and 2 is one more label, and no slip of the hand.
+            # "3+" beside 0, 1 and 2 is one more label, not a typing error.
             is_scale = len(counts) <= 12 and max(invalid, default=0) >= 3
             if len(counts) and total <= allowed and not is_scale:
                 return "label" if storage == "number" and self._are_codes() else storage
@@ -92,7 +93,7 @@ class DistinctValues:
         return any(len(text) > 15 or (len(text) > 3 and text[0] == "0") for text in self.values)
 
     def locate(self, text: str) -> str:
-        """Point at the first cell that has this spelling."""
+        """Name the first cell that has this text, and its line."""
         line = self.index[np.argmax(self.codes == self.texts.index(text))]
         return f"{listed([text])} on line {line}"
 
@@ -133,9 +134,7 @@ def read_dates(cells: DistinctValues, order: str | None, notes: list[str]) -> pd
     return cells.expand(times)
 
 
-def _note_invalid(
-    cells: DistinctValues, failed: np.ndarray, storage: str, notes: list[str]
-) -> None:
+def _note_invalid(cells: DistinctValues, failed: BoolArray, storage: str, notes: list[str]) -> None:
     invalid = np.flatnonzero(failed & cells.is_present)
     if len(invalid) > max(len(cells.values) / 2, 1):
         raise InputError(
@@ -185,7 +184,7 @@ def _case_matters(counts: Counter[str], changed: list[str]) -> bool:
 
 
 def evident_format(cells: DistinctValues, storage: str) -> Column:
-    """Return the column's rule, with the decimal mark or date order that its own cells prove."""
+    """Return the column's format, with any decimal mark or date order that its cells imply."""
     column = Column(cells.name, storage=storage)
     if storage == "number":
         return replace(column, decimal=evident_decimal(cells.values))
@@ -201,7 +200,7 @@ def evident_format(cells: DistinctValues, storage: str) -> Column:
 
 
 def finish_numbers(numbers: pd.Series, reading: ReadOptions, as_date: bool | None) -> pd.Series:
-    """Blank the user's codes and endless values; make dates of numbers that stand for them."""
+    """Blank missing-value codes and huge values; convert numbers that stand for dates."""
     codes = [parse_number(tidy(mark), evident_decimal([mark]) or ".") for mark in reading.missing]
     numbers = numbers.mask(numbers.isin(codes) | (numbers.abs() > _MAX_MAGNITUDE))
     if as_date is False:

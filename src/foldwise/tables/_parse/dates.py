@@ -35,7 +35,7 @@ def is_date(text: str) -> bool:
 
 
 def parse_dates(texts: Iterable[str], order: str) -> pd.Series:
-    """Return the moments that the texts spell, with NaT for the rest. Offsets give UTC."""
+    """Return the times that the texts spell, with NaT for the rest. Offsets give UTC."""
     texts = list(texts)
     # 18.05.00 is a time only among others of its kind, and else a day in the year 2000.
     clocks = sum(bool(_TIME_OF_DAY.fullmatch(text)) for text in texts) > len(texts) / 2

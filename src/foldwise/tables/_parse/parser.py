@@ -1,4 +1,4 @@
-"""Parses all of a table's columns, each in the light of what the others show."""
+"""Parses all of a table's columns, using the others to resolve an ambiguous one."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -19,9 +19,10 @@ _STORAGES = {"f": "number", "i": "number", "u": "number", "M": "date"}
 
 
 class TableParser:
-    """Turns cells into values, by a column's `learned` rule where there is one.
+    """Turns cells into values, in a column's `learned` format where there is one.
 
-    What a column's own cells prove comes first, then the user's word, then the other columns.
+    A decimal mark or date order comes from the column's own cells if they allow only one, else
+    from the options, else from the other columns.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class TableParser:
     ) -> None:
         self.notes: list[str] = []
         self._cells, self._reading, self._learned = cells, reading, learned
-        # Where commas part the fields, or cells have types, a point is the decimal mark.
+        # Where commas separate the fields, or cells have types, a point is the decimal mark.
         self._usual_decimal = "." if separator == "," else None
         self._distinct = {
             name: DistinctValues(as_text(cells[name]), reading.missing)
@@ -48,7 +49,7 @@ class TableParser:
         self._order = _most_common(column.dates for column in self._formats.values())
 
     def column(self, name: str) -> tuple[pd.Series, Column]:
-        """Return a column's values, and its rule."""
+        """Return a column's values, and how they were read."""
         learned, column = self._learned.get(name), self._formats.get(name, Column(name))
         cells = self._distinct.get(name)
         if cells is None:
@@ -67,8 +68,13 @@ class TableParser:
         storage = _STORAGES.get(values.dtype.kind, "label")
         if learned is not None and learned.storage != storage:
             raise InputError(f"Column {name!r} should hold {learned.storage}s, not {storage}s.")
-        counts = {"missing": int(values.isna().sum()), "distinct": int(values.nunique())}
-        return values, replace(column, kind=find_kind(values), storage=storage, **counts)  # type: ignore[arg-type]
+        return values, replace(
+            column,
+            kind=find_kind(values),
+            storage=storage,
+            missing=int(values.isna().sum()),
+            distinct=int(values.nunique()),
+        )
 
     def _is_typed(self, name: str) -> bool:
         """Tell whether the column's type already says what it holds."""

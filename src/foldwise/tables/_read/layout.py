@@ -72,7 +72,7 @@ class _ColumnProfile:
             if cell.casefold() not in MISSING_NUMBER
         }
         values = [not _is_value(cells[i]) for i in self.value_columns & cells.keys()]
-        # A rare label is unseen too, so labels have a say only where there are no numbers.
+        # A rare label is unseen too, so labels count only where there are no numbers.
         return values or [
             label_key(cells[i]) not in self.labels[i] for i in self.labels.keys() & cells.keys()
         ]

@@ -127,7 +127,7 @@ def _find_separator(sample: str) -> str:
 
 
 def _regularity(sample: str, separator: str) -> tuple[float, tuple[bool, int]]:
-    """Return the share of rows with the usual number of fields, and a rank to settle ties."""
+    """Return the share of rows with the usual number of fields, and a rank to break ties."""
     rows = list(itertools.islice(filter(None, _reader(sample, separator)), _SAMPLE_ROWS))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:

@@ -1,0 +1,29 @@
+"""The facts about a problem from which estimators, grids and cost estimates are made."""
+
+import numpy as np
+
+from foldwise.study._problem.features import Encoders
+from foldwise.study._problem.problem import StudyProblem
+
+
+class Profile:
+    """A problem's size and shape. If `light`, families get fewer trees and smaller grids."""
+
+    def __init__(self, problem: StudyProblem, light: bool = False) -> None:
+        self.problem = problem
+        self.light = light
+        self.encoders = Encoders(problem.X, problem.inputs)
+        self.seed = problem.settings.seed
+        self.n_rows = len(problem.y)
+        self.is_classification = bool(problem.labels)
+        self.n_outputs = len(problem.labels) if len(problem.labels) > 2 else 1
+        counts = np.bincount(problem.strata)
+        # Class weights move a model's decisions but hardly change the order of its scores, so
+        # they are worth tuning only for a metric of labels.
+        is_imbalanced = counts.max() > 2 * counts.min()
+        self.tunes_class_weight = bool(is_imbalanced and problem.metric.reads == "labels")
+
+    @property
+    def target_scale(self) -> float:
+        """The target's standard deviation, to one significant digit."""
+        return float(f"{self.problem.y.std():.1g}")
