@@ -119,13 +119,13 @@ def test_degenerate_data(kind, X, y, grown):
 
 @pytest.mark.parametrize("kind", KINDS[:2])
 def test_growth_resumes_after_any_column(kind, grown, monkeypatch):
-    monkeypatch.setattr("foldwise.kernels._trees.grower.VALUES_PER_SLICE", 1)
+    monkeypatch.setattr("foldwise.kernels._trees.builder.VALUES_PER_SLICE", 1)
     X, y = make_data(0, 300, 3 if kind is RandomForestClassifier else None)
     assert_matches_plain_fits(kind(2, random_state=0), {}, X, y)
 
 
 def test_one_tree_can_be_stopped_part_way(grown, monkeypatch):
-    monkeypatch.setattr("foldwise.kernels._trees.grower.VALUES_PER_SLICE", 100)
+    monkeypatch.setattr("foldwise.kernels._trees.builder.VALUES_PER_SLICE", 100)
     thread_pool, checks = NestedThreadPool(), iter(range(10))
 
     def check():
@@ -142,14 +142,14 @@ def test_one_tree_can_be_stopped_part_way(grown, monkeypatch):
 
 
 def test_no_input_needs_another_compilation(grown):
-    from foldwise.kernels._trees import growth, ranking, walk
+    from foldwise.kernels._trees import apply, depth_first, ranking
 
     X, y = make_data(0)
     frozen = X.astype(np.float32)
     frozen.flags.writeable = False
     for rows in (frozen, np.asfortranarray(X), np.float32(X)[:, ::2], X[:, :1], pd.DataFrame(X)):
         assert_matches_plain_fits(RandomForestClassifier(2, random_state=0), {}, rows, y)
-    for function in (ranking._rank, growth.grow, walk.add_leaf_values):
+    for function in (ranking._rank, depth_first.grow, apply.add_leaf_values):
         assert len(function.signatures) == 1
 
 

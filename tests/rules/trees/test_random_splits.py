@@ -61,5 +61,5 @@ def test_both_splitters_in_one_grid(kind):
 
 @pytest.mark.parametrize(("kind", "n_classes"), [(KINDS[0], 3), (KINDS[1], None)])
 def test_growth_resumes_after_any_column(kind, n_classes, monkeypatch):
-    monkeypatch.setattr("foldwise.kernels._trees.grower.VALUES_PER_SLICE", 1)
+    monkeypatch.setattr("foldwise.kernels._trees.builder.VALUES_PER_SLICE", 1)
     assert_matches_plain_fits(kind(random_state=0), {}, *make_data(0, 300, n_classes))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise._rules.trees.builders import SHORT_RUN
 from foldwise.kernels._trees import Grower, Problem, rank_columns
-from foldwise.kernels._trees.growth import RESUME, grow
+from foldwise.kernels._trees.depth_first import RESUME, grow
 
 if TYPE_CHECKING:
     from foldwise._rules.ensembles.soil import Planting

@@ -3,10 +3,10 @@
 import numpy as np
 
 from foldwise._utils.threads import NestedThreadPool
-from foldwise.kernels._trees.grower import NODE, Grower, Problem
+from foldwise.kernels._trees.apply import add_leaf_values
+from foldwise.kernels._trees.builder import NODE, Grower, Problem
 from foldwise.kernels._trees.ranking import rank_columns
-from foldwise.kernels._trees.thresholds import ordinal_columns
-from foldwise.kernels._trees.walk import add_leaf_values
+from foldwise.kernels._trees.split_random import ordinal_columns
 
 __all__ = [
     "NODE",

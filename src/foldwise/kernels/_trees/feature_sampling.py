@@ -10,7 +10,7 @@ Inherited columns were constant in an ancestor. They can still be drawn, and use
 
 from foldwise.kernels._jit import inlined
 from foldwise.kernels._trees.layout import Pointer, State, Work
-from foldwise.kernels._trees.streams import draw_below
+from foldwise.kernels._trees.rng import draw_below
 
 
 @inlined

@@ -21,15 +21,15 @@ from foldwise.kernels._trees.layout import (
     KEY_SHIFT,
     MAX_ROWS,
     NO_USUAL,
+    PAYLOAD,
     WEIGHT,
     Pointer,
     State,
     Work,
     unpack,
 )
-from foldwise.kernels._trees.scores import score_entropy, score_gini
 from foldwise.kernels._trees.sorting import sort_by_rank
-from foldwise.kernels._trees.unusual import least_on_each_side, pick_unusual, summarize_usual
+from foldwise.kernels._trees.sparse_columns import least_on_each_side, pick_unusual, summarize_usual
 
 # A histogram cell holds a number of rows above a weight.
 _ROWS_SHIFT = 32
@@ -236,3 +236,52 @@ def weigh_up(
         # A quick score is the merit plus a constant of the node.
         offset = 1.0 if state.criterion == GINI else 1.0 + state.impurity
         _raise_floor(state, merit + offset * state.weight)
+
+
+@inlined
+def score_gini(work: Work, state: State, first: int, stop: int) -> int:
+    """Score each split by the sum, over its sides, of squared class counts over weight."""
+    left, counts, weight = work.left_counts, work.counts, state.weight
+    left_squares, right_squares = 0, int(state.squares)
+    left_weight = top = 0
+    for at in range(stop):
+        label, moved = unpack(work.entries[at])
+        before = left[label]
+        left[label] = before + moved
+        growth = moved * (2 * before + moved)
+        left_squares += growth
+        right_squares += growth - 2 * moved * counts[label]
+        left_weight += moved
+        rest = weight - left_weight
+        score = (left_squares * rest + right_squares * float(left_weight)) / (left_weight * rest)
+        top = max(top, _note(work, at, first, score))
+    return top
+
+
+@inlined
+def score_entropy(work: Work, state: State, first: int, stop: int) -> int:
+    """Score each split by its gain in information, from a table of x log x."""
+    left, counts, table, weight = work.left_counts, work.counts, work.x_log_x, int(state.weight)
+    by_class = table[weight] + weight  # The constant keeps the scores positive.
+    left_weight = top = 0
+    for at in range(stop):
+        label, moved = unpack(work.entries[at])
+        before, rest = left[label], counts[label] - left[label]
+        left[label] = before + moved
+        by_class += (table[before + moved] - table[before]) + (table[rest - moved] - table[rest])
+        left_weight += moved
+        score = by_class - (table[left_weight] + table[weight - left_weight])
+        top = max(top, _note(work, at, first, score))
+    return top
+
+
+@inlined
+def _note(work: Work, at: int, first: int, score: float) -> int:
+    """Store the score of the split after an entry, or zero if there is no such split.
+
+    Return it with `at` in place of its last digits, so that one maximum finds both.
+    """
+    exists = ((work.entries[at] ^ work.entries[at + 1]) > PAYLOAD) & (at >= first)
+    bits: int = float_bits(score) * exists
+    work.scores[at] = bits
+    return bits & ~MAX_ROWS | at

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.kernels._trees.growth import RESUME, grow
+from foldwise.kernels._trees.depth_first import RESUME, grow
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
     ENTROPY,
@@ -18,7 +18,7 @@ from foldwise.kernels._trees.layout import (
     Work,
 )
 from foldwise.kernels._trees.ranking import Columns
-from foldwise.kernels._trees.streams import TWISTER_WORDS
+from foldwise.kernels._trees.rng import TWISTER_WORDS
 
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}
 # The layout of scikit-learn's nodes. The caller checks that it still is.

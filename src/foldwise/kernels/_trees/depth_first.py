@@ -4,12 +4,7 @@ import math
 from typing import Any
 
 from foldwise.kernels._jit import entry, helper, inlined
-from foldwise.kernels._trees.counted import (
-    count_node,
-    count_root,
-    examine_counted,
-    part_counted,
-)
+from foldwise.kernels._trees.feature_sampling import close_urn, draw_place, open_urn, set_aside
 from foldwise.kernels._trees.impurity import class_impurities, decrease, variance
 from foldwise.kernels._trees.intrinsics import advance, as_pointers
 from foldwise.kernels._trees.layout import (
@@ -21,16 +16,27 @@ from foldwise.kernels._trees.layout import (
     State,
     Work,
 )
-from foldwise.kernels._trees.random_counted import pack_classes, try_counted
-from foldwise.kernels._trees.random_summed import UNMOVED, part_random, try_summed
-from foldwise.kernels._trees.streams import start_streams
-from foldwise.kernels._trees.summed import (
+from foldwise.kernels._trees.rng import start_streams
+from foldwise.kernels._trees.split_float_weights import (
     examine_summed,
     part_summed,
     sum_node,
 )
-from foldwise.kernels._trees.thresholds import draw_threshold, last_on_left
-from foldwise.kernels._trees.urn import close_urn, draw_place, open_urn, set_aside
+from foldwise.kernels._trees.split_integer_weights import (
+    count_node,
+    count_root,
+    examine_counted,
+    part_counted,
+)
+from foldwise.kernels._trees.split_random import (
+    UNMOVED,
+    draw_threshold,
+    last_on_left,
+    pack_classes,
+    part_random,
+    try_counted,
+    try_summed,
+)
 
 RESUME = -1
 _NO_CHILD, _UNDEFINED = -1, -2

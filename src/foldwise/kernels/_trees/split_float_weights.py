@@ -23,9 +23,8 @@ from foldwise.kernels._trees.layout import (
     State,
     Work,
 )
-from foldwise.kernels._trees.sorting import key_by_rank, sort_by_rank
-from foldwise.kernels._trees.ties import introsort
-from foldwise.kernels._trees.unusual import pick_unusual
+from foldwise.kernels._trees.sorting import introsort, key_by_rank, sort_by_rank
+from foldwise.kernels._trees.sparse_columns import pick_unusual
 
 
 @inlined

@@ -1,0 +1,295 @@
+"""Draws the thresholds of random splits.
+
+Nothing is ever sorted for these, so a column is not ranked. `Columns.ranks` holds *ordinals*
+instead: the bits of each value, changed so that they compare as the values do.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from foldwise.kernels._jit import helper, inlined
+from foldwise.kernels._trees.columns import gather_ranks
+from foldwise.kernels._trees.intrinsics import (
+    advance,
+    bit_count,
+    bit_length,
+    bits_at_most,
+    bits_float,
+    float_bits,
+)
+from foldwise.kernels._trees.layout import (
+    GINI,
+    KEY_SHIFT,
+    PAYLOAD,
+    SQUARED_ERROR,
+    TOO_CLOSE,
+    Pointer,
+    State,
+    Work,
+    unpack,
+)
+from foldwise.kernels._trees.ranking import Columns, blank_columns, copy_transposed
+from foldwise.kernels._trees.rng import draw_between
+from foldwise.kernels._trees.split_float_weights import (
+    keep_if_best,
+    measure_sides,
+    nearer_the_end,
+    part_summed,
+    sum_left,
+)
+from foldwise.kernels._trees.split_integer_weights import clear_left, weigh_up
+
+# Up to this many rows, vector instructions take longer to start than to finish.
+FEW = 16
+_MAGNITUDE = 0x7FFFFFFF
+
+
+def ordinal_columns(X: Any) -> Columns:
+    """Prepare the columns of a finite float32 matrix for random splits."""
+    ordinals = np.empty(X.shape[::-1], np.int32)
+    copy_transposed(X, ordinals.view(np.float32))
+    np.bitwise_xor(ordinals, _MAGNITUDE, out=ordinals, where=ordinals < 0)
+    return blank_columns(0, X.shape[1])._replace(ranks=ordinals)
+
+
+@inlined
+def draw_threshold(work: Work, state: State, members: Pointer, feature: int) -> tuple[bool, float]:
+    """Copy the members' ordinals to ``work.keys``; tell whether they vary, and where to split."""
+    if state.size <= FEW:
+        least, greatest = _gather_few(work, state, members, feature)
+    else:
+        least, greatest = gather_ranks(work, state, members, state.size, feature)
+    low, high = _value(least), _value(greatest)
+    if high <= low + TOO_CLOSE:
+        return False, 0.0
+    threshold = draw_between(state, np.float64(low), np.float64(high))
+    return True, np.float64(low) if threshold == high else threshold
+
+
+@inlined
+def last_on_left(threshold: float) -> int:
+    """Return the greatest ordinal whose value is at most the threshold."""
+    nearest = np.float32(threshold)
+    return _flip(np.int64(np.float32(nearest).view(np.int32))) - int(nearest > threshold)
+
+
+@inlined
+def _gather_few(work: Work, state: State, members: Pointer, feature: int) -> tuple[int, int]:
+    """Like `gather_ranks`. The extremes are floats, for which a minimum needs no branch."""
+    ordinals = advance(work.ranks, feature * state.n_rows)
+    least, greatest = math.inf, -math.inf
+    for at in range(state.size):
+        ordinal = work.keys[at] = ordinals[members[at] >> KEY_SHIFT]
+        least, greatest = min(least, float(ordinal)), max(greatest, float(ordinal))
+    return int(least), int(greatest)
+
+
+@inlined
+def _value(ordinal: int) -> Any:
+    return np.int32(_flip(ordinal)).view(np.float32)
+
+
+@inlined
+def _flip(bits: Any) -> int:
+    """Turn a float's bits into its ordinal, or back."""
+    return int(bits ^ (bits >> 31 & _MAGNITUDE))
+
+
+@inlined
+def pack_classes(work: Work, state: State, members: Pointer) -> None:
+    """Give each class a field of one word, if they fit, so that a single sum counts them all."""
+    width = bit_length(int(state.weight))
+    state.field_bits = width if width * state.n_present < 64 else 0
+    if state.field_bits:
+        for at in range(state.size):
+            label, weight = unpack(members[at])
+            work.scores[at] = weight << work.slots[label] * width
+
+
+@inlined
+def try_counted(work: Work, state: State, members: Pointer, feature: int, below: int) -> None:
+    """Keep the split of ``work.keys`` after the ordinal `below`, if it is the best so far."""
+    if state.merit >= 0.0:  # Both sides are pure.
+        return
+    if state.field_bits:
+        n_left = _count_packed(work, state, below)
+    else:
+        n_left = _count_singly(work, state, members, below)
+    left_weight = 0
+    for slot in range(state.n_present):
+        left_weight += work.left_counts[work.present[slot]]
+    if min(n_left, state.size - n_left) < state.min_leaf:
+        return
+    if state.criterion == GINI or _entropy_score(work, state, left_weight) >= state.floor:
+        weigh_up(work, state, feature, below, below + 1, float(left_weight))
+
+
+@inlined
+def _count_packed(work: Work, state: State, below: int) -> int:
+    """Fill ``work.left_counts``, and return the number of rows on the left."""
+    fields = n_left = 0
+    for at in range(state.size):
+        left = (work.keys[at] - below - 1) >> 63  # -1 on the left.
+        fields += work.scores[at] & left
+        n_left -= left
+    width = state.field_bits
+    for slot in range(state.n_present):
+        work.left_counts[work.present[slot]] = fields >> slot * width & (1 << width) - 1
+    return n_left
+
+
+@inlined
+def _count_singly(work: Work, state: State, members: Pointer, below: int) -> int:
+    clear_left(work, state)
+    n_left = 0
+    for at in range(state.size):
+        left = (work.keys[at] - below - 1) >> 63
+        label, weight = unpack(members[at])
+        work.left_counts[label] += weight & left
+        n_left -= left
+    return n_left
+
+
+@inlined
+def _entropy_score(work: Work, state: State, left_weight: int) -> float:
+    """Return the quick score of ``work.left_counts``, which needs no logarithm."""
+    table = work.x_log_x
+    merit = -table[left_weight] - table[int(state.weight) - left_weight]
+    for slot in range(state.n_present):
+        label = work.present[slot]
+        left = work.left_counts[label]
+        merit += table[left] + table[work.counts[label] - left]
+    return float(merit + (1.0 + state.impurity) * state.weight)
+
+
+# The places of `FEW` members, four bits each, as a signed word.
+UNMOVED = 0xFEDCBA9876543210 - 2**64
+
+
+@inlined
+def try_summed(work: Work, state: State, members: Pointer, feature: int, below: int) -> None:
+    """Divide the node after the ordinal `below`, and keep that split if it is the best so far."""
+    if _stays_put(state):
+        n_left, weight, total = _divide_few(work, state, members, below)
+    else:
+        n_left = _divide(work, members, state.size, below)
+        weight, total = sum_left(work, state, members, n_left)
+    state.n_left = n_left
+    if min(n_left, state.size - n_left) >= state.min_leaf:
+        keep_if_best(work, state, feature, below, weight, total)
+
+
+@helper
+def part_random(work: Work, state: State, members: Pointer) -> int:
+    """Like `part_summed`, but the rows are not divided again if the last column was the best."""
+    size, n_left = state.size, state.n_left
+    if _stays_put(state):
+        for at in range(size):
+            work.spare[at] = members[state.order >> 4 * at & 15]
+        for at in range(size):
+            members[at] = work.spare[at]
+    if state.examined != state.feature:
+        if size <= FEW:
+            return part_summed(work, state, members)
+        gather_ranks(work, state, members, size, state.feature)
+        n_left = _divide(work, members, size, state.below)
+    measure_sides(work, state, members, n_left)
+    return int(n_left)
+
+
+@inlined
+def _stays_put(state: State) -> bool:
+    """Tell whether the members' order is kept in ``state.order`` until the search ends.
+
+    The processor can then read the next column while it is still dividing by this one.
+    """
+    return bool((state.size <= FEW) & (state.criterion == SQUARED_ERROR))
+
+
+@inlined
+def _divide_few(work: Work, state: State, members: Pointer, below: int) -> tuple[int, float, float]:
+    """Divide ``state.order``, and return the size, weight and total of the left side.
+
+    Each side is filled in the order in which it is added up, so one pass does both.
+    """
+    order, divided = state.order, 0
+    front, back, origin = 0, 4 * state.size, 0
+    weight, total, weight_less, total_less = 0.0, 0.0, state.weight, state.total
+    for _ in range(state.size):
+        place = order >> origin & 15
+        right = (below - work.keys[place]) >> 63  # -1 on the right.
+        back += 4 * right
+        target = front + ((back - front) & right)
+        divided |= place << target
+        origin = target + (4 & ~right)
+        front += 4 & ~right
+        row = members[place] & PAYLOAD
+        moved, amount = work.weights[row], work.weights[row] * work.targets[row]
+        weight, total = weight + _masked(moved, ~right), total + _masked(amount, ~right)
+        weight_less -= _masked(moved, right)
+        total_less -= _masked(amount, right)
+    state.order, n_left = divided, front >> 2
+    less = -int(nearer_the_end(0, n_left, state.size))
+    return n_left, _either(less, weight_less, weight), _either(less, total_less, total)
+
+
+@inlined
+def _masked(value: float, mask: int) -> float:
+    return float(bits_float(float_bits(value) & mask))
+
+
+@inlined
+def _either(mask: int, if_set: float, if_clear: float) -> float:
+    return float(bits_float(float_bits(if_set) & mask | float_bits(if_clear) & ~mask))
+
+
+@inlined
+def _divide(work: Work, members: Pointer, size: int, below: int) -> int:
+    """Divide the members by ``work.keys``, and return the size of the left side.
+
+    Only the rows on the wrong side are visited. The first of them takes the place after the end,
+    the last fills its hole, the second takes the place of the last, and so on. Then the whole right
+    side moves down by one.
+    """
+    lefts = work.spare
+    n_left = _mark_left(work.keys, size, below, lefts)
+    if n_left == size:
+        return n_left
+    front, back = 0, (size - 1) >> 6
+    lefts[back + 1] = 0  # Ends the search for holes.
+    holes, fillers = ~lefts[front], lefts[back]
+    vacant, neighbour = size, members[size]
+    while True:
+        while not holes:
+            front += 1
+            holes = ~lefts[front]
+        hole = 64 * front + bit_length(holes & -holes) - 1
+        if hole >= n_left:
+            break
+        while not fillers:
+            back -= 1
+            fillers = lefts[back]
+        last = bit_length(fillers) - 1
+        holes, fillers = holes & holes - 1, fillers ^ 1 << last
+        members[vacant] = members[hole]
+        vacant = 64 * back + last
+        members[hole] = members[vacant]
+    members[vacant] = members[n_left]
+    for at in range(n_left, size):
+        members[at] = members[at + 1]
+    members[size] = neighbour
+    return n_left
+
+
+@inlined
+def _mark_left(keys: Pointer, size: int, below: int, lefts: Pointer) -> int:
+    """Set a bit for each key that is at most `below`, and return how many are."""
+    n_left = 0
+    for word in range((size + 63) >> 6):
+        spare_bits = max(0, 64 * (word + 1) - size)
+        wanted = ~(-2 << 63 - spare_bits)
+        lefts[word] = bits_at_most(advance(keys, 64 * word), below) & wanted
+        n_left += bit_count(lefts[word])
+    return n_left
