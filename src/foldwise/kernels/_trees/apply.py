@@ -1,9 +1,8 @@
-"""Sends rows down a finished tree."""
-
-from typing import Any
+"""Sends rows down a finished tree, and adds up the values of their leaves."""
 
 import numpy as np
 
+from foldwise._utils.typing import Array, FloatArray, IntArray
 from foldwise.kernels._jit import entry
 
 # Rows that descend together. Their steps are independent, so the processor overlaps them.
@@ -11,30 +10,38 @@ _BLOCK = 128
 
 
 @entry
-def add_leaf_values(nodes: Any, values: Any, stand_ins: Any, X: Any, sums: Any) -> None:
-    """Add to ``sums[cut, row]`` the value of the leaf that the row reaches under each cut.
+def add_leaf_values(
+    nodes: Array, values: FloatArray, truncation_map: IntArray, X: FloatArray, sums: FloatArray
+) -> None:
+    """Add to ``sums[truncation, row]`` the value of the row's leaf in each truncated tree.
 
-    `stand_ins` maps each node to its stand-in, by cut. It is empty if the tree is taken whole.
+    Rows descend as in ``Tree._apply_dense``, for data without missing values.
+    ``truncation_map[truncation, node]`` is the leaf that replaces a node; it is empty if the tree
+    is used whole.
     """
-    reached, walking = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
+    reached, active = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
     for first in range(0, len(X), _BLOCK):
         size = min(_BLOCK, len(X) - first)
-        for at in range(size):
-            reached[at], walking[at] = 0, at
-        n_walking = size if len(nodes) > 1 else 0
-        while n_walking:
-            n_stepped, n_walking = n_walking, 0
-            for turn in range(n_stepped):
-                row = walking[turn]
+        for i in range(size):
+            reached[i], active[i] = 0, i
+        n_active = size if len(nodes) > 1 else 0
+        while n_active:
+            n_stepped, n_active = n_active, 0
+            for j in range(n_stepped):
+                row = active[j]
                 node = nodes[reached[row]]
                 right = np.int64(
                     X[np.uint64(first) + row, np.uint64(node.feature)] > node.threshold
                 )
                 child = np.uint64(node.left_child + (node.right_child - node.left_child & -right))
-                reached[row], walking[np.uint64(n_walking)] = child, row
-                n_walking += nodes[child].left_child >= 0
-        for cut in range(len(sums)):
-            for at in range(size):
-                leaf = np.uint64(stand_ins[cut, reached[at]]) if len(stand_ins) else reached[at]
+                reached[row], active[np.uint64(n_active)] = child, row
+                n_active += nodes[child].left_child >= 0
+        for truncation in range(len(sums)):
+            for i in range(size):
+                leaf = (
+                    np.uint64(truncation_map[truncation, reached[i]])
+                    if len(truncation_map)
+                    else reached[i]
+                )
                 for label in range(values.shape[2]):
-                    sums[cut, np.uint64(first + at), 0, label] += values[leaf, 0, label]
+                    sums[truncation, np.uint64(first + i), 0, label] += values[leaf, 0, label]

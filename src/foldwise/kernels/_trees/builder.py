@@ -1,28 +1,28 @@
-"""The Python side of the tree kernel: it owns the memory, and runs `grow` in slices."""
+"""The Python side of the tree kernel: it owns the memory, and calls `grow` in slices of work."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from foldwise._utils.typing import Array, FloatArray
 from foldwise.kernels._trees.depth_first import RESUME, grow
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
     ENTROPY,
     GINI,
-    MAX_COUNTED_CLASSES,
+    MAX_PACKED_CLASSES,
     MAX_ROWS,
-    PENDING,
     SQUARED_ERROR,
+    STACK_RECORD,
     STATE,
-    Work,
+    Workspace,
 )
 from foldwise.kernels._trees.ranking import Columns
 from foldwise.kernels._trees.rng import TWISTER_WORDS
 
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}
-# The layout of scikit-learn's nodes. The caller checks that it still is.
-NODE = np.dtype(
+# The layout of scikit-learn's nodes. The self-check compares it with the installed one.
+NODE_DTYPE = np.dtype(
     [
         ("left_child", np.intp),
         ("right_child", np.intp),
@@ -35,62 +35,69 @@ NODE = np.dtype(
     ],
     align=True,
 )
-# About a tenth of a second of work.
+# Values examined between checks for cancellation: by a rough estimate, a tenth of a second.
 VALUES_PER_SLICE = 5_000_000
-_FIRST_NODES = 256
+_INITIAL_CAPACITY = 256
 
 
-class Problem:
-    """What all the trees of a fold share.
+class TreeInputs:
+    """The training data in the kernel's form, shared by all the trees that are grown on it.
 
     Parameters
     ----------
     columns : Columns
         The ranked features.
     y : ndarray of shape (n_rows,)
-        Targets, or classes numbered from zero.
+        Targets, or classes numbered from zero. Writable, contiguous float64 targets are not copied,
+        so gradient boosting can overwrite them between trees.
     n_classes : int or None
         None for regression.
-    whole_total : float
-        A bound on a tree's total weight if all weights are whole numbers, else infinity.
+    max_total_weight : float
+        A bound on a tree's total weight if all weights are integers, else infinity.
     """
 
-    def __init__(self, columns: Columns, y: Any, n_classes: int | None, whole_total: float) -> None:
+    def __init__(
+        self, columns: Columns, y: FloatArray, n_classes: int | None, max_total_weight: float
+    ) -> None:
         self.columns = columns
         self.n_values = n_classes or 1
-        self.targets = np.array(y, np.float64)
+        self.targets = np.require(y, np.float64, ["C", "A", "W"])
         self.labels = (y if n_classes else np.zeros(len(y))).astype(np.int32)
         # The bound on weight keeps the table of x log x in proportion to the data.
-        self.counted = (
+        self.integer_weights = (
             n_classes is not None
-            and n_classes <= MAX_COUNTED_CLASSES
-            and whole_total <= min(MAX_ROWS, 100 * len(y))
+            and n_classes <= MAX_PACKED_CLASSES
+            and max_total_weight <= min(MAX_ROWS, 100 * len(y))
         )
-        counts = np.arange(whole_total + 1 if self.counted else 1)
+        counts = np.arange(max_total_weight + 1 if self.integer_weights else 1)
         self.x_log_x = counts * np.log2(np.maximum(counts, 1))
 
 
-class Grower:
+class TreeBuilder:
     """Grows trees one after another, in memory that it reuses. One thread may use it at a time."""
 
-    def __init__(self, problem: Problem) -> None:
-        n_features, n_rows = problem.columns.ranks.shape
+    def __init__(self, inputs: TreeInputs) -> None:
+        n_features, n_rows = inputs.columns.ranks.shape
         self._states = np.zeros(1, STATE)
         self._states[["n_rows", "n_features"]] = n_rows, n_features
-        self._states[["n_values", "counted"]] = problem.n_values, problem.counted
-        self._work = _allocate(problem)
-        self._pending = np.empty(n_rows + 1, PENDING)
-        self._nodes = np.zeros(_FIRST_NODES, NODE)
-        self._values = np.empty((_FIRST_NODES, 1, problem.n_values))
+        self._states[["n_values", "integer_weights"]] = inputs.n_values, inputs.integer_weights
+        self._work = _allocate(inputs)
+        self._pending = np.empty(n_rows + 1, STACK_RECORD)
+        self._nodes = np.zeros(_INITIAL_CAPACITY, NODE_DTYPE)
+        self._values = np.empty((_INITIAL_CAPACITY, 1, inputs.n_values))
+        self._settings: dict[str, float] = {}
 
     def configure(self, criterion: str, **settings: float) -> None:
         """Set the criterion, a key of `CRITERIA`, and the other settings of `STATE`."""
-        for name, value in {"criterion": CRITERIA[criterion], **settings}.items():
-            self._states[name] = value
+        settings["criterion"] = CRITERIA[criterion]
+        if settings != self._settings:  # Consecutive trees mostly have the same.
+            self._settings = settings
+            for name, value in settings.items():
+                self._states[name] = value
 
-    def grow(
-        self, seed: int, weights: Any, min_weight: float, check: Callable[[], None]
-    ) -> tuple[Any, Any, int]:
+    def build(
+        self, seed: int, weights: FloatArray | None, min_weight: float, check: Callable[[], None]
+    ) -> tuple[Array, FloatArray, int]:
         """Return a tree's nodes, values and depth; the arrays last until the next call.
 
         `weights` is None if all are one, or if the kernel draws them. `check` is called between
@@ -110,29 +117,29 @@ class Grower:
                 self._nodes, self._values = _doubled(self._nodes), _doubled(self._values)
 
 
-def _doubled(array: Any) -> Any:
+def _doubled(array: Array) -> Array:
     larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
 
 
-def _allocate(problem: Problem) -> Work:
-    n_features, n_rows = problem.columns.ranks.shape
-    n_values = problem.n_values
-    room = n_rows + 64  # Loops without branches read and write a little past the end.
-    return Work(
-        *problem.columns,
-        labels=problem.labels,
-        targets=problem.targets,
-        x_log_x=problem.x_log_x,
+def _allocate(inputs: TreeInputs) -> Workspace:
+    n_features, n_rows = inputs.columns.ranks.shape
+    n_values = inputs.n_values
+    padded = n_rows + 64  # Loops without branches read and write a little past the end.
+    return Workspace(
+        *inputs.columns,
+        labels=inputs.labels,
+        targets=inputs.targets,
+        x_log_x=inputs.x_log_x,
         weights=np.ones(2 * n_rows),
-        members=np.empty(room, np.int64),
-        seats=np.zeros(n_rows, np.int32),
+        samples=np.empty(padded, np.int64),
+        positions=np.zeros(n_rows, np.int32),
         features=np.empty(n_features, np.int64),
         constants=np.empty(n_features, np.int64),
         twister=np.empty(TWISTER_WORDS, np.int64),
-        # Room for the deepest possible tree. Pages that are never touched cost nothing.
-        pending_counts=np.empty((n_rows + 1 if problem.counted else 1, n_values), np.int64),
+        # Enough for the deepest possible tree. Pages that are never touched cost nothing.
+        stack_counts=np.empty((n_rows + 1 if inputs.integer_weights else 1, n_values), np.int64),
         sums=np.empty(n_values),
         left_sums=np.empty(n_values),
         counts=np.empty(n_values, np.int64),
@@ -140,10 +147,10 @@ def _allocate(problem: Problem) -> Work:
         best_counts=np.empty(n_values, np.int64),
         present=np.empty(n_values, np.int64),
         slots=np.empty(n_values, np.int64),
-        picked=np.empty(room, np.int64),
-        keys=np.empty(room, np.int32),
-        entries=np.empty(room, np.int64),
-        spare=np.empty(room, np.int64),
+        picked=np.empty(padded, np.int64),
+        keys=np.empty(padded, np.int32),
+        entries=np.empty(padded, np.int64),
+        spare=np.empty(padded, np.int64),
         buckets=np.empty(1 << DIGIT_BITS, np.int64),
-        scores=np.empty(room, np.int64),
+        scores=np.empty(padded, np.int64),
     )

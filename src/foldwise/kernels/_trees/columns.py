@@ -1,27 +1,28 @@
 """Reads the ranked columns that `ranking` prepares."""
 
+from foldwise.kernels._intrinsics import advance
 from foldwise.kernels._jit import inlined
-from foldwise.kernels._trees.intrinsics import LANES, advance, extremes
-from foldwise.kernels._trees.layout import KEY_SHIFT, TOO_CLOSE, Pointer, State, Work
+from foldwise.kernels._trees.intrinsics import LANES, extremes
+from foldwise.kernels._trees.layout import FEATURE_THRESHOLD, KEY_SHIFT, Pointer, State, Workspace
 
 
 @inlined
-def separable(work: Work, state: State, feature: int, below: int, above: int) -> bool:
-    """Tell whether a threshold may go between two ranks of a column."""
-    if not work.crowded[feature]:
+def separable(work: Workspace, state: State, feature: int, below: int, above: int) -> bool:
+    """Tell whether two ranks' values differ by over `FEATURE_THRESHOLD`, so can be split apart."""
+    if not work.has_close_values[feature]:
         return below != above
     levels = advance(work.levels, work.first_level[feature])
-    return bool(levels[above] > levels[below] + TOO_CLOSE)
+    return bool(levels[above] > levels[below] + FEATURE_THRESHOLD)
 
 
 @inlined
 def gather_ranks(
-    work: Work, state: State, members: Pointer, size: int, feature: int
+    work: Workspace, state: State, samples: Pointer, size: int, feature: int
 ) -> tuple[int, int]:
-    """Copy the members' ranks in a column to ``work.keys``; return the least and the greatest."""
+    """Copy the samples' ranks in a column to ``work.keys``; return their minimum and maximum."""
     ranks = advance(work.ranks, feature * state.n_rows)
-    for at in range(size):
-        work.keys[at] = ranks[members[at] >> KEY_SHIFT]
+    for i in range(size):
+        work.keys[i] = ranks[samples[i] >> KEY_SHIFT]
     low, high = extremes(work.keys, size)
     for block in range(LANES, size, LANES):
         least, greatest = extremes(advance(work.keys, block), size - block)
@@ -30,19 +31,19 @@ def gather_ranks(
 
 
 @inlined
-def unusual_bits(work: Work, state: State, feature: int) -> Pointer:
-    """Return a column's row of `Columns.unusual`."""
-    return advance(work.unusual, feature * ((state.n_rows >> 6) + 1))
+def off_mode_bits(work: Workspace, state: State, feature: int) -> Pointer:
+    """Return a column's row of `Columns.off_mode`."""
+    return advance(work.off_mode, feature * ((state.n_rows >> 6) + 1))
 
 
 @inlined
-def is_unusual(bits: Pointer, member: int) -> int:
-    """Return a member's bit."""
-    row = member >> KEY_SHIFT
+def is_off_mode(bits: Pointer, sample: int) -> int:
+    """Return 1 if the sample's value is not the column's mode, else 0."""
+    row = sample >> KEY_SHIFT
     return int(bits[row >> 6] >> (row & 63) & 1)
 
 
 @inlined
-def is_indicator(work: Work, feature: int) -> bool:
-    """Tell whether a column's bits are its ranks: it has two values, and the lower is usual."""
-    return bool((work.n_levels[feature] == 2) & (work.usual[feature] == 0))
+def is_indicator(work: Workspace, feature: int) -> bool:
+    """Tell whether a column's bits are its ranks: it has two values, and the lower is the mode."""
+    return bool((work.n_levels[feature] == 2) & (work.mode[feature] == 0))

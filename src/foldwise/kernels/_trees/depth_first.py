@@ -1,116 +1,128 @@
-"""Grows one tree depth first, into scikit-learn's own node records."""
+"""The kernel's main loop: grows one tree depth first, into scikit-learn's own node records."""
 
 import math
-from typing import Any
 
+from foldwise._utils.typing import Array, FloatArray
+from foldwise.kernels._intrinsics import advance, as_pointers
 from foldwise.kernels._jit import entry, helper, inlined
-from foldwise.kernels._trees.feature_sampling import close_urn, draw_place, open_urn, set_aside
-from foldwise.kernels._trees.impurity import class_impurities, decrease, variance
-from foldwise.kernels._trees.intrinsics import advance, as_pointers
+from foldwise.kernels._trees.feature_sampling import (
+    draw_feature,
+    finish_feature_draw,
+    mark_examined,
+    start_feature_draw,
+)
+from foldwise.kernels._trees.impurity import class_impurities, impurity_improvement, variance
 from foldwise.kernels._trees.layout import (
     CLASS_SHIFT,
     EPSILON,
     KEY_SHIFT,
     SQUARED_ERROR,
     Pointer,
+    Record,
     State,
-    Work,
+    Workspace,
 )
-from foldwise.kernels._trees.rng import start_streams
+from foldwise.kernels._trees.rng import seed_generators
 from foldwise.kernels._trees.split_float_weights import (
-    examine_summed,
-    part_summed,
+    partition_float,
+    search_float,
     sum_node,
 )
 from foldwise.kernels._trees.split_integer_weights import (
     count_node,
     count_root,
-    examine_counted,
-    part_counted,
+    partition_integer,
+    search_integer,
 )
 from foldwise.kernels._trees.split_random import (
-    UNMOVED,
+    IDENTITY_ORDER,
     draw_threshold,
     last_on_left,
     pack_classes,
-    part_random,
-    try_counted,
-    try_summed,
+    partition_random,
+    try_random_float,
+    try_random_integer,
 )
 
 RESUME = -1
-_NO_CHILD, _UNDEFINED = -1, -2
+_TREE_LEAF, _TREE_UNDEFINED = -1, -2
 
 
 @entry
 def grow(
-    arrays: Work, states: Any, pending: Any, nodes: Any, values: Any, seed: int, budget: int
+    arrays: Workspace,
+    states: Array,
+    stack: Array,
+    nodes: Array,
+    values: FloatArray,
+    seed: int,
+    budget: int,
 ) -> tuple[bool, int, int]:
-    """Start a tree from `seed`, or `RESUME` one, for at most about `budget` values.
+    """Start a tree from `seed`, or `RESUME` one, and examine at most about `budget` values.
 
-    It also pauses when `nodes` is full. Return whether the tree is complete, its number of nodes
-    and its depth.
+    Follows ``DepthFirstTreeBuilder.build``. It also pauses when `nodes` is full. Return whether
+    the tree is complete, its number of nodes and its depth.
     """
     work, state = as_pointers(arrays), states[0]
     if seed != RESUME:
-        _plant(work, state, pending[0], seed)
-    while budget > 0 and (state.searching or state.n_pending):
+        _init_root(work, state, stack[0], seed)
+    while budget > 0 and (state.searching or state.stack_size):
         if not state.searching:
             if state.n_nodes == len(nodes):
                 break
-            state.n_pending -= 1
-            waiting, number = pending[state.n_pending], state.n_nodes
-            _open(work, state, waiting, nodes[number])
-            _link(nodes[waiting.parent], waiting, number)
+            state.stack_size -= 1
+            record, node_id = stack[state.stack_size], state.n_nodes
+            _add_node(work, state, record, nodes[node_id])
+            _link(nodes[record.parent], record, node_id)
             for label in range(state.n_values):
-                values[number, 0, label] = work.sums[label] / state.weight
+                values[node_id, 0, label] = work.sums[label] / state.weight
             budget -= state.n_values
             continue
         budget = _search(work, state, budget)
         if not state.searching and state.feature >= 0:
-            top = state.n_pending
-            _split(work, state, nodes[state.n_nodes - 1], pending[top + 1], pending[top])
-    return not (state.searching or state.n_pending), state.n_nodes, state.deepest
+            top = state.stack_size
+            _split(work, state, nodes[state.n_nodes - 1], stack[top + 1], stack[top])
+    return not (state.searching or state.stack_size), state.n_nodes, state.deepest
 
 
 @helper
-def _plant(work: Work, state: State, root: Any, seed: int) -> None:
-    """Put the rows that have weight in the root."""
-    start_streams(work, state, seed)
+def _init_root(work: Workspace, state: State, root: Record, seed: int) -> None:
+    """Put the rows with nonzero weight in the root, as ``Splitter.init`` does."""
+    seed_generators(work, state, seed)
     size, tree_weight = 0, 0.0
     for row in range(state.n_rows):
         weight = work.weights[row]
-        payload = work.labels[row] << CLASS_SHIFT | int(weight) if state.counted else row
-        work.members[size] = row << KEY_SHIFT | payload
+        payload = work.labels[row] << CLASS_SHIFT | int(weight) if state.integer_weights else row
+        work.samples[size] = row << KEY_SHIFT | payload
         size += weight != 0.0
         tree_weight += weight
     for feature in range(state.n_features):
         work.features[feature] = feature
-    if state.counted:
+    if state.integer_weights:
         count_root(work, state, size)
-    state.tree_weight, state.n_pending = tree_weight, 1
+    state.tree_weight, state.stack_size = tree_weight, 1
     state.n_nodes = state.deepest = state.searching = 0
     root.start = root.depth = root.parent = root.n_constant = 0
     root.size = size
 
 
 @helper
-def _open(work: Work, state: State, waiting: Any, node: Any) -> None:
+def _add_node(work: Workspace, state: State, record: Record, node: Record) -> None:
     """Record a node as a leaf, and begin its search unless a limit forbids that."""
-    state.start, state.size, state.depth = waiting.start, waiting.size, waiting.depth
-    if state.counted:
+    state.start, state.size, state.depth = record.start, record.size, record.depth
+    if state.integer_weights:
         count_node(work, state)
     else:
-        sum_node(work, state, advance(work.members, state.start))
+        sum_node(work, state, advance(work.samples, state.start))
     n_present = 0
     for label in range(state.n_values):
         work.present[n_present], work.slots[label] = label, n_present
         n_present += work.sums[label] != 0.0
-    state.n_present, state.seated = n_present, False
-    state.impurity = waiting.impurity if state.depth else _root_impurity(work, state)
+    state.n_present, state.has_positions = n_present, False
+    state.impurity = record.impurity if state.depth else _root_impurity(work, state)
 
-    node.left_child = node.right_child = _NO_CHILD
-    node.feature = node.threshold = _UNDEFINED
+    node.left_child = node.right_child = _TREE_LEAF
+    node.feature = node.threshold = _TREE_UNDEFINED
     node.impurity, node.missing_go_to_left = state.impurity, 0
     node.n_node_samples, node.weighted_n_node_samples = state.size, state.weight
     state.n_nodes += 1
@@ -122,83 +134,86 @@ def _open(work: Work, state: State, waiting: Any, node: Any) -> None:
         | (state.size < state.min_split)
         | (state.weight < 2 * state.min_weight)
     )
-    state.feature, state.merit, state.floor = -1, -math.inf, EPSILON
-    open_urn(state, waiting.n_constant)
-    state.order = UNMOVED
-    if state.at_random & state.counted & state.searching:
-        pack_classes(work, state, advance(work.members, state.start))
+    state.feature, state.proxy_improvement, state.min_score = -1, -math.inf, EPSILON
+    start_feature_draw(state, record.n_constant)
+    state.order = IDENTITY_ORDER
+    if state.random_splits & state.integer_weights & state.searching:
+        pack_classes(work, state, advance(work.samples, state.start))
 
 
 @inlined
-def _root_impurity(work: Work, state: State) -> float:
-    """Other nodes take theirs from the split that made them."""
+def _root_impurity(work: Workspace, state: State) -> float:
+    """Return the root's impurity. Other nodes get theirs from the split that made them."""
     if state.criterion == SQUARED_ERROR:
         return variance(state.squares, state.total, state.weight)
     return class_impurities(state, work.present, work.sums, work.sums, state.weight)[0]
 
 
 @inlined
-def _link(parent: Any, waiting: Any, number: int) -> None:
-    if not waiting.depth:
+def _link(parent: Record, record: Record, node_id: int) -> None:
+    if not record.depth:
         return
-    if waiting.is_left:
-        parent.left_child = number
+    if record.is_left:
+        parent.left_child = node_id
     else:
-        parent.right_child = number
+        parent.right_child = node_id
 
 
 @helper
-def _search(work: Work, state: State, budget: int) -> int:
-    """Examine columns until the node has had its turns; return what is left of the budget."""
-    members = advance(work.members, state.start)
+def _search(work: Workspace, state: State, budget: int) -> int:
+    """Examine the node's drawn features, and return what is left of the budget.
+
+    This is the outer loop of ``node_split_best`` and ``node_split_random``.
+    """
+    samples = advance(work.samples, state.start)
     while budget > 0:
-        place = draw_place(work, state)
-        if place < 0:
-            close_urn(work, state)
+        position = draw_feature(work, state)
+        if position < 0:
+            finish_feature_draw(work, state)
             state.searching = False
             budget -= state.n_inherited
             break
-        if state.at_random:
-            varies = _examine_random(work, state, members, work.features[place])
-        elif state.counted:
-            varies = examine_counted(work, state, members, work.features[place])
+        if state.random_splits:
+            varies = _search_random(work, state, samples, work.features[position])
+        elif state.integer_weights:
+            varies = search_integer(work, state, samples, work.features[position])
         else:
-            varies = examine_summed(work, state, members, work.features[place])
-        set_aside(work, state, place, varies)
+            varies = search_float(work, state, samples, work.features[position])
+        mark_examined(work, state, position, varies)
         budget -= state.size
     return budget
 
 
 @inlined
-def _examine_random(work: Work, state: State, members: Pointer, feature: int) -> bool:
+def _search_random(work: Workspace, state: State, samples: Pointer, feature: int) -> bool:
     """Try one random split of a column, and tell whether it varies within the node."""
     state.examined = feature
-    varies, threshold = draw_threshold(work, state, members, feature)
+    varies, threshold = draw_threshold(work, state, samples, feature)
     if not varies:
         return False
-    if state.counted:
-        try_counted(work, state, members, feature, last_on_left(threshold))
+    if state.integer_weights:
+        try_random_integer(work, state, samples, feature, last_on_left(threshold))
     else:
-        try_summed(work, state, members, feature, last_on_left(threshold))
+        try_random_float(work, state, samples, feature, last_on_left(threshold))
     if state.feature == feature:
         state.threshold = threshold
     return True
 
 
 @helper
-def _split(work: Work, state: State, node: Any, left: Any, right: Any) -> None:
-    """Turn the node into a split and queue its children, if the best split gains enough."""
-    members = advance(work.members, state.start)
-    if state.counted:
-        n_left = part_counted(work, state, members)
-    elif state.at_random:
-        n_left = part_random(work, state, members)
+def _split(work: Workspace, state: State, node: Record, left: Record, right: Record) -> None:
+    """Turn the node into a split and push its children, if the best split gains enough."""
+    samples = advance(work.samples, state.start)
+    if state.integer_weights:
+        n_left = partition_integer(work, state, samples)
+    elif state.random_splits:
+        n_left = partition_random(work, state, samples)
     else:
-        n_left = part_summed(work, state, members)
-    if decrease(state) + EPSILON < state.min_decrease:
+        n_left = partition_float(work, state, samples)
+    if impurity_improvement(state) + EPSILON < state.min_decrease:
         return
     node.feature, node.threshold = state.feature, state.threshold
-    if not state.at_random:
+    if not state.random_splits:
         levels = advance(work.levels, work.first_level[state.feature])
         node.threshold = levels[state.below] / 2.0 + levels[state.above] / 2.0
     node.missing_go_to_left = n_left > state.size - n_left
@@ -209,4 +224,4 @@ def _split(work: Work, state: State, node: Any, left: Any, right: Any) -> None:
     left.parent = right.parent = state.n_nodes - 1
     left.depth = right.depth = state.depth + 1
     left.n_constant = right.n_constant = state.n_constant
-    state.n_pending += 2
+    state.stack_size += 2

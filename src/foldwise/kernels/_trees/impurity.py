@@ -12,7 +12,10 @@ _LN_2 = math.log(2.0)
 def class_impurities(
     state: State, present: Pointer, totals: Pointer, left: Pointer, left_weight: float
 ) -> tuple[float, float]:
-    """Return the impurity on each side of a split, from the weight of each class on its left."""
+    """Return the impurity on each side of a split, from the weight of each class on its left.
+
+    Follows ``Gini.children_impurity`` and ``Entropy.children_impurity``.
+    """
     right_weight = state.weight - left_weight
     on_left = on_right = 0.0
     if state.criterion == GINI:
@@ -32,29 +35,37 @@ def class_impurities(
 
 
 @inlined
-def class_merit(state: State, left_weight: float, on_left: float, on_right: float) -> float:
-    """Return the number by which a node's splits are compared; the first greatest wins."""
+def class_proxy_improvement(
+    state: State, left_weight: float, on_left: float, on_right: float
+) -> float:
+    """Return the number by which a node's splits are compared; the first maximum wins.
+
+    Follows ``Criterion.proxy_impurity_improvement``.
+    """
     return float(-(state.weight - left_weight) * on_right - left_weight * on_left)
 
 
 @inlined
 def variance(squares: float, total: float, weight: float) -> float:
-    """Return the impurity of targets with these weighted sums."""
+    """Return the impurity of targets with these weighted sums, as ``MSE.node_impurity`` does."""
     mean = total / weight
     return squares / weight - mean * mean
 
 
 @inlined
-def decrease(state: State) -> float:
-    """Return the best split's decrease in impurity, as ``min_impurity_decrease`` measures it."""
+def impurity_improvement(state: State) -> float:
+    """Return the best split's decrease in impurity, as ``min_impurity_decrease`` measures it.
+
+    Follows ``Criterion.impurity_improvement``.
+    """
     right = (state.weight - state.left_weight) / state.weight * state.right_impurity
     left = state.left_weight / state.weight * state.left_impurity
     return float(state.weight / state.tree_weight * (state.impurity - right - left))
 
 
 @inlined
-def heavy_enough(state: State, left_weight: float) -> bool:
-    """Tell whether both sides of a split have the least weight that a leaf must have."""
+def satisfies_min_weight(state: State, left_weight: float) -> bool:
+    """Tell whether both sides of a split have the minimum weight of a leaf."""
     return not (left_weight < state.min_weight or state.weight - left_weight < state.min_weight)
 
 

@@ -1,28 +1,29 @@
 """Replaces each value by its rank, once per fold, so that trees compare small integers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._utils.threads import NestedThreadPool
+from foldwise._utils.typing import Array
+from foldwise.kernels._intrinsics import as_pointers
 from foldwise.kernels._jit import entry, inlined
-from foldwise.kernels._trees.intrinsics import as_pointers
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
+    FEATURE_THRESHOLD,
     MAX_ROWS,
-    NO_USUAL,
+    NO_MODE,
     RARE,
-    TOO_CLOSE,
     Pointer,
 )
 from foldwise.kernels._trees.sorting import count_passes, radix_sort
 
 _ROW_BITS = MAX_ROWS.bit_length()
-_VALUES_PER_JOB = 200_000
+_VALUES_PER_BLOCK = 200_000
 # Whole cache lines of a row-major matrix.
-_LEAST_COLUMNS_PER_JOB = 16
+_MIN_COLUMNS_PER_BLOCK = 16
 _ROWS_PER_TILE = 256
-_VOTERS = 101
+_MODE_SAMPLE_SIZE = 101
 
 
 class Columns(NamedTuple):
@@ -31,16 +32,16 @@ class Columns(NamedTuple):
     Attributes
     ----------
     ranks : ndarray of shape (n_features, n_rows)
-        Each value's place among its column's distinct values, or levels.
+        Each value's position among its column's distinct values, or levels.
     n_levels : ndarray of shape (n_features,)
         How many there are.
-    crowded : ndarray of shape (n_features,)
+    has_close_values : ndarray of shape (n_features,)
         Whether any two of them are too close to be split apart.
-    usual : ndarray of shape (n_features,)
-        The rank that two rows in three have, or either of only two; otherwise `NO_USUAL`.
-    unusual : ndarray of shape (n_features, n_words)
+    mode : ndarray of shape (n_features,)
+        The rank that two rows in three have, or either of only two ranks; otherwise `NO_MODE`.
+    off_mode : ndarray of shape (n_features, n_words)
         A bit for each row, set if it has another rank.
-    n_unusual : ndarray of shape (n_features,)
+    n_off_mode : ndarray of shape (n_features,)
         How many bits are set.
     rare_rows : ndarray of shape (n_features, n_rows // RARE)
         Those rows, if they fit.
@@ -50,15 +51,15 @@ class Columns(NamedTuple):
         Where each column's levels begin.
     """
 
-    ranks: Any
-    n_levels: Any
-    crowded: Any
-    usual: Any
-    unusual: Any
-    n_unusual: Any
-    rare_rows: Any
-    levels: Any
-    first_level: Any
+    ranks: Array
+    n_levels: Array
+    has_close_values: Array
+    mode: Array
+    off_mode: Array
+    n_off_mode: Array
+    rare_rows: Array
+    levels: Array
+    first_level: Array
 
 
 class _Buffers(NamedTuple):
@@ -67,15 +68,15 @@ class _Buffers(NamedTuple):
     buckets: Pointer
 
 
-def rank_columns(X: Any, thread_pool: NestedThreadPool) -> Columns:
+def rank_columns(X: FloatArray, thread_pool: NestedThreadPool) -> Columns:
     """Rank the columns of a finite float32 matrix."""
     n_rows, n_features = X.shape
-    columns = blank_columns(n_rows, n_features)
-    step = max(_VALUES_PER_JOB // n_rows, _LEAST_COLUMNS_PER_JOB if n_rows < 10**6 else 1)
+    columns = empty_columns(n_rows, n_features)
+    step = max(_VALUES_PER_BLOCK // n_rows, _MIN_COLUMNS_PER_BLOCK if n_rows < 10**6 else 1)
 
-    def rank_block(first: int) -> Any:
+    def rank_block(first: int) -> FloatArray:
         block = Columns(*(array[first : first + step] for array in columns))
-        # The values wait in the memory that their ranks will take.
+        # The values are copied to the memory that their ranks will overwrite.
         values = block.ranks.view(np.float32)
         copy_transposed(X[:, first : first + step], values)
         levels = np.empty(values.size, np.float32)
@@ -88,22 +89,22 @@ def rank_columns(X: Any, thread_pool: NestedThreadPool) -> Columns:
     return columns._replace(levels=levels, first_level=columns.n_levels.cumsum() - columns.n_levels)
 
 
-def blank_columns(n_rows: int, n_features: int) -> Columns:
+def empty_columns(n_rows: int, n_features: int) -> Columns:
     """Return columns that are yet to be filled."""
     return Columns(
         ranks=np.empty((n_features, n_rows), np.int32),
         n_levels=np.zeros(n_features, np.int64),
-        crowded=np.empty(n_features, np.uint8),
-        usual=np.full(n_features, NO_USUAL, np.int64),
-        unusual=np.zeros((n_features, n_rows // 64 + 1), np.int64),
-        n_unusual=np.empty(n_features, np.int64),
+        has_close_values=np.empty(n_features, np.uint8),
+        mode=np.full(n_features, NO_MODE, np.int64),
+        off_mode=np.zeros((n_features, n_rows // 64 + 1), np.int64),
+        n_off_mode=np.empty(n_features, np.int64),
         rare_rows=np.empty((n_features, n_rows // RARE), np.int32),
         levels=np.empty(0, np.float32),
         first_level=np.empty(0, np.int64),
     )
 
 
-def copy_transposed(X: Any, values: Any) -> None:
+def copy_transposed(X: FloatArray, values: FloatArray) -> None:
     """Copy the columns of `X` to the rows of `values`, with 0.0 in place of -0.0."""
     for tile in range(0, len(X), _ROWS_PER_TILE):
         rows = slice(tile, tile + _ROWS_PER_TILE)
@@ -111,7 +112,7 @@ def copy_transposed(X: Any, values: Any) -> None:
     values += np.float32(0)
 
 
-def _join(parts: list[Any]) -> Any:
+def _join(parts: list[FloatArray]) -> FloatArray:
     """Concatenate arrays, freeing each as soon as it has been copied."""
     end = sum(map(len, parts))
     joined = np.empty(end, parts[0].dtype)
@@ -123,52 +124,52 @@ def _join(parts: list[Any]) -> Any:
 
 
 @entry
-def _rank(values: Any, columns: Columns, arrays: _Buffers) -> int:
+def _rank(values: FloatArray, columns: Columns, arrays: _Buffers) -> int:
     """Turn the values into ranks, in place, and return the number of levels."""
     n_features, n_rows = values.shape
     buffers, first_level = as_pointers(arrays), 0
     for feature in range(n_features):
         ranks = columns.ranks[feature]
         # Of the rows with the commonest value, only one has to be sorted.
-        delegate = _vote(ranks)
-        n_others = _list_others(ranks, ranks[delegate], buffers.items)
-        _note_unusual(columns, feature, buffers.items, n_others)
-        buffers.items[n_others] = _sortable(ranks[delegate], delegate)
+        mode_row = _majority_row(ranks)
+        n_others = _list_others(ranks, ranks[mode_row], buffers.items)
+        _record_off_mode(columns, feature, buffers.items, n_others)
+        buffers.items[n_others] = _sortable(ranks[mode_row], mode_row)
         ordered = _sort(buffers, n_others + 1)
 
-        rank, usual, previous, crowded = -1, 0, np.float32(-np.inf), False
-        for at in range(n_others + 1):
-            row = ordered[at] & MAX_ROWS
+        rank, mode, previous, has_close_values = -1, 0, np.float32(-np.inf), False
+        for i in range(n_others + 1):
+            row = ordered[i] & MAX_ROWS
             value = values[feature, row]
             rank += value > previous
-            crowded |= (value > previous) & (value <= previous + TOO_CLOSE)
+            has_close_values |= (value > previous) & (value <= previous + FEATURE_THRESHOLD)
             columns.levels[first_level + rank] = previous = value
-            ordered[at] = rank << _ROW_BITS | row
-            usual += rank * (row == delegate)
+            ordered[i] = rank << _ROW_BITS | row
+            mode += rank * (row == mode_row)
         for row in range(n_rows):
-            ranks[row] = usual
-        for at in range(n_others + 1):
-            ranks[ordered[at] & MAX_ROWS] = ordered[at] >> _ROW_BITS
+            ranks[row] = mode
+        for i in range(n_others + 1):
+            ranks[ordered[i] & MAX_ROWS] = ordered[i] >> _ROW_BITS
 
-        columns.n_levels[feature], columns.crowded[feature] = rank + 1, crowded
-        columns.usual[feature] = usual if 3 * n_others <= n_rows or rank == 1 else NO_USUAL
+        columns.n_levels[feature], columns.has_close_values[feature] = rank + 1, has_close_values
+        columns.mode[feature] = mode if 3 * n_others <= n_rows or rank == 1 else NO_MODE
         first_level += rank + 1
     return first_level
 
 
 @inlined
-def _vote(bits: Any) -> int:
+def _majority_row(bits: Array) -> int:
     """Return a row with the majority value of a sample, if it has one (Boyer and Moore's vote)."""
-    leader = lead = 0
-    for row in range(0, len(bits), len(bits) // _VOTERS + 1):
-        if lead == 0:
-            leader = row
-        lead += 1 if bits[row] == bits[leader] else -1
-    return leader
+    majority = margin = 0
+    for row in range(0, len(bits), len(bits) // _MODE_SAMPLE_SIZE + 1):
+        if margin == 0:
+            majority = row
+        margin += 1 if bits[row] == bits[majority] else -1
+    return majority
 
 
 @inlined
-def _list_others(bits: Any, common: int, items: Pointer) -> int:
+def _list_others(bits: Array, common: int, items: Pointer) -> int:
     n_others = 0
     for row in range(len(bits)):
         items[n_others] = _sortable(bits[row], row)
@@ -183,13 +184,13 @@ def _sortable(bits: int, row: int) -> int:
 
 
 @inlined
-def _note_unusual(columns: Columns, feature: int, items: Pointer, n_others: int) -> None:
-    columns.n_unusual[feature] = n_others
-    for at in range(n_others):
-        row = items[at] & MAX_ROWS
-        columns.unusual[feature, row >> 6] |= 1 << (row & 63)
-        if at < columns.rare_rows.shape[1]:
-            columns.rare_rows[feature, at] = row
+def _record_off_mode(columns: Columns, feature: int, items: Pointer, n_others: int) -> None:
+    columns.n_off_mode[feature] = n_others
+    for i in range(n_others):
+        row = items[i] & MAX_ROWS
+        columns.off_mode[feature, row >> 6] |= 1 << (row & 63)
+        if i < columns.rare_rows.shape[1]:
+            columns.rare_rows[feature, i] = row
 
 
 @inlined

@@ -1,14 +1,14 @@
 """The random numbers that scikit-learn draws for a tree.
 
-NumPy's Mersenne Twister draws the bootstrap sample and seeds a xorshift generator, which then
-draws the columns and the thresholds of random splits.
+NumPy's Mersenne Twister (MT19937) draws the bootstrap sample and seeds a xorshift generator,
+which then draws the features and the thresholds of random splits.
 """
 
 import numpy as np
 
 from foldwise.kernels._jit import helper, inlined
 from foldwise.kernels._trees.intrinsics import bit_length
-from foldwise.kernels._trees.layout import Pointer, State, Work
+from foldwise.kernels._trees.layout import Pointer, State, Workspace
 
 TWISTER_WORDS = 624
 _LAG = 397
@@ -17,43 +17,47 @@ _LARGEST = 0x7FFFFFFF
 
 
 @helper
-def start_streams(work: Work, state: State, seed: int) -> None:
-    """Seed the column draws and, if asked, count a bootstrap sample into ``work.weights``.
+def seed_generators(work: Workspace, state: State, seed: int) -> None:
+    """Seed the xorshift generator and, if asked, count a bootstrap sample into ``work.weights``.
 
+    Follows ``Splitter.init`` and ``sklearn.ensemble._forest._generate_sample_indices``.
     Both start from the same seed, so one pass over the twister's output serves the two.
     """
+    if state.splitter_seed:
+        state.rand_r_state = max(seed, 1)  # Xorshift never leaves zero.
+        return
     twister, weights, n_rows = work.twister, work.weights, state.n_rows
-    for at in range(TWISTER_WORDS):
-        twister[at] = seed
-        seed = (1812433253 * (seed ^ seed >> 30) + at + 1) & _WORD
-    n_left = state.n_draws
-    if n_left:
+    for i in range(TWISTER_WORDS):
+        twister[i] = seed
+        seed = (1812433253 * (seed ^ seed >> 30) + i + 1) & _WORD
+    n_remaining = state.n_draws
+    if n_remaining:
         for row in range(n_rows):
             weights[row] = 0.0
     # NumPy draws below a bound by masking words, and rejecting those that are still too large.
     mask = (1 << bit_length(n_rows - 1)) - 1
-    random = _LARGEST
-    while n_left or random == _LARGEST:
+    rand_r_state = _LARGEST
+    while n_remaining or rand_r_state == _LARGEST:
         _twist(twister)
-        for at in range(TWISTER_WORDS):
-            word = _temper(twister[at])
-            if random == _LARGEST:
-                random = word & _LARGEST
-            if n_left:
+        for i in range(TWISTER_WORDS):
+            word = _temper(twister[i])
+            if rand_r_state == _LARGEST:
+                rand_r_state = word & _LARGEST
+            if n_remaining:
                 row = word & mask
-                # The array has room for the rejects, which spares a branch.
+                # The array has room for the rejects, which saves a branch.
                 weights[row] += 1.0
-                n_left -= row < n_rows
-    state.random = max(random, 1)
+                n_remaining -= row < n_rows
+    state.rand_r_state = max(rand_r_state, 1)
 
 
 @inlined
 def _twist(words: Pointer) -> None:
     last = TWISTER_WORDS - 1
-    for at in range(TWISTER_WORDS - _LAG):
-        words[at] = words[at + _LAG] ^ _blend(words[at], words[at + 1])
-    for at in range(TWISTER_WORDS - _LAG, last):
-        words[at] = words[at + _LAG - TWISTER_WORDS] ^ _blend(words[at], words[at + 1])
+    for i in range(TWISTER_WORDS - _LAG):
+        words[i] = words[i + _LAG] ^ _blend(words[i], words[i + 1])
+    for i in range(TWISTER_WORDS - _LAG, last):
+        words[i] = words[i + _LAG - TWISTER_WORDS] ^ _blend(words[i], words[i + 1])
     words[last] = words[_LAG - 1] ^ _blend(words[last], words[0])
 
 
@@ -72,22 +76,23 @@ def _temper(word: int) -> int:
 
 
 @inlined
-def draw_below(state: State, bound: int) -> int:
-    """Return the xorshift generator's next number, reduced to ``range(bound)``."""
+def rand_int(state: State, bound: int) -> int:
+    """Return a random integer in ``range(bound)``, as ``_utils.rand_int`` does."""
     return int(np.int64(np.uint32(_draw(state)) % np.uint32(bound)))
 
 
 @inlined
-def draw_between(state: State, low: float, high: float) -> float:
-    """Return the xorshift generator's next number, scaled to lie from `low` to `high`."""
+def rand_uniform(state: State, low: float, high: float) -> float:
+    """Return a random float from `low` to `high`, as ``_utils.rand_uniform`` does."""
     return (high - low) * _draw(state) / _LARGEST + low
 
 
 @inlined
 def _draw(state: State) -> int:
-    word = state.random
+    """Advance the xorshift generator, as ``sklearn.utils._random.our_rand_r`` does."""
+    word = state.rand_r_state
     word ^= word << 13 & _WORD
     word ^= word >> 17
     word ^= word << 5 & _WORD
-    state.random = word
+    state.rand_r_state = word
     return int(word & _LARGEST)

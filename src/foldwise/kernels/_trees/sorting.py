@@ -1,51 +1,56 @@
-"""Stable sorts of entries that never branch on the data."""
+"""Sorts entries by rank.
 
+`sort_by_rank` is stable, and never branches on the data. `introsort` is slower, but leaves ties
+in scikit-learn's order, on which the rounding of a floating-point sum depends.
+"""
+
+from foldwise.kernels._intrinsics import advance
 from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._trees.intrinsics import LANES, advance, bit_length, count_below
-from foldwise.kernels._trees.layout import DIGIT_BITS, KEY_SHIFT, PAYLOAD, Pointer, Work
+from foldwise.kernels._trees.intrinsics import LANES, bit_length, count_below
+from foldwise.kernels._trees.layout import DIGIT_BITS, KEY_SHIFT, PAYLOAD, Pointer, Workspace
 
 # Up to this many rows, comparing all pairs in vector registers beats a radix sort.
-FEW = 96
+_MAX_VECTOR_SORT = 96
 _INDEX_BITS = 7
-_LAST = 2**31 - 1
+_PADDING_KEY = 2**31 - 1
 
 
 @inlined
-def sort_by_rank(work: Work, members: Pointer, size: int, low: int, high: int) -> None:
-    """Fill ``work.entries``, given the members' ranks in ``work.keys``, which is overwritten."""
-    if size <= FEW:
-        sort_few(work.keys, members, work.entries, size)
+def sort_by_rank(work: Workspace, samples: Pointer, size: int, low: int, high: int) -> None:
+    """Fill ``work.entries``, given the samples' ranks in ``work.keys``, which is overwritten."""
+    if size <= _MAX_VECTOR_SORT:
+        sort_few(work.keys, samples, work.entries, size)
         return
     n_bits = bit_length(high - low)
     n_passes = count_passes(n_bits, size)
     # The passes go back and forth, and the last must end in `entries`.
     source, target = (work.spare, work.entries) if n_passes & 1 else (work.entries, work.spare)
-    key_by_rank(work.keys, members, source, size)
+    key_by_rank(work.keys, samples, source, size)
     radix_sort(source, target, size, work.buckets, KEY_SHIFT, low, n_bits, n_passes)
 
 
 @inlined
-def key_by_rank(keys: Pointer, members: Pointer, entries: Pointer, size: int) -> None:
-    """Give each member its rank as key, without moving it."""
-    for at in range(size):
-        entries[at] = keys[at] << KEY_SHIFT | members[at] & PAYLOAD
+def key_by_rank(keys: Pointer, samples: Pointer, entries: Pointer, size: int) -> None:
+    """Give each sample its rank as key, without moving it."""
+    for i in range(size):
+        entries[i] = keys[i] << KEY_SHIFT | samples[i] & PAYLOAD
 
 
 @helper
-def sort_few(keys: Pointer, members: Pointer, entries: Pointer, size: int) -> None:
-    """Send each member straight to its place, which is the number of keys below its own."""
-    for at in range(size):
-        keys[at] = keys[at] << _INDEX_BITS | at
-    for at in range(LANES):
-        keys[size + at] = _LAST
-    for at in range(size):
-        key = keys[at]
-        place = count_below(keys, key)
+def sort_few(keys: Pointer, samples: Pointer, entries: Pointer, size: int) -> None:
+    """Write each sample straight to its position, which is the number of keys below its own."""
+    for i in range(size):
+        keys[i] = keys[i] << _INDEX_BITS | i
+    for i in range(LANES):
+        keys[size + i] = _PADDING_KEY
+    for i in range(size):
+        key = keys[i]
+        position = count_below(keys, key)
         block = LANES
         while block < size:
-            place += count_below(advance(keys, block), key)
+            position += count_below(advance(keys, block), key)
             block += LANES
-        entries[place] = key >> _INDEX_BITS << KEY_SHIFT | members[at] & PAYLOAD
+        entries[position] = key >> _INDEX_BITS << KEY_SHIFT | samples[i] & PAYLOAD
 
 
 @inlined
@@ -72,42 +77,52 @@ def radix_sort(
     for _ in range(n_passes):
         for digit in range(mask + 1):
             buckets[digit] = 0
-        for at in range(size):
-            buckets[(source[at] - base) >> shift & mask] += 1
-        place = 0
+        for i in range(size):
+            buckets[(source[i] - base) >> shift & mask] += 1
+        position = 0
         for digit in range(mask + 1):
-            buckets[digit], place = place, place + buckets[digit]
-        for at in range(size):
-            item = source[at]
+            buckets[digit], position = position, position + buckets[digit]
+        for i in range(size):
+            item = source[i]
             digit = (item - base) >> shift & mask
-            place = buckets[digit]
-            target[place], buckets[digit] = item, place + 1
+            position = buckets[digit]
+            target[position], buckets[digit] = item, position + 1
         source, target, shift = target, source, shift + width
 
 
 @helper
 def introsort(
-    entries: Pointer, size: int, short_run: int, keys: Pointer, spare: Pointer, stack: Pointer
+    entries: Pointer,
+    size: int,
+    max_insertion_sort: int,
+    keys: Pointer,
+    spare: Pointer,
+    stack: Pointer,
 ) -> None:
-    """Sort in place. Runs of up to `short_run` entries are sorted stably."""
+    """Sort in place, leaving equal ranks in the order in which scikit-learn leaves them.
+
+    Follows ``sklearn.utils._sorting.introsort_3way``: a quicksort with a three-way partition
+    around a median of three, and heapsort if that goes too deep. Runs of up to
+    `max_insertion_sort` entries are sorted stably.
+    """
     stack[0], stack[1], stack[2] = 0, size, 2 * (bit_length(size) - 1)
     height = 3
     while height:
         height -= 3
-        start, size, patience = stack[height], stack[height + 1], stack[height + 2]
+        start, size, depth_limit = stack[height], stack[height + 1], stack[height + 2]
         run = advance(entries, start)
-        while size > short_run and patience:
-            patience -= 1
+        while size > max_insertion_sort and depth_limit:
+            depth_limit -= 1
             n_less, greater_from = _partition(run, size, _pivot(run, size))
             stack[height], stack[height + 1] = start + greater_from, size - greater_from
-            stack[height + 2] = patience
+            stack[height + 2] = depth_limit
             height += 3 * (size - greater_from > 1)
             size = n_less
-        if size > short_run:
+        if size > max_insertion_sort:
             _heapsort(run, size)
         elif size > 1:
-            for at in range(size):
-                keys[at], spare[at] = run[at] >> KEY_SHIFT, run[at]
+            for i in range(size):
+                keys[i], spare[i] = run[i] >> KEY_SHIFT, run[i]
             sort_few(keys, spare, run, size)
 
 
@@ -122,43 +137,44 @@ def _pivot(run: Pointer, size: int) -> int:
 def _partition(run: Pointer, size: int, pivot: int) -> tuple[int, int]:
     """Arrange a run as less than, equal to and greater than the pivot; return the two borders."""
     least, most = pivot << KEY_SHIFT, pivot << KEY_SHIFT | PAYLOAD
-    n_less, at, greater_from = 0, 0, size
+    n_less, i, greater_from = 0, 0, size
     item = run[0]
     for _ in range(size):
-        if item >> KEY_SHIFT == pivot:  # Either rare or the rule, so this branch is predictable.
-            at += 1
-            item = run[at]
+        if item >> KEY_SHIFT == pivot:  # Ties are rare or very common, so this is predictable.
+            i += 1
+            item = run[i]
             continue
         # One swap, perhaps of an entry with itself, and masks instead of unpredictable branches.
         less, greater = (item - least) >> 63, (most - item) >> 63
-        ahead, behind = run[at + 1], run[greater_from - 1]
+        ahead, behind = run[i + 1], run[greater_from - 1]
         greater_from += greater
-        place = at + ((n_less - at) & less) + ((greater_from - at) & greater)
-        run[at] = run[place]
-        run[place] = item
+        position = i + ((n_less - i) & less) + ((greater_from - i) & greater)
+        run[i] = run[position]
+        run[position] = item
         n_less -= less
-        at += 1 + greater
+        i += 1 + greater
         item = ahead ^ ((ahead ^ behind) & greater)
     return n_less, greater_from
 
 
 @inlined
 def _heapsort(run: Pointer, size: int) -> None:
+    """Sort in place, with the moves of ``sklearn.utils._sorting.heapsort``."""
     for root in range(size // 2 - 1, -1, -1):
-        _sink(run, root, size)
+        _sift_down(run, root, size)
     for last in range(size - 1, 0, -1):
         run[0], run[last] = run[last], run[0]
-        _sink(run, 0, last)
+        _sift_down(run, 0, last)
 
 
 @inlined
-def _sink(heap: Pointer, root: int, size: int) -> None:
-    at, item = root, heap[root]
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
+def _sift_down(heap: Pointer, root: int, size: int) -> None:
+    i, item = root, heap[root]
+    while 2 * i + 1 < size:
+        child = 2 * i + 1
         if child + 1 < size and heap[child + 1] > heap[child] | PAYLOAD:
             child += 1
         if heap[child] <= item | PAYLOAD:
             break
-        heap[at], at = heap[child], child
-    heap[at] = item
+        heap[i], i = heap[child], child
+    heap[i] = item
