@@ -1,12 +1,14 @@
 """Awkward data, and comparisons with plain fits down to the last bit."""
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid
 
-from foldwise._rules.trees import ForestRule, TreeRule
+from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
+from foldwise.testing import check_rule_on_fold
+from tests.support.transformers import assert_identical
 
 
 def awkward_columns(rng, n_rows):
@@ -42,13 +44,45 @@ def make_data(seed, n_rows=150, n_classes=3):
     return X, y
 
 
-def rule_for(template):
-    return ForestRule() if hasattr(template, "n_estimators") else TreeRule()
+def random_case(seed, classes):
+    """Return an estimator, X, y and fit parameters; `classes` alternate classifier, regressor."""
+    rng = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    template = classes[seed % 4](
+        max_features=pick("sqrt", "log2", None, 1, 5, 0.4, 50),
+        max_depth=pick(None, None, None, 1, 4, 9),
+        min_samples_split=pick(2, 2, 2, 7, 0.1),
+        min_samples_leaf=pick(1, 1, 1, 2, 9, 0.04),
+        min_weight_fraction_leaf=pick(0.0, 0.0, 0.0, 0.03),
+        min_impurity_decrease=pick(0.0, 0.0, 0.0, 0.004),
+        random_state=seed,
+    )
+    n_rows = pick(12, 40, 130, 400, 1100)
+    if seed % 2:
+        X, y = make_data(seed, n_rows, None)
+        y = pick(y, y, y.round(1), (y * 4).round() / 4, (y * 1e9).round(), y.astype(np.float32))
+    else:
+        X, y = make_data(seed, n_rows, pick(2, 2, 3, min(30, n_rows // 3)))
+        template.criterion = pick("gini", "gini", "entropy", "log_loss")
+        template.class_weight = pick(None, None, None, "balanced", {0: 3, 1: 1}, {0: 0.3})
+    if hasattr(template, "n_estimators"):
+        template.set_params(n_estimators=3, bootstrap=pick(True, True, False))
+        if template.bootstrap:
+            template.max_samples = pick(None, None, 0.9, n_rows - 1)
+        if seed % 2 == 0 and rng.random() < 0.15:
+            template.class_weight = "balanced_subsample"
+    fractions = rng.random(n_rows) + 0.01
+    whole = rng.integers(0, 4, n_rows) + (np.arange(n_rows) < 8)
+    weights = pick(None, None, None, None, whole, whole * 1000, fractions, np.float32(fractions))
+    return template, X, y, {} if weights is None else {"sample_weight": weights}
 
 
 def serve(template, grid, X, y, **training):
     """Yield (spec, batch, position in the batch) for each candidate, grouped as the engine does."""
-    rule, training = rule_for(template), Training(X, y, **training)
+    rule, training = rule_for(type(template)), Training(X, y, **training)
     groups = {}
     for params in ParameterGrid(grid):
         spec = Spec(template, params)
@@ -61,35 +95,11 @@ def serve(template, grid, X, y, **training):
                 yield specs[member], batch, position
 
 
-def assert_same(ours, theirs, where="value"):
-    assert type(ours) is type(theirs), where
-    if isinstance(ours, BaseEstimator):
-        assert_same(vars(ours), vars(theirs), where)
-    elif type(ours).__name__ == "Tree":
-        assert_same(ours.__reduce__()[1:], theirs.__reduce__()[1:], where)
-    elif isinstance(ours, dict):
-        assert ours.keys() == theirs.keys(), where
-        for key in ours:
-            assert_same(ours[key], theirs[key], f"{where}.{key}")
-    elif isinstance(ours, list | tuple):
-        for at, pair in enumerate(zip(ours, theirs, strict=True)):
-            assert_same(*pair, f"{where}[{at}]")
-    elif isinstance(ours, np.ndarray) and ours.dtype.names:
-        for name in ours.dtype.names:
-            assert_same(ours[name], theirs[name], f"{where}.{name}")
-    elif isinstance(ours, np.ndarray):
-        np.testing.assert_array_equal(ours, theirs, err_msg=where, strict=True)
-    else:
-        assert ours == theirs, where
-
-
 def assert_responds_like(batch, position, estimator, X):
     for method in ["predict", "predict_proba"] if is_classifier(estimator) else ["predict"]:
-        assert_same(batch.respond(method, X)[position], getattr(estimator, method)(X), method)
+        assert_identical(batch.respond(method, X)[position], getattr(estimator, method)(X), method)
 
 
 def assert_matches_plain_fits(template, grid, X, y, X_test=None, **training):
-    for spec, batch, position in serve(template, grid, X, y, **training):
-        plain = spec.build().fit(X, y, **training.get("fit_params", {}))
-        assert_same(batch.estimator(position), plain, repr(plain))
-        assert_responds_like(batch, position, plain, X if X_test is None else X_test)
+    rule, X_test = rule_for(type(template)), X if X_test is None else X_test
+    check_rule_on_fold(rule, template, grid, Training(X, y, **training), X_test)

@@ -1,11 +1,11 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
-from foldwise._rules.trees.nursery import KERNELS
+from foldwise._rules.trees.factory import KERNELS
 
 
-@pytest.fixture(params=["kernel", "builder"])
-def _either_grower(request, monkeypatch):
+@pytest.fixture(params=["kernel", "plain"])
+def _either_builder(request, monkeypatch):
     compiled = request.param == "kernel"
     assert not compiled or KERNELS.load()
     monkeypatch.setattr(KERNELS, "ready", lambda seconds=0.0: compiled)

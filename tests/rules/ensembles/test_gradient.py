@@ -7,7 +7,8 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import foldwise
-from foldwise._rules.ensembles import GradientBoostingRule, descent, rounds, soil
+from foldwise._rules.ensembles import GradientBoostingRule, base, gradient, tree_members
+from foldwise._rules.trees.factory import Builder
 from foldwise.sharing import Spec, StepAside, Terms
 from tests.support.compare import assert_same_search, counting
 from tests.support.ensembles import GRID, table, weights
@@ -20,7 +21,7 @@ LOSSES = [
 ]
 
 
-@pytest.mark.usefixtures("_either_grower")
+@pytest.mark.usefixtures("_either_builder")
 @pytest.mark.parametrize("seed", range(16))
 def test_random_models_equal_plain_fits(seed):
     random = np.random.RandomState(seed)
@@ -37,10 +38,10 @@ def test_random_models_equal_plain_fits(seed):
         "init": [None, "zero"],
         "learning_rate": [0.1, 1],
     }
-    params = {name: each[random.randint(len(each))] for name, each in options.items()}
-    kind = GradientBoostingClassifier if n_classes else GradientBoostingRegressor
+    params = {name: values[random.randint(len(values))] for name, values in options.items()}
+    cls = GradientBoostingClassifier if n_classes else GradientBoostingRegressor
     fit = {"sample_weight": weights()} if random.rand() < 0.5 else {}
-    model = kind(loss=loss, random_state=seed, **params)
+    model = cls(loss=loss, random_state=seed, **params)
     assert assert_served(model, GRID, *table(seed, n_classes), **fit) == 1
 
 
@@ -53,7 +54,7 @@ def test_other_containers(form):
 
 
 @pytest.mark.parametrize("warm_start", [False, True])
-def test_rounds_are_clamped_to_those_fitted(warm_start):
+def test_iterations_are_clamped_to_those_fitted(warm_start):
     model = GradientBoostingRegressor(
         n_iter_no_change=2, learning_rate=0.9, subsample=0.8, random_state=0, warm_start=warm_start
     )
@@ -96,15 +97,15 @@ def test_tied_rows_are_added_in_any_order_only_on_request(monkeypatch):
     orders = []
 
     def record(*arguments):
-        planting = soil.Planting(*arguments)
-        orders.append(planting.any_order)
-        return planting
+        config = tree_members.MemberConfig(*arguments)
+        orders.append(config.builder is Builder.KERNEL_ANY_ORDER)
+        return config
 
     model, data = GradientBoostingRegressor(n_estimators=20, random_state=0), table(0, 0, 600)
     model.set_params(criterion="squared_error" if model.criterion != "deprecated" else "deprecated")
     exact = assert_same_search(model, {}, *data, cv=2)
-    monkeypatch.setattr(soil, "_WORTH_INEXACT", 0.0)
-    monkeypatch.setattr(descent, "Planting", record)
+    monkeypatch.setattr(tree_members, "_INEXACT_ANY_ORDER_SECONDS", 0.0)
+    monkeypatch.setattr(gradient, "MemberConfig", record)
     loose = foldwise.GridSearchCV(model, {}, cv=2, exact=False).fit(*data)
     assert orders.count(True) == 2
     assert not orders[-1]  # The refit is one that its seed reproduces.
@@ -112,19 +113,19 @@ def test_tied_rows_are_added_in_any_order_only_on_request(monkeypatch):
     np.testing.assert_array_equal(loose.predict(data[0]), exact.predict(data[0]))
 
 
-def test_a_failed_proof_means_plain_fits(monkeypatch):
-    monkeypatch.setattr(rounds, "_proofs", {})
-    monkeypatch.setattr(descent, "_FLAT", np.inf)
+def test_a_failed_self_check_means_plain_fits(monkeypatch):
+    monkeypatch.setattr(base.prefix_check, "results", {})
+    monkeypatch.setattr(gradient, "_MIN_HESSIAN", np.inf)
     model = GradientBoostingClassifier(random_state=0)
     assert_same_search(model, GRID, *table(), scoring="neg_brier_score", cv=2)
-    assert not any(rounds._proofs.values())
+    assert not any(base.prefix_check.results.values())
 
 
 def test_sums_by_group_round_as_separate_sums_do():
     random = np.random.RandomState(0)
     terms, groups = random.randn(2, 40_000), np.minimum(random.geometric(0.3, 40_000), 300)
     expected = [[row[groups == group].sum() for group in range(301)] for row in terms]
-    np.testing.assert_array_equal(descent.sum_by_group(terms, groups, 301), expected)
+    np.testing.assert_array_equal(gradient.sum_by_group(terms, groups, 301), expected)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
 import foldwise
-from tests.support.trees import assert_same, make_data
+from tests.support.transformers import assert_identical
+from tests.support.trees import make_data
 
 
 def test_a_grid_search_and_its_refit(builder, grown):
@@ -26,7 +27,7 @@ def test_a_grid_search_and_its_refit(builder, grown):
     )
     for key in filter(lambda key: "test" in key or "train" in key, theirs.cv_results_):
         np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-12)
-    assert_same(ours.best_estimator_, theirs.best_estimator_)
+    assert_identical(ours.best_estimator_, theirs.best_estimator_)
     assert grown == {builder: 3 * 5 + ours.best_params_["n_estimators"]}
 
 
@@ -39,7 +40,7 @@ def test_a_custom_scorer_gets_real_forests():
 
     X = X.clip(-1e3, 1e3)
     ours = foldwise.cross_val_score(model, X, y, scoring=top_importance)
-    assert_same(ours, model_selection.cross_val_score(model, X, y, scoring=top_importance))
+    assert_identical(ours, model_selection.cross_val_score(model, X, y, scoring=top_importance))
 
 
 def test_an_inexact_search_refits_an_ordinary_forest(grown):
@@ -47,4 +48,4 @@ def test_an_inexact_search_refits_an_ordinary_forest(grown):
     forest, grid = RandomForestRegressor(4, random_state=0), {"max_depth": [2, 4, None]}
     search = foldwise.GridSearchCV(forest, grid, cv=3, exact=False).fit(X, y)
     assert grown.total() == 3 * 4 + 4
-    assert_same(search.best_estimator_, forest.set_params(**search.best_params_).fit(X, y))
+    assert_identical(search.best_estimator_, forest.set_params(**search.best_params_).fit(X, y))

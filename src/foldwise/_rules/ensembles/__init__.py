@@ -1,11 +1,10 @@
-"""Boosting and bagging: the longest fit serves every number of rounds."""
+"""Boosting and bagging: the longest fit serves every number of iterations."""
 
-from foldwise._rules.ensembles.adaboost import AdaBoostRule
-from foldwise._rules.ensembles.bagging import BaggingRule
+from foldwise._rules.ensembles.adaboost_bagging import AdaBoostRule, BaggingRule
 from foldwise._rules.ensembles.gradient import GradientBoostingRule
 from foldwise._rules.ensembles.hist import HistBoostingRule
-from foldwise._rules.ensembles.lgbm import LightGBMRule
-from foldwise._rules.ensembles.xgb import XGBoostRule
+from foldwise._rules.ensembles.lightgbm import LightGBMRule
+from foldwise._rules.ensembles.xgboost import XGBoostRule
 
 __all__ = [
     "AdaBoostRule",

@@ -2,15 +2,24 @@
 
 import copy
 import operator
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise._rules.ensembles.rounds import BinnedRule, Ensemble, build_seeded
-from foldwise._rules.ensembles.shelf import borrowed
-from foldwise._rules.ensembles.stages import from_raw, pick
+from foldwise._compat.boosting import _bin_data, _bin_mapper, _get_loss, _predictors
+from foldwise._compat.patching import patched
+from foldwise._rules.common import seed_or_default
+from foldwise._rules.ensembles.base import (
+    LongestFit,
+    output_from_raw,
+    staged_raw_predictions,
+)
+from foldwise._rules.ensembles.binning import BinnedRule, CacheEntry, cached_bins
+from foldwise._utils.threads import NestedThreadPool
+from foldwise._utils.typing import Array, Estimator, MatrixLike
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -19,92 +28,103 @@ _AFTER_BINNING = frozenset(
     | {"max_iter", "max_leaf_nodes", "min_samples_leaf", "monotonic_cst", "n_iter_no_change"}
     | {"quantile", "scoring", "tol"}
 )
-_ONCE_A_ROUND = ("gradient", "gradient_hessian")
+# One of these methods of the loss is called in each iteration, which is where a run can stop.
+_GRADIENT_METHODS = ("gradient", "gradient_hessian")
 
 
-def _after(check: Callable[[], None], method: Any, *arguments: Any, **keywords: Any) -> Any:
-    check()
-    return method(*arguments, **keywords)
-
-
-class _HistEnsemble(Ensemble):
-    def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
-        self.model = model = build_seeded(spec, training)
-        with borrowed(spec, training, _AFTER_BINNING) as box:
-
-            def bin_once(*data: Any, is_training_data: bool) -> Any:
-                part = "training" if is_training_data else "validation"
-                if part not in box:
-                    box[part] = type(model)._bin_data(model, *data, is_training_data)
-                    box["mapper"] = model._bin_mapper
-                model._bin_mapper = copy.copy(box["mapper"])
-                return box[part]
-
-            def interruptible_loss(sample_weight: Any) -> Any:
-                loss = type(model)._get_loss(model, sample_weight)
-                for name in _ONCE_A_ROUND:
-                    setattr(
-                        loss,
-                        name,
-                        partial(
-                            _after, training.thread_pool.raise_if_cancelled, getattr(loss, name)
-                        ),
-                    )
-                return loss
-
-            model._bin_data, model._get_loss = bin_once, interruptible_loss
+class _HistBoostingFit(LongestFit):
+    def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
+        seed = seed_or_default(spec.params["random_state"], training)
+        self.model = model = spec.build(random_state=seed)
+        with (
+            cached_bins(spec, training, _AFTER_BINNING) as entry,
+            _binning_once(model, entry),
+            _cancellable(model, training.thread_pool),
+        ):
             model.fit(training.X, training.y, **training.fit_params)
-            del model._bin_data, model._get_loss
-            for name in _ONCE_A_ROUND:
-                delattr(model._loss, name)
 
-    def shorten(self, model: Any, n_rounds: int) -> None:
-        model._predictors = model._predictors[:n_rounds]
-        # Both begin with the score before any round.
-        model.train_score_ = model.train_score_[: n_rounds + 1].copy()
-        model.validation_score_ = model.validation_score_[: n_rounds + 1].copy()
+    def truncate(self, model: Estimator, n_iter: int) -> None:
+        _predictors.set(model, _predictors(model)[:n_iter])
+        # Both begin with the score before any iteration.
+        model.train_score_ = model.train_score_[: n_iter + 1].copy()
+        model.validation_score_ = model.validation_score_[: n_iter + 1].copy()
 
-    def staged(self, method: str, X: Any, stops: Sequence[int]) -> Sequence[Any]:
-        totals = pick(self.model._staged_raw_predict(X), stops)
+    def staged(self, method: str, X: MatrixLike, stops: Sequence[int]) -> Sequence[Array]:
         # ``predict_proba`` keeps them by column, and the order of a row's sum follows that.
-        return [from_raw(self.model, method, np.asfortranarray(raw), operator.gt) for raw in totals]
+        raws = map(np.asfortranarray, staged_raw_predictions(self.model, X, stops))
+        return [output_from_raw(self.model, method, raw, operator.gt) for raw in raws]
 
-    def reached(self, limit: str) -> float:
-        trees = [tree for trees in self.model._predictors for tree in trees]
+    def max_reached(self, limit: str) -> float:
+        trees = [tree for trees in _predictors(self.model) for tree in trees]
         if limit == "max_depth":
             return max(int(tree.get_max_depth()) for tree in trees)
         return max(int(tree.get_n_leaf_nodes()) for tree in trees)
 
 
+def _binning_once(model: Estimator, entry: CacheEntry) -> AbstractContextManager[None]:
+    """Make the model take its binned data from the cache entry, or leave it there."""
+    bin_data = _bin_data(model)
+
+    def bin_once(*data: MatrixLike, is_training_data: bool) -> MatrixLike:
+        part = "training" if is_training_data else "validation"
+        if part not in entry:
+            entry[part] = bin_data(*data, is_training_data)
+            entry["mapper"] = _bin_mapper(model)
+        _bin_mapper.set(model, copy.copy(entry["mapper"]))
+        return entry[part]
+
+    return patched(model, _bin_data, bin_once)
+
+
+@contextmanager
+def _cancellable(model: Estimator, thread_pool: NestedThreadPool) -> Iterator[None]:
+    """Make the model check for cancellation in each iteration."""
+    get_loss = _get_loss(model)
+
+    def check_then_call(method: Callable[..., object], *args: Any, **kwargs: Any) -> object:
+        thread_pool.raise_if_cancelled()
+        return method(*args, **kwargs)
+
+    def get_cancellable_loss(sample_weight: Array | None) -> object:
+        loss = get_loss(sample_weight)
+        for name in _GRADIENT_METHODS:
+            checked = partial(check_then_call, getattr(loss, name))
+            patches.enter_context(patched(loss, name, checked))
+        return loss
+
+    with ExitStack() as patches, patched(model, _get_loss, get_cancellable_loss):
+        yield
+
+
 class HistBoostingRule(BinnedRule):
-    """Histogram boosting: rounds and loose limits share a fit, and all fits share the bins."""
+    """Histogram boosting: iterations and loose limits share a fit, and all fits share the bins."""
 
     parameters = _AFTER_BINNING | frozenset(
         {"categorical_features", "class_weight", "early_stopping", "loss", "max_bins"}
         | {"random_state", "validation_fraction", "verbose", "warm_start"}
     )
-    ensemble = _HistEnsemble
+    longest_fit = _HistBoostingFit
     after_binning = _AFTER_BINNING
-    rounds = "max_iter"
-    limits: ClassVar[Mapping[str, int]] = {"max_depth": 10, "max_leaf_nodes": 48}
+    iterations_param = "max_iter"
+    loose_from: ClassVar[Mapping[str, int]] = {"max_depth": 10, "max_leaf_nodes": 48}
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Group by all but the rounds and the loose limits."""
+        """Group by all but the iterations and the loose limits."""
         params = spec.params
         if params["verbose"] or callable(params["scoring"]) or not isinstance(params["loss"], str):
             raise StepAside("it is verbose, or has a custom loss or scoring")
-        # A shortened model would hold the generator of columns as the longest fit left it.
+        # A truncated model would hold the generator that draws features as the longest fit left it.
         draws = terms.needs_estimators and params["max_features"] < 1
         return super().group(spec, terms), draws and params["max_iter"]
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit it if the histograms outweigh the Python around each node."""
+        """Use threads if, by a rough estimate, histograms outweigh the Python around each node."""
         return shape[0] * shape[1] > 2_000_000
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time: Python's share of each node, and the histograms."""
-        caps = self._caps(spec)
-        most = shape[0] / spec.params["min_samples_leaf"]
-        leaves = min(caps["max_leaf_nodes"], 2 ** min(caps["max_depth"], 30), most)
+        """Guess the time from rough estimates: the Python around each node, and the histograms."""
+        limits = self._limits(spec)
+        max_by_rows = shape[0] / spec.params["min_samples_leaf"]
+        leaves = min(limits["max_leaf_nodes"], 2 ** min(limits["max_depth"], 30), max_by_rows)
         per_tree = leaves * (5e-5 + 2e-6 * shape[1]) + 3e-9 * shape[0] * shape[1]
         return float(5e-3 + spec.params["max_iter"] * per_tree)

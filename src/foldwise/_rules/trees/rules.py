@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import chain
+from functools import partial
 from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 from joblib import effective_n_jobs
 
-from foldwise._rules.trees.builders import kernel_grows
-from foldwise._rules.trees.fitted import FittedGroves
-from foldwise._rules.trees.fold import Fold
-from foldwise._rules.trees.groves import Candidate, Grove, families, grow_and_cut, grow_exactly
-from foldwise._rules.trees.nursery import KERNELS, Nursery
-from foldwise._rules.trees.recipe import UNLIMITED, Recipe, criterion_of, plain_seconds, resolve
+from foldwise._rules.common import seed_or_default
+from foldwise._rules.trees.data import ValidatedFold
+from foldwise._rules.trees.factory import KERNELS, TreeFactory, kernel_supports
+from foldwise._rules.trees.fitted import FittedForests
+from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_criterion, resolve_params
+from foldwise._rules.trees.shared_trees import Candidate, SharedTrees, share_trees
 from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
@@ -28,22 +28,23 @@ _FOREST_PARAMETERS = frozenset(
     {"bootstrap", "max_samples", "n_estimators", "n_jobs", "oob_score", "verbose", "warm_start"}
 )
 # What may vary within a group. Which `max_features` are equal shows only once the data is seen.
-_SHARED = frozenset(
+_VARY_WITHIN_GROUP = frozenset(
     {"ccp_alpha", "criterion", "max_depth", "max_features", "min_samples_split", "n_estimators"}
 )
-# What scikit-learn spends on each tree besides growing it.
-_SECONDS_AROUND_TREE = 5e-4
-# Small groves are scored together, so that the test rows are validated once for all of them.
+# A rough estimate of what scikit-learn spends on each tree besides growing it; it orders tasks.
+_TREE_OVERHEAD_SECONDS = 5e-4
+# Small forests are scored together, so that the test rows are validated once for all of them.
 _NODES_PER_BATCH = 50_000
 
 
 class _TreesRule(Rule):
     """What trees and forests have in common: a tree is a forest of one."""
 
-    _values_for_threads: ClassVar[int]
+    # A rough estimate of the size of X from which threads beat processes.
+    _min_values_for_threads: ClassVar[int]
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Put together the specs whose trees may coincide."""
+        """Group the specs whose trees may coincide."""
         params = spec.params
         if not isinstance(params["random_state"], Integral | None):
             raise StepAside("random_state is a generator, which fitting advances")
@@ -51,29 +52,28 @@ class _TreesRule(Rule):
             raise StepAside("the criterion is a custom object")
         if getattr(params["monotonic_cst"], "dtype", None) == np.int8:
             raise StepAside("scikit-learn modifies a monotonic_cst of type int8 as it fits")
-        return spec.key(without=_SHARED), criterion_of(params)
+        return spec.key(without=_VARY_WITHIN_GROUP), resolve_criterion(params)
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Grow the group's distinct trees, and yield the specs as their trees are complete."""
-        fold = Fold(specs[0], training)
-        if specs[0].params.get("oob_score") and fold.y.shape[1] > 1:
+        fold = ValidatedFold(specs[0], training)
+        data = fold.data
+        if specs[0].params.get("oob_score") and data.y.shape[1] > 1:
             raise StepAside("out-of-bag scores are asked for several outputs")
-        candidates = _candidates(specs, fold.shape)
+        candidates = _candidates(specs, data.shape)
         seed = specs[0].params["random_state"]
         exact = seed is not None and training.terms.exact
-        seeds = self._seeds(training.seed if seed is None else seed, candidates)
-        may_cut = not exact and _can_be_cut(specs[0])
-        grow = grow_and_cut if may_cut else grow_exactly
-        classes = getattr(fold.shell, "classes_", None)
-        width = fold.y.shape[1] * (1 if fold.n_classes is None else int(fold.n_classes.max()))
-        most = training.memory.batch_size(width, classes)
-        with _crew_for(specs[0], training.thread_pool) as thread_pool:
-            nursery = Nursery(fold, thread_pool, exact)
-            groves = chain.from_iterable(
-                grow(each, seeds, nursery) for each in families(candidates)
-            )
-            for batch in _batches(groves, most):
-                yield FittedGroves(batch, specs, fold, seeds, training.thread_pool)
+        seeds = self._seeds(seed_or_default(seed, training), candidates)
+        may_truncate = not exact and _can_be_truncated(specs[0])
+        classes = getattr(fold.template_fit, "classes_", None)
+        width = data.y.shape[1] * (1 if data.n_classes is None else int(data.n_classes.max()))
+        batch_size = training.memory.batch_size(width, classes)
+        with _thread_pool_for(specs[0], training.thread_pool) as thread_pool:
+            factory = TreeFactory(data, thread_pool)
+            grow = partial(factory.grow_forest, sampling=fold.sampling, exact=exact)
+            all_shared = share_trees(candidates, seeds, grow, thread_pool, may_truncate)
+            for batch in _batches(all_shared, batch_size):
+                yield FittedForests(batch, specs, fold, seeds, training.thread_pool)
                 del batch  # Free these trees before the next are grown.
 
     def count_fits(self, specs: Sequence[Spec]) -> int:
@@ -85,7 +85,7 @@ class _TreesRule(Rule):
         params = specs[0].params
         work = "one forest" if "n_estimators" in params else "one tree"
         limits = ("max_depth", "min_samples_split")
-        if _can_be_cut(specs[0]) and (params["random_state"] is None or not terms.exact):
+        if _can_be_truncated(specs[0]) and (params["random_state"] is None or not terms.exact):
             return serves_every(work, specs, ("n_estimators", "ccp_alpha", *limits))
         always = serves_every(work, specs, ("n_estimators", "ccp_alpha"))
         loose = serves_every(work, specs, limits)
@@ -94,31 +94,31 @@ class _TreesRule(Rule):
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` would add."""
         varies = not {"max_depth", "min_samples_split"}.isdisjoint(spec.overrides)
-        if varies and spec.params["random_state"] is not None and _can_be_cut(spec):
+        if varies and spec.params["random_state"] is not None and _can_be_truncated(spec):
             return "the deepest trees would be cut for every max_depth and min_samples_split"
         return ""
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time of a plain fit."""
-        per_tree = _SECONDS_AROUND_TREE + plain_seconds(resolve(spec, shape), shape[0])
+        per_tree = _TREE_OVERHEAD_SECONDS + resolve_params(spec, shape).plain_seconds(shape[0])
         return float(spec.params.get("n_estimators", 1) * per_tree)
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
         """Guess the time of one tree, unless the kernel grows them."""
-        return 0.0 if KERNELS.ready() else plain_seconds(resolve(specs[0], shape), shape[0])
+        return 0.0 if KERNELS.ready() else resolve_params(specs[0], shape).plain_seconds(shape[0])
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernel if the work repays it.
 
         Both builders release the GIL, but on tiny data the Python around them takes longer.
         """
-        n_trees: dict[Recipe, int] = {}
+        n_trees: dict[TreeParams, int] = {}
         for candidate in _candidates(specs, shape):
-            n_trees[candidate.recipe] = max(candidate.n_trees, n_trees.get(candidate.recipe, 0))
+            n_trees[candidate.params] = max(candidate.n_trees, n_trees.get(candidate.params, 0))
         # The kernel has to beat scikit-learn's bare builder on the distinct trees.
-        seconds = (n * plain_seconds(r, shape[0]) for r, n in n_trees.items() if kernel_grows(r))
+        seconds = (n * p.plain_seconds(shape[0]) for p, n in n_trees.items() if kernel_supports(p))
         KERNELS.ready(n_folds * sum(seconds))
-        return shape[0] * shape[1] >= self._values_for_threads
+        return shape[0] * shape[1] >= self._min_values_for_threads
 
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
         return [seed]
@@ -128,7 +128,7 @@ class TreeRule(_TreesRule):
     """Decision trees: limits that do not bind, equal spellings, and pruning share one tree."""
 
     parameters = _TREE_PARAMETERS | {"splitter"}
-    _values_for_threads = 10_000
+    _min_values_for_threads = 10_000
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""
@@ -139,14 +139,14 @@ class ForestRule(_TreesRule):
     """Random forests and extra trees: as for single trees, and smaller forests are prefixes."""
 
     parameters = _TREE_PARAMETERS | _FOREST_PARAMETERS
-    _values_for_threads = 1_500
+    _min_values_for_threads = 1_500
 
     def inert(self, spec: Spec) -> Sequence[str]:
         """Name the parameters that change only how a fit is carried out."""
         return "n_jobs", "verbose", "warm_start"
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Put together the specs whose trees may coincide."""
+        """Group the specs whose trees may coincide."""
         oob_score = spec.params["oob_score"]
         if callable(oob_score):
             raise StepAside("oob_score is a function")
@@ -160,14 +160,14 @@ class ForestRule(_TreesRule):
 
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
         n_trees = max(candidate.n_trees for candidate in candidates)
-        return list(np.random.RandomState(seed).randint(UNLIMITED, size=n_trees).tolist())
+        return list(np.random.RandomState(seed).randint(MAX_INT, size=n_trees).tolist())
 
 
 def _candidates(specs: Sequence[Spec], shape: tuple[int, int]) -> list[Candidate]:
     return [
         Candidate(
             position,
-            resolve(spec, shape),
+            resolve_params(spec, shape),
             int(spec.params.get("n_estimators", 1)),
             spec.params["ccp_alpha"],
         )
@@ -175,12 +175,12 @@ def _candidates(specs: Sequence[Spec], shape: tuple[int, int]) -> list[Candidate
     ]
 
 
-def _can_be_cut(spec: Spec) -> bool:
+def _can_be_truncated(spec: Spec) -> bool:
     """Under a limit on leaves, a shallower tree would spend its leaves elsewhere."""
     return spec.params["max_leaf_nodes"] is None
 
 
-def _crew_for(
+def _thread_pool_for(
     spec: Spec, thread_pool: NestedThreadPool
 ) -> NestedThreadPool | nullcontext[NestedThreadPool]:
     """Honour a forest's own ``n_jobs`` when the search itself runs on one thread."""
@@ -190,21 +190,21 @@ def _crew_for(
     return nullcontext(thread_pool)
 
 
-def _batches(groves: Iterable[Grove], most: int) -> Iterator[list[Grove]]:
-    """Gather small groves and divide large ones, so that no batch has over `most` candidates."""
-    batch: list[Grove] = []
+def _batches(all_shared: Iterable[SharedTrees], batch_size: int) -> Iterator[list[SharedTrees]]:
+    """Gather small sets of trees into batches of at most `batch_size` candidates each."""
+    batch: list[SharedTrees] = []
     n_nodes = n_candidates = 0
-    for grove in groves:
-        ordered = sorted(grove.candidates, key=lambda candidate: candidate.n_trees)
-        for start in range(0, len(ordered), most):
-            some = ordered[start : start + most]
-            if n_candidates + len(some) > most:
+    for shared in all_shared:
+        ordered = sorted(shared.candidates, key=lambda candidate: candidate.n_trees)
+        for start in range(0, len(ordered), batch_size):
+            some = ordered[start : start + batch_size]
+            if n_candidates + len(some) > batch_size:
                 yield batch
                 batch, n_nodes, n_candidates = [], 0, 0
-            batch.append(grove._replace(candidates=some))
+            batch.append(shared._replace(candidates=some))
             n_candidates += len(some)
-        n_nodes += sum(tree.node_count for tree in grove.trees)
-        del grove
+        n_nodes += sum(tree.node_count for tree in shared.trees)
+        del shared
         if n_nodes >= _NODES_PER_BATCH:
             yield batch
             batch, n_nodes, n_candidates = [], 0, 0

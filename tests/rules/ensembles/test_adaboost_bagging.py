@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings(
 ENTROPY = DecisionTreeClassifier(criterion="entropy", max_depth=3, max_features=2)
 
 
-@pytest.mark.usefixtures("_either_grower")
+@pytest.mark.usefixtures("_either_builder")
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     ("model", "n_classes"),
@@ -61,13 +61,13 @@ def test_other_members(model):
     assert assert_served(model, {**GRID, "random_state": [0]}, *table()) == 1
 
 
-@pytest.mark.usefixtures("_either_grower")
-@pytest.mark.parametrize("kind", [AdaBoostRegressor, BaggingRegressor])
-def test_whole_targets_whose_sums_are_never_rounded(kind):
-    assert_served(kind(random_state=0), GRID, *table(2, n_classes=30))
+@pytest.mark.usefixtures("_either_builder")
+@pytest.mark.parametrize("cls", [AdaBoostRegressor, BaggingRegressor])
+def test_integer_targets_whose_sums_are_never_rounded(cls):
+    assert_served(cls(random_state=0), GRID, *table(2, n_classes=30))
 
 
-def test_gaps_sparse_rows_named_classes_and_several_outputs():
+def test_missing_values_sparse_rows_named_classes_and_several_outputs():
     X, y = table()
     assert_served(AdaBoostClassifier(random_state=0), GRID, csr_matrix(X), y)
     assert_served(AdaBoostClassifier(random_state=0), GRID, X, np.array(["b", "a"], object)[y])
@@ -76,7 +76,7 @@ def test_gaps_sparse_rows_named_classes_and_several_outputs():
     assert_served(BaggingClassifier(max_features=2, random_state=0), GRID, X, y)
 
 
-def test_a_bag_with_jobs_adds_its_members_in_parts():
+def test_bagging_with_jobs_adds_its_members_in_parts():
     with parallel_config("threading"):
         assert_served(BaggingRegressor(n_jobs=2, random_state=0), GRID, *table(n_classes=0))
 
@@ -88,14 +88,14 @@ def test_boosting_that_ends_early():
     assert len(model.fit(X, X[:, 0]).estimators_) == 1
 
 
-@pytest.mark.parametrize("kind", [AdaBoostClassifier, BaggingClassifier])
-def test_a_search_fits_one_plain_tree_for_each_fold_and_depth(kind):
-    model = kind(DecisionTreeClassifier(), random_state=0)
+@pytest.mark.parametrize("cls", [AdaBoostClassifier, BaggingClassifier])
+def test_a_search_fits_one_plain_tree_for_each_fold_and_depth(cls):
+    model = cls(DecisionTreeClassifier(), random_state=0)
     grid = {**GRID, "estimator__max_depth": [1, 2]}
     assert_same_search(model, grid, *table(), scoring="roc_auc", cv=2)
-    with counting(kind, DecisionTreeClassifier) as calls:
+    with counting(cls, DecisionTreeClassifier) as calls:
         foldwise.GridSearchCV(model, grid, cv=2, refit=False).fit(*table())
-    assert calls == {kind.__name__: 4, "DecisionTreeClassifier": 4}
+    assert calls == {cls.__name__: 4, "DecisionTreeClassifier": 4}
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,15 +14,15 @@ from sklearn.ensemble import (
 )
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from foldwise._rules.trees import nursery
+from foldwise._rules.trees import factory
 from foldwise._utils.threads import NestedThreadPool
+from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Terms
+from tests.support.transformers import assert_identical
 from tests.support.trees import (
     assert_matches_plain_fits,
     assert_responds_like,
-    assert_same,
     make_data,
-    rule_for,
     serve,
 )
 
@@ -34,14 +34,14 @@ def data_for(template, seed=0, n_rows=150):
     return make_data(seed, n_rows, 3 if is_classifier(template) else None)
 
 
-@pytest.mark.parametrize("kind", [*FORESTS, DecisionTreeClassifier, DecisionTreeRegressor])
-def test_every_parameter_is_known(kind):
-    assert set(kind().get_params()) <= rule_for(kind()).parameters
+@pytest.mark.parametrize("cls", [*FORESTS, DecisionTreeClassifier, DecisionTreeRegressor])
+def test_every_parameter_is_known(cls):
+    assert set(cls().get_params()) <= rule_for(cls).parameters
 
 
-@pytest.mark.parametrize("kind", FORESTS)
-def test_smaller_forests_are_prefixes(kind, builder, grown):
-    template = kind(random_state=0)
+@pytest.mark.parametrize("cls", FORESTS)
+def test_smaller_forests_are_prefixes(cls, builder, grown):
+    template = cls(random_state=0)
     assert_matches_plain_fits(template, {"n_estimators": [7, 1, 3]}, *data_for(template))
     assert grown == {builder: 7}
 
@@ -76,8 +76,8 @@ def test_limits_are_judged_tree_by_tree(grown):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_limits_at_every_margin(seed, grown):
-    kind = [DecisionTreeClassifier, DecisionTreeRegressor][seed % 2]
-    template = kind(max_features=3, max_leaf_nodes=9 if seed > 5 else None, random_state=seed)
+    cls = [DecisionTreeClassifier, DecisionTreeRegressor][seed % 2]
+    template = cls(max_features=3, max_leaf_nodes=9 if seed > 5 else None, random_state=seed)
     grid = {"max_depth": [*range(3, 12), None], "min_samples_split": range(2, 7)}
     assert_matches_plain_fits(template, grid, *data_for(template, seed, 40))
     assert grown.total() < 50
@@ -100,10 +100,10 @@ def test_pruning_works_on_a_copy(template, builder, grown):
     assert grown == {builder: 1}
 
 
-@pytest.mark.parametrize("kind", FORESTS)
+@pytest.mark.parametrize("cls", FORESTS)
 @pytest.mark.parametrize(("random_state", "exact"), [(None, True), (0, False)])
-def test_one_deep_forest_is_cut_for_all_limits(kind, random_state, exact, builder, grown):
-    template = kind(4, random_state=random_state)
+def test_one_deep_forest_is_truncated_for_all_limits(cls, random_state, exact, builder, grown):
+    template = cls(4, random_state=random_state)
     X, y = data_for(template)
     grid = LIMITS | {"ccp_alpha": [0.0, 0.01]}
     for spec, batch, position in serve(template, grid, X, y, terms=Terms(exact=exact)):
@@ -118,7 +118,7 @@ def test_one_deep_forest_is_cut_for_all_limits(kind, random_state, exact, builde
     assert grown.total() == 4
 
 
-def test_a_cut_tree_is_the_one_grown_when_chance_plays_no_part(grown):
+def test_a_truncated_tree_is_the_one_grown_when_no_draw_matters(grown):
     X = np.random.default_rng(0).normal(size=(200, 1))
     y = np.random.default_rng(1).integers(0, 3, 200)
     template = RandomForestClassifier(3, random_state=0)
@@ -126,7 +126,7 @@ def test_a_cut_tree_is_the_one_grown_when_chance_plays_no_part(grown):
     assert grown == {"kernel": 3}
 
 
-def test_seeded_forests_are_never_cut(grown):
+def test_seeded_forests_are_never_truncated(grown):
     assert_matches_plain_fits(RandomForestClassifier(3, random_state=0), LIMITS, *make_data(0))
     assert grown["kernel"] > 3
 
@@ -142,9 +142,9 @@ def test_unseeded_fits_draw_from_the_training_seed_alone(template, builder):
         return batch.respond("predict_proba", make_data(1)[0])[0]
 
     before = np.random.get_state()
-    assert_same(fitted(1), fitted(1))
+    assert_identical(fitted(1), fitted(1))
     assert not np.array_equal(fitted(1), fitted(2))
-    assert_same(np.random.get_state(), before)
+    assert_identical(np.random.get_state(), before)
 
 
 def test_only_large_inexact_jobs_sum_in_any_order(grown, monkeypatch):
@@ -156,18 +156,18 @@ def test_only_large_inexact_jobs_sum_in_any_order(grown, monkeypatch):
         return np.mean((batch.respond("predict", X[300:])[0] - y[300:]) ** 2)
 
     small = error(exact=False)
-    monkeypatch.setattr(nursery, "WORTH_ANY_ORDER", 0.0)
+    monkeypatch.setattr(factory, "ANY_ORDER_SECONDS", 0.0)
     assert error(exact=True) == small
     assert grown == {"kernel": 60}
     # Whether the kernel happens to be loaded must not change the trees.
-    monkeypatch.setattr(nursery.KERNELS, "_proven", None)
+    monkeypatch.setattr(factory.KERNELS, "_proven", None)
     assert error(exact=False) == pytest.approx(small, rel=0.15)
     assert grown["any order"] == 30
 
 
-@pytest.mark.parametrize("kind", FORESTS[:2])
-def test_threads_change_nothing(kind, builder):
-    template = kind(random_state=0)
+@pytest.mark.parametrize("cls", FORESTS[:2])
+def test_threads_change_nothing(cls, builder):
+    template = cls(random_state=0)
     X_test = np.tile(make_data(1)[0], (45, 1))
     with NestedThreadPool(3) as thread_pool:
         grid = {"n_estimators": [4, 11]}
@@ -179,13 +179,13 @@ def test_threads_change_nothing(kind, builder):
 def test_a_forest_with_its_own_n_jobs(builder):
     X, y = make_data(0)
     ((spec, batch, _),) = serve(RandomForestClassifier(6, n_jobs=2, random_state=0), {}, X, y)
-    assert_same(batch.estimator(0), spec.build().fit(X, y))
+    assert_identical(batch.estimator(0), spec.build().fit(X, y))
 
 
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
-@pytest.mark.parametrize("kind", FORESTS[:2])
-def test_out_of_bag_scores_follow_the_number_of_trees(kind, builder):
-    template = kind(oob_score=True, random_state=0)
+@pytest.mark.parametrize("cls", FORESTS[:2])
+def test_out_of_bag_scores_follow_the_number_of_trees(cls, builder):
+    template = cls(oob_score=True, random_state=0)
     assert_matches_plain_fits(template, {"n_estimators": [3, 9]}, *data_for(template))
 
 
@@ -204,6 +204,6 @@ def test_estimators_pickle_without_foldwise(grown):
     pickled = pickle.dumps(batch.estimator(0))
     assert b"foldwise" not in pickled
     forest, plain = pickle.loads(pickled), spec.build().fit(X, y)
-    assert_same(forest.feature_importances_, plain.feature_importances_)
-    assert_same(forest.estimators_samples_, plain.estimators_samples_)
-    assert_same(batch.respond("apply", X)[0], plain.apply(X))
+    assert_identical(forest.feature_importances_, plain.feature_importances_)
+    assert_identical(forest.estimators_samples_, plain.estimators_samples_)
+    assert_identical(batch.respond("apply", X)[0], plain.apply(X))

@@ -71,8 +71,8 @@ def test_limits_are_shared_only_if_they_do_not_bind(model, leaves):
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix, frame])
 def test_xgboost(n_classes, form):
-    kind = xgboost.XGBClassifier if n_classes else xgboost.XGBRegressor
-    model = kind(subsample=0.7, colsample_bynode=0.6, enable_categorical=form is frame, n_jobs=1)
+    cls = xgboost.XGBClassifier if n_classes else xgboost.XGBRegressor
+    model = cls(subsample=0.7, colsample_bynode=0.6, enable_categorical=form is frame, n_jobs=1)
     X, y = table(0, n_classes)
     grid = {**GRID, "max_depth": [2, 4]}
     n_fits = assert_served(model, grid, form(X), y, sample_weight=weights())
@@ -96,8 +96,8 @@ def test_xgboost_settings(grid):
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix, frame])
 def test_lightgbm(n_classes, form):
-    kind = lightgbm.LGBMClassifier if n_classes else lightgbm.LGBMRegressor
-    model = kind(subsample=0.7, subsample_freq=1, colsample_bytree=0.6, **QUIET)
+    cls = lightgbm.LGBMClassifier if n_classes else lightgbm.LGBMRegressor
+    model = cls(subsample=0.7, subsample_freq=1, colsample_bytree=0.6, **QUIET)
     model.class_weight = "balanced" if n_classes else None
     X, y = table(0, n_classes)
     assert assert_served(model, {**GRID, **RATES}, form(X), y, sample_weight=weights()) == 2
@@ -108,7 +108,7 @@ def test_lightgbm_bins_again_for_min_child_samples():
     assert_served(lightgbm.LGBMRegressor(**QUIET), grid, *table(0, 0))
 
 
-def test_lightgbm_drops_rounds_without_a_split():
+def test_lightgbm_drops_iterations_without_a_split():
     model = lightgbm.LGBMRegressor(
         colsample_bytree=0.2, min_split_gain=15, n_estimators=12, **QUIET
     )
@@ -118,7 +118,7 @@ def test_lightgbm_drops_rounds_without_a_split():
 
 
 @pytest.mark.parametrize(
-    ("model", "rounds", "binner", "method"),
+    ("model", "n_iter_param", "binner", "method"),
     [
         (HistGradientBoostingClassifier(random_state=0), "max_iter", _BinMapper, "fit"),
         (xgboost.XGBClassifier(), "n_estimators", xgboost.QuantileDMatrix, "__init__"),
@@ -130,12 +130,12 @@ def test_lightgbm_drops_rounds_without_a_split():
         ),
     ],
 )
-def test_a_search_bins_each_input_once(model, rounds, binner, method):
+def test_a_search_bins_each_input_once(model, n_iter_param, binner, method):
     name = type(model).__name__.lower()
-    grid = {f"{name}__{key}": values for key, values in {rounds: [2, 5], **RATES}.items()}
+    grid = {f"{name}__{key}": values for key, values in {n_iter_param: [2, 5], **RATES}.items()}
     pipeline = make_pipeline(SelectKBest(), model)
     for searched, params, n_inputs in [
-        (model, {rounds: [2, 5], **RATES}, 2),
+        (model, {n_iter_param: [2, 5], **RATES}, 2),
         (pipeline, {**grid, "selectkbest__k": [2, 4]}, 4),
     ]:
         assert_same_search(searched, params, *table(), scoring="roc_auc", cv=2)

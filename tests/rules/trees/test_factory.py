@@ -9,14 +9,14 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from foldwise._rules.trees import builders, nursery, proof
+from foldwise._rules.trees import factory
 from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import StepAside
 from tests.support.trees import assert_matches_plain_fits, make_data, serve
 
 X, LABELS = make_data(0, n_classes=2)
 TARGETS = make_data(0, n_classes=None)[1]
-GAPPY = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+WITH_NAN = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
 RISING = [1, 0, -1] * 4
 SIZES = {"n_estimators": [1, 3]}
 
@@ -24,8 +24,8 @@ SIZES = {"n_estimators": [1, 3]}
 @pytest.mark.parametrize(
     ("template", "X", "y"),
     [
-        (RandomForestClassifier(), GAPPY, LABELS),
-        (RandomForestRegressor(), GAPPY, TARGETS),
+        (RandomForestClassifier(), WITH_NAN, LABELS),
+        (RandomForestRegressor(), WITH_NAN, TARGETS),
         (RandomForestClassifier(), sparse.csr_array(X), LABELS),
         (DecisionTreeRegressor(), sparse.csc_matrix(X), TARGETS),
         (RandomForestClassifier(), X, np.c_[LABELS, make_data(1)[1]]),
@@ -37,7 +37,7 @@ SIZES = {"n_estimators": [1, 3]}
         (RandomForestRegressor(monotonic_cst=RISING), X, TARGETS),
         (RandomForestRegressor(criterion="absolute_error"), X, TARGETS),
         (RandomForestRegressor(criterion="poisson"), X, np.exp(TARGETS)),
-        (DecisionTreeClassifier(splitter="random"), GAPPY, LABELS),
+        (DecisionTreeClassifier(splitter="random"), WITH_NAN, LABELS),
     ],
 )
 def test_unsupported_input_uses_scikit_learns_builder(template, X, y, grown):
@@ -53,7 +53,7 @@ def test_negative_weights_use_scikit_learns_builder(grown):
     assert set(grown) == {"plain"}
 
 
-@pytest.mark.parametrize("X_test", [GAPPY, sparse.csr_array(X)])
+@pytest.mark.parametrize("X_test", [WITH_NAN, sparse.csr_array(X)])
 def test_kernel_trees_predict_any_input(X_test, grown):
     assert_matches_plain_fits(RandomForestClassifier(random_state=0), SIZES, X, LABELS, X_test)
     assert set(grown) == {"kernel"}
@@ -94,20 +94,20 @@ def test_bad_input_raises_scikit_learns_error(params, X, y, message, grown):
         list(serve(RandomForestClassifier(**params), {}, X, y))
 
 
-def test_a_failed_proof_steps_aside(grown, monkeypatch):
+def test_a_failed_self_check_means_scikit_learns_builder(grown, monkeypatch):
     # As if scikit-learn had changed its sort.
-    monkeypatch.setattr(builders, "SHORT_RUN", 16 - builders.SHORT_RUN)
-    kernels = Kernels("trees", proof.kernel_is_exact)
+    monkeypatch.setattr(factory, "MAX_INSERTION_SORT", 16 - factory.MAX_INSERTION_SORT)
+    kernels = Kernels("trees", factory.kernel_matches_sklearn)
     assert not kernels.load()
     grown.clear()
-    monkeypatch.setattr(nursery, "KERNELS", kernels)
+    monkeypatch.setattr(factory, "KERNELS", kernels)
     assert_matches_plain_fits(RandomForestRegressor(random_state=0), SIZES, X, TARGETS)
     assert grown == {"plain": 3}
 
 
 def test_a_fit_switches_to_the_kernel_once_it_is_compiled(grown, monkeypatch):
-    monkeypatch.setattr(nursery, "_SECONDS_PER_PIECE", 1e-9)
-    monkeypatch.setattr(nursery.KERNELS, "ready", lambda seconds=0.0: grown["plain"] >= 2)
+    monkeypatch.setattr(factory, "_CHUNK_SECONDS", 1e-9)
+    monkeypatch.setattr(factory.KERNELS, "ready", lambda seconds=0.0: grown["plain"] >= 2)
     assert_matches_plain_fits(RandomForestClassifier(5, random_state=0), {}, X, LABELS)
     assert grown == {"plain": 2, "kernel": 3}
 

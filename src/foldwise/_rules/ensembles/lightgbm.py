@@ -5,11 +5,16 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from foldwise._compat import _openmp_effective_n_threads
-from foldwise._rules.ensembles.rounds import BinnedRule, Ensemble, adopt
-from foldwise._rules.ensembles.shelf import borrowed
+from foldwise._compat.boosting import _Booster, _process_n_jobs, _process_params
+from foldwise._rules.ensembles.base import (
+    LongestFit,
+    copy_fitted_state,
+)
+from foldwise._rules.ensembles.binning import BinnedRule, cached_bins
+from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -24,8 +29,8 @@ _VERBOSITY = ("verbose", "verbosity")
 _MAX_LEAVES = 131_072
 
 
-class _LightGBMEnsemble(Ensemble):
-    def __init__(self, spec: Spec, training: Training, wanted: Sequence[int]) -> None:
+class _LightGBMFit(LongestFit):
+    def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
         import lightgbm
 
         # Left alone, it takes every core in each worker, and the threads spin on one another.
@@ -34,42 +39,45 @@ class _LightGBMEnsemble(Ensemble):
         self.model = model = spec.build(
             n_jobs=_openmp_effective_n_threads() if takes_all else n_jobs
         )
-        # A round that finds no split leaves no tree, yet later rounds may.
+        # An iteration that finds no split is dropped, yet later ones may be kept.
         self._kept_after: list[int] = []
-        with borrowed(spec, training, _AFTER_BINNING) as box:
+        with cached_bins(spec, training, _AFTER_BINNING) as entry:
 
-            def note(progress: Any) -> None:
+            def after_iteration(env: lightgbm.callback.CallbackEnv) -> None:
                 training.thread_pool.raise_if_cancelled()
-                self._kept_after.append(progress.model.current_iteration())
-                box.setdefault("data", progress.model.train_set)
+                self._kept_after.append(env.model.current_iteration())
+                entry.setdefault("dataset", env.model.train_set)
 
-            if box:
-                params = adopt(model, box["model"])._process_params(stage="fit")
-                params["metric"] = box["model"].booster_.params["metric"]
-                model._Booster = lightgbm.train(
-                    params, box["data"], model.n_estimators, callbacks=[note]
-                )
+            callbacks = [after_iteration]
+            if entry:  # Train on the first fit's Dataset, as ``LGBMModel.fit`` would on a new one.
+                copy_fitted_state(entry["model"], model)
+                params = _process_params(model)(stage="fit")
+                params["metric"] = entry["model"].booster_.params["metric"]
+                dataset = entry["dataset"]
+                booster = lightgbm.train(params, dataset, model.n_estimators, callbacks=callbacks)
+                _Booster.set(model, booster)
             else:
-                model.fit(training.X, training.y, callbacks=[note], **training.fit_params)
-                box["model"] = model
+                model.fit(training.X, training.y, callbacks=callbacks, **training.fit_params)
+                entry["model"] = model
 
-    def shorten(self, model: Any, n_rounds: int) -> None:
+    def truncate(self, model: Estimator, n_iter: int) -> None:
         longest = model.booster_
-        own = {"num_iterations": n_rounds, "num_leaves": model.num_leaves}
+        own = {"num_iterations": n_iter, "num_leaves": model.num_leaves}
         own["max_depth"] = -1 if model.max_depth is None else model.max_depth
-        own["num_threads"] = model._process_n_jobs(model.n_jobs)
-        text = longest.model_to_string(num_iteration=self._kept_after[n_rounds - 1])
+        own["num_threads"] = _process_n_jobs(model)(model.n_jobs)
+        text = longest.model_to_string(num_iteration=self._kept_after[n_iter - 1])
         for name, value in own.items():
             text = re.sub(rf"^\[{name}: .*\]$", f"[{name}: {value}]", text, flags=re.MULTILINE)
-        model._Booster = booster = type(longest)(model_str=text)
+        booster = type(longest)(model_str=text)
+        _Booster.set(model, booster)
         booster.params = {**copy.deepcopy(longest.params), **own}
         booster.best_iteration, booster.best_score = 0, copy.copy(longest.best_score)
 
-    def staged(self, method: str, X: Any, stops: Sequence[int]) -> Sequence[Any]:
+    def staged(self, method: str, X: MatrixLike, stops: Sequence[int]) -> Sequence[Array]:
         respond = getattr(self.model, method)
         return [respond(X, num_iteration=self._kept_after[stop - 1]) for stop in stops]
 
-    def reached(self, limit: str) -> float:
+    def max_reached(self, limit: str) -> float:
         if limit == "num_leaves":
             return 1 + max(len(left) for left, _ in self._children)
         return max(_depth(left, right) for left, right in self._children)
@@ -90,9 +98,9 @@ def _depth(left: list[str], right: list[str]) -> int:
 
 
 class LightGBMRule(BinnedRule):
-    """LightGBM's tree booster: rounds and loose limits share a fit, and fits the ``Dataset``.
+    """LightGBM's tree booster: iterations and loose limits share a fit, and fits the ``Dataset``.
 
-    Aliases of the rounds, the limits and the kind of boosting are unknown to it on purpose.
+    Aliases of the iterations, the limits and the kind of boosting are unknown to it on purpose.
     """
 
     parameters = _AFTER_BINNING | frozenset(
@@ -101,15 +109,15 @@ class LightGBMRule(BinnedRule):
         | {"min_child_samples", "min_data_in_leaf", "n_jobs", "num_class", "objective"}
         | {"random_state", "seed", "subsample_for_bin", *_VERBOSITY}
     )
-    ensemble = _LightGBMEnsemble
+    longest_fit = _LightGBMFit
     after_binning = _AFTER_BINNING
-    limits: ClassVar[Mapping[str, int]] = {"max_depth": 10, "num_leaves": 48}
+    loose_from: ClassVar[Mapping[str, int]] = {"max_depth": 10, "num_leaves": 48}
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Group by all but the rounds and the loose limits."""
+        """Group by all but the iterations and the loose limits."""
         params = spec.params
         if params["boosting_type"] not in ("gbdt", "goss"):
-            raise StepAside("its boosting's later rounds change the earlier ones")
+            raise StepAside("its boosting's later iterations change the earlier ones")
         if callable(params["objective"]):
             raise StepAside("it has a custom objective")
         leaves = params["num_leaves"]
@@ -119,21 +127,21 @@ class LightGBMRule(BinnedRule):
         return super().group(spec, terms)
 
     def draws(self, spec: Spec) -> bool:
-        """Tell that it does not: without a seed, the library uses a fixed one."""
+        """Return false: without a seed, the library uses a fixed one."""
         return False
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit it: each round is one native call."""
+        """Use threads: each iteration is one native call."""
         return True
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
-        """Guess the time: the search of each leaf, and the histograms."""
-        caps = self._caps(spec)
-        leaves = min(caps["num_leaves"], 2 ** min(caps["max_depth"], 30), shape[0] / 20)
+        """Guess the time from rough estimates: the search of each leaf, and the histograms."""
+        limits = self._limits(spec)
+        leaves = min(limits["num_leaves"], 2 ** min(limits["max_depth"], 30), shape[0] / 20)
         per_tree = leaves * (5e-6 + 1e-6 * shape[1]) + 2e-9 * shape[0] * shape[1]
         return float(5e-3 + spec.params["n_estimators"] * per_tree)
 
-    def _trial(self, spec: Spec) -> dict[str, Any]:
-        # Its verbosity is global, so the trial must not set another than the user's.
+    def _self_check_params(self, spec: Spec) -> Params:
+        # Its verbosity is global, so the self-check must use the user's.
         given = {name: spec.params[name] for name in _VERBOSITY if name in spec.params}
         return {"n_jobs": 1, "min_child_samples": 5, **given}
