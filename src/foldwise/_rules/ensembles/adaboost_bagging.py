@@ -29,7 +29,7 @@ from foldwise._rules.ensembles.tree_members import (
 from foldwise._rules.trees import TreeRule
 from foldwise._rules.trees.factory import TreeFactory
 from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_params
-from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, MatrixLike
+from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, IntArray, MatrixLike
 from foldwise.sharing._trust import is_trusted
 from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import StepAside, Terms, Training
@@ -357,5 +357,5 @@ def _member_output(member: Estimator, method: str, X: MatrixLike, rows: FloatArr
         by_node = by_node[:, 0]
     elif method == "predict":
         by_node = member.classes_.take(by_node.argmax(axis=1))
-    output = by_node.take(member.tree_.apply(rows), axis=0)
-    return output
+    leaves: IntArray = member.tree_.apply(rows)
+    return by_node.take(leaves, axis=0)

@@ -117,7 +117,8 @@ class EnsembleRule(Rule):
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Fit the loosest and longest spec that is left, until none is."""
         only_sample_weight(training)
-        cls, params = type(specs[0].template), self._self_check_params(specs[0])
+        cls: type = type(specs[0].template)
+        params = self._self_check_params(specs[0])
         key = cls, freeze(params), self._self_check_key()
         prefix_check.require(self, cls, params, key=key)
         return self._fit_prefixes(specs, training)
@@ -260,4 +261,6 @@ def output_from_raw(
         output = model.classes_[encoded]
     else:
         output = _loss(model).predict_proba(output)
-    return np.log(output) if method == "predict_log_proba" else output
+        if method == "predict_log_proba":
+            output = np.log(output)
+    return output

@@ -3,7 +3,7 @@
 import copy
 import math
 import operator
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -129,7 +129,7 @@ class _StageFitter:
 
     def __init__(self, model: Estimator, spec: Spec, training: Training) -> None:
         self._model, self._spec, self._training = model, spec, training
-        self._plain_fit_stage = _fit_stage(model)
+        self._plain_fit_stage: Callable[..., FloatArray] = _fit_stage(model)
         self._fast_path: tuple[MemberConfig, TreeFactory] | None = None
 
     def fit_stage(

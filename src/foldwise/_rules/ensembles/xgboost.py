@@ -62,7 +62,7 @@ class _XGBoostFit(LongestFit):
 
 
 class XGBoostRule(BinnedRule):
-    """XGBoost's tree booster: iterations share a fit, and all fits share the ``QuantileDMatrix``."""
+    """XGBoost's tree booster: iterations share a fit, and fits share the ``QuantileDMatrix``."""
 
     parameters = _AFTER_BINNING | frozenset(
         {"booster", "callbacks", "device", "early_stopping_rounds", "enable_categorical"}

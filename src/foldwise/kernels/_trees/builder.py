@@ -82,7 +82,7 @@ class TreeBuilder:
         self._states[["n_rows", "n_features"]] = n_rows, n_features
         self._states[["n_values", "integer_weights"]] = inputs.n_values, inputs.integer_weights
         self._work = _allocate(inputs)
-        self._pending = np.empty(n_rows + 1, STACK_RECORD)
+        self._stack = np.empty(n_rows + 1, STACK_RECORD)
         self._nodes = np.zeros(_INITIAL_CAPACITY, NODE_DTYPE)
         self._values = np.empty((_INITIAL_CAPACITY, 1, inputs.n_values))
         self._settings: dict[str, float] = {}
@@ -108,7 +108,7 @@ class TreeBuilder:
         self._states["min_weight"] = min_weight
         while True:
             check()
-            memory = self._work, self._states, self._pending, self._nodes, self._values
+            memory = self._work, self._states, self._stack, self._nodes, self._values
             complete, n_nodes, depth = grow(*memory, seed, VALUES_PER_SLICE)
             if complete:
                 return self._nodes[:n_nodes], self._values[:n_nodes], depth

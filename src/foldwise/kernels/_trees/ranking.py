@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._utils.threads import NestedThreadPool
-from foldwise._utils.typing import Array
+from foldwise._utils.typing import Array, FloatArray
 from foldwise.kernels._intrinsics import as_pointers
 from foldwise.kernels._jit import entry, inlined
 from foldwise.kernels._trees.layout import (
