@@ -46,6 +46,7 @@ def test_unsupported_input_uses_scikit_learns_builder(template, X, y, grown):
     assert set(grown) == {"plain"}
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in log")
 def test_negative_weights_use_scikit_learns_builder(grown):
     weights = {"sample_weight": np.where(np.arange(len(X)) % 9, 1.0, -0.25)}
     template = DecisionTreeClassifier(random_state=0)

@@ -73,7 +73,10 @@ class FittedForests(Fitted):
     def _probabilities(self, mean: FloatArray) -> list[FloatArray]:
         """Return the class probabilities of each output."""
         n_classes = self._batch[0].trees[0].n_classes
-        return [mean[:, output, :n].copy() for output, n in enumerate(n_classes)]
+        if self._fold.is_forest:
+            return [mean[:, output, :n].copy() for output, n in enumerate(n_classes)]
+        values = mean.copy()  # A single tree returns views of one array.
+        return [values[:, output, :n] for output, n in enumerate(n_classes)]
 
     def _labels(self, probas: list[FloatArray]) -> ArrayLike:
         if len(probas) == 1:
