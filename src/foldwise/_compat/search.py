@@ -21,3 +21,7 @@ INHERITED = [
         "_validate_params",
     )
 ]
+INHERITED_BY_HALVING = [
+    PrivateAttribute("sklearn.model_selection._search_successive_halving.HalvingGridSearchCV", name)
+    for name in ("_check_input_parameters", "_n_samples_orig")
+]

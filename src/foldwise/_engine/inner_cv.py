@@ -26,11 +26,7 @@ from foldwise._splitters import (
     join_groups,
 )
 from foldwise._utils.nesting import HoldsSearch
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike
 from foldwise.sharing.spec import all_estimators_in, estimators_in, library_name
 
 # scikit-learn's wrappers that may hand on as many rows as they got, but other ones.

@@ -1,5 +1,7 @@
 """Before a round runs: its execution plan, and how far its work is safe in threads."""
 
+from typing import cast
+
 from sklearn import get_config
 from sklearn.base import clone
 
@@ -64,7 +66,8 @@ def assess_thread_safety(round_spec: RoundSpec, data: Data) -> ThreadSafety:
 def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
     node.trust = min(trust_of(type(spec.template), spec.params) for spec in node.specs)
     if isinstance(node.specs[0].template, HoldsSearch) and node.rule is None:
-        safety = _assess_inner_round(node.specs[0].build(), round_spec.n_splits, data)
+        holder = cast(HoldsSearch, node.specs[0].build())
+        safety = _assess_inner_round(holder, round_spec.n_splits, data)
         node.trust = Trust.TRUSTED if safety > ThreadSafety.UNKNOWN else node.trust
         return safety
     if not node.trusted:

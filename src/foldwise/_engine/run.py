@@ -43,8 +43,8 @@ class Run:
         The latest round's results by candidate and split, also after Ctrl-C.
     notices : NoticeLog
         Failures and warnings by cause.
-    memory : BaseCheckpoint
-        The checkpoint, through which unseeded splitters and samplers repeat their draws.
+    checkpoint : BaseCheckpoint
+        Stored results, through which unseeded splitters and samplers repeat their draws.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Run:
         self.options = self._parent.inherit(options) if self._parent else options
         self.rows: list[list[FitResult | None]] = []
         self.notices = NoticeLog()
-        self.memory = BaseCheckpoint()
+        self.checkpoint = BaseCheckpoint()
         self._deadline = None if options.max_time is None else time.monotonic() + options.max_time
         self._metric = metric
         self._used_randomness = False
@@ -72,9 +72,9 @@ class Run:
                 from foldwise._engine.checkpoint.resume import open_checkpoint
 
                 opened = open_checkpoint(self.data, self.requested, self.options)
-                self.memory = stack.enter_context(opened)
+                self.checkpoint = stack.enter_context(opened)
             fresh_seed = self._parent.next_seed() if self._parent else seeding.peek_seed()
-            self._seed = self.memory.seed(fresh_seed)
+            self._seed = self.checkpoint.seed(fresh_seed)
             self._placement = stack.enter_context(closing(Placement(self.options, self._parent)))
             self._bar = None
             if self.options.progress and self._parent is None and progress.is_interactive():
@@ -122,7 +122,7 @@ class Run:
         deadline = min(filter(None, (self._deadline, parent_deadline)), default=None)
         round_spec = RoundSpec(plan, requested, options, self._seed, n_splits, callbacks, deadline)
         safety = assess_thread_safety(round_spec, data)
-        self.memory.begin_round(plan)
+        self.checkpoint.begin_round(plan)
         listeners = self._listeners(candidates, splits, n_splits, numbered)
         table = ResultTable(round_spec, data, listeners)
         batches: Iterable[Wanted] = [None]
@@ -198,7 +198,7 @@ class Run:
     def _listeners(
         self, candidates: Candidates, splits: Iterable[Split], n_splits: int, numbered: bool
     ) -> list[Listener]:
-        listeners: list[Listener] = [self.memory.store]
+        listeners: list[Listener] = [self.checkpoint.store]
         if self.options.verbose > 1:
             listeners.append(VerboseLog(self.options.verbose, candidates, n_splits, numbered))
         if self._bar is not None:
@@ -216,7 +216,7 @@ class Run:
             if index >= table.n_splits:
                 table.n_splits = index + 1
                 recompute = partial(self._recompute, round_spec, index, split)
-                if stored := self.memory.load_results(index, split, recompute):
+                if stored := self.checkpoint.load_results(index, split, recompute):
                     table.n_stored += len(stored)
                     table.receive(stored)
             finished = table.finished(index)

@@ -11,18 +11,16 @@ from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import sklearn
 from scipy.special import xlogy
 from sklearn import metrics
 
+from foldwise._compat.version import MINOR
 from foldwise._metrics.facts import BY_FUNCTION
 from foldwise._utils.typing import Array, ArrayLike, Params
 
 # scikit-learn 1.8 uses xlogy in log_loss, and later releases np.log.
 # The two differ in the last bit on processors for which NumPy has its own logarithm.
-_log: Callable[[Array], Array] = (
-    partial(xlogy, 1.0) if sklearn.__version__.startswith("1.8.") else np.log
-)
+_log: Callable[[Array], Array] = partial(xlogy, 1.0) if MINOR == "1.8" else np.log
 
 
 class ValidatedTarget:

@@ -18,14 +18,9 @@ from foldwise._nested.outer_scores import ScoreSample
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
 from foldwise._nested.verdict import BASELINE
-from foldwise._search.choice import last_words
+from foldwise._search.choice import final_error
 from foldwise._search.keywords import CheckpointPath
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 _ALPHA = 0.05
 _ROPE = 0.01
@@ -176,7 +171,7 @@ def _run_families(
 
 def _failure(row: Sequence[FitResult | None]) -> str | None:
     error = next((result.error for result in row if result and result.error), None)
-    return error and f"failed: {last_words(error)}"
+    return error and f"failed: {final_error(error)}"
 
 
 def _require_a_score(nested_run: NestedRun, failures: Mapping[str, str]) -> None:

@@ -13,10 +13,7 @@ from foldwise._nested.outer_splits import OuterSplits, most_folds, require_group
 from foldwise._search import grid, halving
 from foldwise._search.routing import last_step, search_in, weight_keyword
 from foldwise._splitters import GroupTimeSeriesSplit, is_fold_count
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-)
+from foldwise._utils.typing import ArrayLike, Estimator
 
 _OURS = {
     model_selection.GridSearchCV: grid.GridSearchCV,

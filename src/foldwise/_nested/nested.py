@@ -18,12 +18,7 @@ from foldwise._nested.results import NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.routing import search_in
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 # Shares of the way from a constant prediction's score to a perfect one.
 _WIDE_GAP, _POOR_FIT = 0.15, 0.2

@@ -16,11 +16,7 @@ from foldwise._metrics.replay import Replay, Responses
 from foldwise._metrics.scorers import RESPONSES, Metric
 from foldwise._nested.outer_fold import ModelScorer, OuterFoldResult, take_scored_rows
 from foldwise._nested.outer_splits import OuterSplits
-from foldwise._utils.typing import (
-    Array,
-    Estimator,
-    FloatArray,
-)
+from foldwise._utils.typing import Array, Estimator, FloatArray
 from foldwise.stats import corrected_interval
 
 _BLOCKS = 20

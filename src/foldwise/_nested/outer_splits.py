@@ -14,11 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from foldwise._engine import Split
 from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    IntArray,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, IntArray
 
 FEW_ROWS, MANY_ROWS = 1_000, 100_000
 _FEW_GROUPS = 20

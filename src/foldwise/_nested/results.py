@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from foldwise._nested import verdict
-from foldwise._utils.typing import (
-    Array,
-    FloatArray,
-    IntArray,
-)
+from foldwise._utils.typing import Array, FloatArray, IntArray
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -35,12 +35,7 @@ from foldwise._nested.outer_splits import (
 )
 from foldwise._search.routing import route_to_scorer
 from foldwise._splitters import group_codes
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 Table = dict[str, list[FitResult | None]]
 
@@ -172,8 +167,8 @@ class NestedRun:
         n_rows = _num_samples(X)
         # A checkpoint replays the draws of unseeded splits.
         with Run(Data(X, y), RequestedOutputs(), replace(self.options, progress=False)) as run:
-            cv = run.memory.splitter(arguments.cv)
-            random_state = run.memory.random_state("splits", arguments.random_state)
+            cv = run.checkpoint.splitter(arguments.cv)
+            random_state = run.checkpoint.random_state("splits", arguments.random_state)
             drawn = list(draw_splits(cv, self._first, (X, y, groups), n_rows, random_state))
         codes = None if groups is None else group_codes(groups)
         outer_splits = OuterSplits(drawn, n_rows, codes)

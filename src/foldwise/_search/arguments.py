@@ -13,14 +13,7 @@ from foldwise._compat import _check_groups_routing_disabled
 from foldwise._engine import Data, FitResult, Options, RequestedOutputs, Run, Split, warn_left_out
 from foldwise._search.routing import is_routing_enabled, resolve_cv, route_for_function
 from foldwise._utils.process_state import print_if_open
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-    Scorer,
-    Splitter,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params, Scorer, Splitter
 from foldwise.sharing.spec import clones_differ
 
 
@@ -36,7 +29,7 @@ class ValidatedArguments:
 
     def splits(self, run: Run) -> Iterator[Split]:
         """Yield the splits, one at a time."""
-        for train, test in run.memory.splitter(self.cv).split(
+        for train, test in run.checkpoint.splitter(self.cv).split(
             self.data.X, self.data.y, **self.split_params
         ):
             yield Split(train, test)
@@ -48,7 +41,7 @@ class ValidatedArguments:
         except (AttributeError, TypeError, ValueError):
             return 1
 
-    def solve(
+    def evaluate(
         self,
         run: Run,
         splits: Iterable[Split],
@@ -58,7 +51,7 @@ class ValidatedArguments:
         """Return the results by candidate and split; those that ran out of time score NaN."""
         start = time.monotonic()
         if clones_differ(self.estimator):
-            rows = self._solve_by_clones(run, splits, candidates)
+            rows = self._evaluate_clones(run, splits, candidates)
         else:
             rows = run.evaluate(self.estimator, candidates, splits, n_splits)
         results = [result for row in rows for result in row]
@@ -73,7 +66,7 @@ class ValidatedArguments:
             for candidate, row in enumerate(rows)
         ]
 
-    def _solve_by_clones(
+    def _evaluate_clones(
         self, run: Run, splits: Iterable[Split], candidates: Sequence[Params]
     ) -> list[list[FitResult | None]]:
         """Give each fit a clone of its own, in scikit-learn's order."""

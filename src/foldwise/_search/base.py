@@ -46,12 +46,7 @@ from foldwise._search.routing import is_routing_enabled, rename_weights, resolve
 from foldwise._search.summary import Summary
 from foldwise._splitters import ignores_groups, is_fold_count
 from foldwise._utils.nesting import HoldsSearch, InnerRound
-from foldwise._utils.typing import (
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
@@ -276,7 +271,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         """Have an unseeded strategy draw what it drew on the checkpoint's first run."""
         unseeded = getattr(self, "random_state", 0) is None
         if unseeded:
-            self.random_state = run.memory.random_state("candidates", None)
+            self.random_state = run.checkpoint.random_state("candidates", None)
         try:
             yield
         finally:
@@ -341,10 +336,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
             ):
                 yield
 
-        start, around_fit = (
-            time.perf_counter(),
-            None if isinstance(task, Unobserved) else with_callbacks,
-        )
+        around_fit = None if isinstance(task, Unobserved) else with_callbacks
+        start = time.perf_counter()
         best = run.refit(estimator, self.best_params_, around_fit)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
         if hasattr(best, "feature_names_in_"):

@@ -132,7 +132,7 @@ class BayesSearchCV(RandomizedSearchCV):
         check_size(range(self.n_iter), self.n_splits_)
         proposer = self._make_proposer()
         self.study_ = proposer.results
-        batch, splits = rounds.pose(proposer.ask(self._first_batch_size()))
+        batch, splits = rounds.prepare_round(proposer.ask(self._first_batch_size()))
         candidates: list[Params] = []
         table: list[list[FitResult | None]] = []
         try:

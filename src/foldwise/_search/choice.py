@@ -28,7 +28,7 @@ def real_scores(refit: object, rows: Rows) -> FloatArray:
     metric = refit_metric(refit)
 
     def score(fit_result: FitResult) -> float:
-        if fit_result.fit_error or fit_result.score_error:
+        if fit_result.error:
             return np.nan
         if isinstance(fit_result.test, dict) and metric not in fit_result.test:
             raise ValueError(
@@ -74,7 +74,7 @@ def require_finite(means: FloatArray, rows: Rows, splits: Sequence[Split], metri
     )
 
 
-def last_words(traceback: str) -> str:
+def final_error(traceback: str) -> str:
     """Return the error that a traceback ends in, on one line."""
     lines = traceback.strip().splitlines()
     last_frame = max((i for i, line in enumerate(lines) if line.startswith("  ")), default=-1)
@@ -82,8 +82,8 @@ def last_words(traceback: str) -> str:
 
 
 def _cause(fit_result: FitResult, n_test_rows: int) -> str:
-    if error := fit_result.fit_error or fit_result.score_error:
-        return last_words(error)
+    if error := fit_result.error:
+        return final_error(error)
     if n_test_rows < 2:
         return "the metric is not defined on less than two samples"
     undefined = [

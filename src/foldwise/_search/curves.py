@@ -99,7 +99,7 @@ def validation_curve(
     options = Options(n_jobs, verbose, progress, exact, checkpoint, fit_timeout, max_time)
     requested = RequestedOutputs(scorer, train_scores=True, error_score=error_score)
     with arguments.run(requested, options) as run:
-        rows = arguments.solve(run, arguments.splits(run), arguments.count_splits(), candidates)
+        rows = arguments.evaluate(run, arguments.splits(run), arguments.count_splits(), candidates)
     report_failures(
         [fit_result for row in rows for fit_result in row], candidates, error_score, may_raise=False
     )
@@ -210,10 +210,10 @@ def learning_curve(
         if verbose:
             print_if_open(f"[learning_curve] Training set sizes: {sizes}", sys.stdout)
         if shuffle:
-            folds = list(_shuffled(folds, run.memory.random_state("splits", random_state)))
+            folds = list(_shuffled(folds, run.checkpoint.random_state("splits", random_state)))
         order = _fit_order(len(sizes), len(folds), clones_differ(estimator))
         splits = [Split(folds[fold].train[: sizes[size]], folds[fold].test) for size, fold in order]
-        (fit_results,) = arguments.solve(run, splits, len(splits))
+        (fit_results,) = arguments.evaluate(run, splits, len(splits))
     report_failures(fit_results, [{}], error_score)
     by_position = dict(zip(order, fit_results, strict=True))
     rows = [[by_position[size, fold] for fold in range(len(folds))] for size in range(len(sizes))]

@@ -8,9 +8,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from foldwise._compat import _insert_error_scores, _warn_or_raise_about_fit_failures
 from foldwise._engine import FitResult, RequestedOutputs, cause_of
-from foldwise._utils.typing import (
-    Params,
-)
+from foldwise._utils.typing import Params
 
 
 def as_outcomes(results: Sequence[FitResult], requested: RequestedOutputs) -> list[dict[str, Any]]:

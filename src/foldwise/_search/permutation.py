@@ -117,10 +117,10 @@ def permutation_test_score(
     )
     counts: list[int] = []
     with arguments.run(RequestedOutputs(scorer), options) as run:
-        generator = check_random_state(run.memory.random_state("splits", random_state))
+        generator = check_random_state(run.checkpoint.random_state("splits", random_state))
         splits = _splits(arguments, run, groups, n_permutations, generator, counts)
         n_splits = arguments.count_splits() * (n_permutations + 1)
-        (fit_results,) = arguments.solve(run, splits, n_splits)
+        (fit_results,) = arguments.evaluate(run, splits, n_splits)
     means = _finished_means(fit_results, counts)
     if len(means) < 2:
         raise TimeoutError(f"max_time={max_time} seconds ran out before one shuffle was scored.")

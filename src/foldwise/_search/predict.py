@@ -99,7 +99,7 @@ def cross_val_predict(
         tested = np.concatenate([split.test for split in splits])
         if not _check_is_permutation(tested, _num_samples(X)):
             raise ValueError("cross_val_predict only works for partitions")
-        (fit_results,) = arguments.solve(run, splits, len(splits))
+        (fit_results,) = arguments.evaluate(run, splits, len(splits))
     outputs = [
         fit_result.predictions for fit_result in fit_results if fit_result.predictions is not None
     ]

@@ -117,7 +117,7 @@ class RacingSearchCV(GridSearchCV):
         return list(ParameterGrid(self.param_grid))
 
     def _run_search(self, rounds: Rounds) -> None:
-        race = _Race(self, rounds, *rounds.pose(ParameterGrid(self.param_grid)))
+        race = _Race(self, rounds, *rounds.prepare_round(ParameterGrid(self.param_grid)))
         try:
             race.run()
         finally:

@@ -13,10 +13,7 @@ from foldwise._search.callbacks import FitCallbacks
 from foldwise._search.choice import demote_failures
 from foldwise._search.outcomes import as_outcomes, report_failures
 from foldwise._utils.process_state import print_if_open
-from foldwise._utils.typing import (
-    Estimator,
-    Params,
-)
+from foldwise._utils.typing import Estimator, Params
 
 # Each fit's result takes about half a kilobyte until the search ends.
 MAX_CANDIDATES = 1_000_000
@@ -73,7 +70,7 @@ class Rounds:
     ) -> Params:
         """Evaluate one round, and return all the results so far."""
         search, run = self._search, self.run
-        candidates, splits = self.pose(candidate_params, cv)
+        candidates, splits = self.prepare_round(candidate_params, cv)
         callbacks = FitCallbacks.under(callback_ctx, search, len(candidates))
         run.rows = []
         try:
@@ -90,7 +87,7 @@ class Rounds:
             else demote_failures(self.results, self.rows, "score")
         )
 
-    def pose(
+    def prepare_round(
         self, candidate_params: Iterable[Params], cv: Any = None
     ) -> tuple[list[Params], list[Split]]:
         """Return a round's candidates and splits, checked."""
@@ -123,7 +120,7 @@ class Rounds:
 
     def _split(self, cv: Any) -> list[Split]:
         data, expected = self.run.data, self._search.n_splits_
-        pairs = self.run.memory.splitter(cv).split(data.X, data.y, **self._split_params)
+        pairs = self.run.checkpoint.splitter(cv).split(data.X, data.y, **self._split_params)
         splits = [Split(train, test) for train, test in pairs]
         if len(splits) != expected and (splits or not expected):
             raise ValueError(
@@ -146,10 +143,8 @@ class Rounds:
         self.n_left_out += len(candidates) - len(rows)
         if not rows:
             return
-        recorded, kept = (
-            [result for row in rows for result in row],
-            [row[0].candidate for row in rows],
-        )
+        recorded = [result for row in rows for result in row]
+        kept = [row[0].candidate for row in rows]
         if report:
             self.report(recorded, candidates)
         self.rows, self.splits = rows, splits

@@ -95,7 +95,7 @@ def cross_validate(
     with arguments.run(requested, options) as run:
         splits = arguments.splits(run)
         listed = list(splits) if return_indices else None
-        (fit_results,) = arguments.solve(run, listed or splits, arguments.count_splits())
+        (fit_results,) = arguments.evaluate(run, listed or splits, arguments.count_splits())
     if not fit_results:
         raise ValueError("cv gave no splits. Is it a generator that has been used already?")
     report_failures(fit_results, [{}], error_score)

@@ -12,13 +12,7 @@ from sklearn.utils import _safe_indexing
 from foldwise._compat import _check_method_params, _safe_split, get_namespace_and_device
 from foldwise._engine.planning.pipeline_steps import StepPath
 from foldwise._engine.request import CapturedWarning, Data, Split
-from foldwise._utils.typing import (
-    Array,
-    ArrayLike,
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import count_bytes
 from foldwise.sharing.spec import library_name
 

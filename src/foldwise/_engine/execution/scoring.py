@@ -18,11 +18,7 @@ from foldwise._engine.request import Data, RequestedOutputs
 from foldwise._metrics.replay import Replay, replay_member
 from foldwise._metrics.scorers import default_metric, is_sklearn_function, methods_of
 from foldwise._metrics.vectorised import BatchMetric, ValidatedTarget, find_metric
-from foldwise._utils.typing import (
-    Estimator,
-    MatrixLike,
-    Params,
-)
+from foldwise._utils.typing import Estimator, MatrixLike, Params
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms
 
 _REFUSED = object()
@@ -249,7 +245,7 @@ def _shortcut(scorer: Any, model: Estimator) -> tuple[BatchMetric, str, int] | N
     keywords: Params = {}
     if type(scorer) is _Scorer:
         function, sign, keywords = _score_func(scorer), _sign(scorer), _kwargs(scorer)
-    if method is None or function is None or not is_sklearn_function(function):
+    if method is None or not is_sklearn_function(function):
         return None
     metric = find_metric(function, keywords, method)
     return None if metric is None else (metric, method, sign)

@@ -6,10 +6,7 @@ from typing import Any
 from foldwise._engine.execution.folds import Fold, ScoredRows, StepCosts
 from foldwise._engine.planning.pipeline_steps import StepPath
 from foldwise._engine.request import CapturedWarning
-from foldwise._utils.typing import (
-    ArrayLike,
-    MatrixLike,
-)
+from foldwise._utils.typing import ArrayLike, MatrixLike
 from foldwise.sharing.rule import Fitted
 
 

@@ -18,10 +18,7 @@ from foldwise._engine.execution.folds import Fold
 from foldwise._engine.planning.pipeline_steps import Routes
 from foldwise._engine.seeding import peek_seed
 from foldwise._utils.fingerprint import Fingerprinter, Unfingerprintable
-from foldwise._utils.typing import (
-    Estimator,
-    MatrixLike,
-)
+from foldwise._utils.typing import Estimator, MatrixLike
 from foldwise.sharing.rule import FittedEstimator, StepAside
 
 _PROBE_ROWS = 32
