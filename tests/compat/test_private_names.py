@@ -4,7 +4,6 @@ import importlib
 import inspect
 import pkgutil
 import re
-import sys
 from contextlib import suppress
 
 import pytest
@@ -37,8 +36,8 @@ def test_private_imports_exist(module):
     "attribute", PrivateAttribute.declared, ids=lambda each: f"{each.owner}.{each.name}"
 )
 def test_private_attributes_exist(attribute):
+    library = pytest.importorskip(attribute.owner.partition(".")[0])  # The boosters are optional.
     cls = pkgutil.resolve_name(attribute.owner)
-    library = sys.modules[attribute.owner.partition(".")[0]]
     if attribute.since and parse_version(library.__version__) < parse_version(attribute.since):
         pytest.skip(f"new in {attribute.since}")
     assert has(cls, attribute.name)

@@ -251,16 +251,17 @@ def output_from_raw(
 
     `is_positive` compares a binary decision with zero; the estimators differ on equality.
     """
-    output: Array = raw.ravel() if raw.shape[1] == 1 else raw
+    decision = raw.ravel() if raw.shape[1] == 1 else raw
     if method == "decision_function":
-        return output
+        return decision
     if not is_classifier(model):
-        output = _loss(model).link.inverse(output)
-    elif method == "predict":
-        encoded = is_positive(output, 0).astype(int) if output.ndim == 1 else raw.argmax(axis=1)
-        output = model.classes_[encoded]
-    else:
-        output = _loss(model).predict_proba(output)
-        if method == "predict_log_proba":
-            output = np.log(output)
-    return output
+        targets: Array = _loss(model).link.inverse(decision)
+        return targets
+    if method == "predict":
+        encoded = is_positive(decision, 0).astype(int) if decision.ndim == 1 else raw.argmax(axis=1)
+        labels: Array = model.classes_[encoded]
+        return labels
+    proba: Array = _loss(model).predict_proba(decision)
+    if method == "predict_log_proba":
+        proba = np.log(proba)
+    return proba
