@@ -166,7 +166,7 @@ def _resampled(metric, true, answers):
     if answers is None:
         return None
     samples = np.random.default_rng(0).integers(len(true), size=(300, len(true)))
-    return np.array([SCORES[metric](true[at], answers[at]) for at in (slice(None), *samples)])
+    return np.array([SCORES[metric](true[i], answers[i]) for i in (slice(None), *samples)])
 
 
 def _with_error(scores, sign=""):

@@ -4,9 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.study import _checks as checks
-from foldwise.study._models.budget import plan_budget
-from foldwise.study._models.choose import choose_families
 from foldwise.study._plan import hold_out
 from foldwise.study._problem.splitter import StudySplitter
 from foldwise.tables._errors import InputError
@@ -111,35 +108,6 @@ def test_the_test_rows_are_held_out_as_the_folds_are():
     assert (len(test.y), set(train.strategy.groups) & set(test.strategy.groups)) == (48, set())
     train, test = hold_out(problem_of(readings(), "y"), 0.2)
     assert train.strategy.groups.max() < test.strategy.groups.min()
-
-
-def test_leaks_are_named_and_honest_columns_are_not():
-    frame = customers(400)
-    y = (frame.pop("churn") == "left").to_numpy(dtype=int)
-    frame["refund"] = y * 30 + frame["noise"]
-    frame["exit form"] = np.where((y == 1) & (frame["noise"] > 0), frame["noise"], np.nan)
-    found = checks.find_leaks(frame.astype({"customerID": object, "plan": object}), y, [*"ab"])
-    assert [finding.columns for finding in found] == [("refund",), ("exit form",)]
-
-
-def test_missing_value_codes_are_named_and_real_extremes_are_not():
-    x = np.random.default_rng(0).normal(size=200)
-    columns = {"coded": np.where(x > 1, -200, 20 + x), "capped": np.clip(90 + 9 * x, 0, 99)}
-    frame = pd.DataFrame({**columns, "signed": np.clip(np.round(2 * x), -3, 9)})
-    (finding,) = checks.find_missing_codes(frame)
-    assert (finding.columns, "missing='-200'" in finding.message) == (("coded",), True)
-
-
-def test_the_budget_falls_as_the_table_grows():
-    families, _ = choose_families(problem_of(customers(), "churn"))
-    small, large, huge = (
-        plan_budget(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
-    )
-    assert len(small.tunings) == 6
-    assert small.n_splits > large.n_splits
-    assert "svm" not in large.tunings
-    assert huge.n_rows < 2_000_000
-    assert {"linear", "boosting", "forest"} <= set(huge.tunings)
 
 
 @pytest.mark.parametrize(

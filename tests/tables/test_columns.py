@@ -82,7 +82,7 @@ def test_a_frame_is_left_as_it_is():
 
 def test_columns_are_found_by_loose_name_or_position():
     names = ["Body Mass", "Churn", "2"]
-    found = [find_column(each, names, "--x") for each in ("body_mass", "1", "2", "last")]
+    found = [find_column(name, names, "--x") for name in ("body_mass", "1", "2", "last")]
     assert found == ["Body Mass", "Body Mass", "2", "2"]
     with pytest.raises(InputError, match="Did you mean 'Churn'"):
         find_column("chrun", names, "--target")

@@ -5,7 +5,6 @@ import io
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from html import escape
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,9 +12,11 @@ from matplotlib.figure import Figure
 from foldwise import plots
 from foldwise._nested import verdict
 from foldwise._nested.results import Comparison, NestedResult
+from foldwise._search.cv_results import metric_names, refit_metric
 from foldwise._search.summary import describe_params, describe_search
+from foldwise._utils.typing import Estimator
 
-_MAX_ROWS = 5
+_MAX_CANDIDATES = 5
 _CELL = "text-align:left;padding:0.2em 0.6em"
 
 
@@ -34,15 +35,15 @@ def comparison_html(comparison: Comparison) -> str:
     return f"<div>{_sentences(verdict.describe_verdict(comparison))}{table}{picture}</div>"
 
 
-def search_html(search: Any) -> str:
+def search_html(search: Estimator) -> str:
     """Return the view of a fitted search's summary, with its leading candidates."""
     results, picture = search.cv_results_, ""
-    metrics = [key for key in results if key.startswith("mean_test_")]
-    chosen_by = f"rank_test_{getattr(search.refit, 'metric', search.refit)}"
-    ranks = results.get(chosen_by, results[metrics[0].replace("mean", "rank", 1)])
+    names = metric_names(results)
+    metrics = [f"mean_test_{name}" for name in names]
+    ranks = results.get(f"rank_test_{refit_metric(search.refit)}", results[f"rank_test_{names[0]}"])
     rows = [
         (describe_params(results["params"][i]), *(f"{results[key][i]:.4g}" for key in metrics))
-        for i in np.argsort(ranks, kind="stable")[:_MAX_ROWS]
+        for i in np.argsort(ranks, kind="stable")[:_MAX_CANDIDATES]
     ]
     with suppress(ValueError):  # No parameter varies.
         picture = _picture(plots.plot_parameter, search, "Scores by parameter value", 3)
@@ -63,7 +64,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f"<table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"
 
 
-def _picture(plot: Callable[..., Any], subject: Any, title: str, height: float) -> str:
+def _picture(plot: Callable[..., object], subject: object, title: str, height: float) -> str:
     # Not one of pyplot's figures, which the notebook would show a second time.
     figure, buffer = Figure((6, height), layout="constrained"), io.BytesIO()
     plot(subject, ax=figure.subplots())

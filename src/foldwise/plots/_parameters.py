@@ -1,15 +1,18 @@
 """A fitted search's scores against one of its parameters, or two."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
+from foldwise._nested.results import Comparison, NestedResult
+from foldwise._search.cv_results import metric_names, refit_metric
 from foldwise._search.summary import is_number
-from foldwise._utils.typing import Array, BoolArray, FloatArray, IntArray
+from foldwise._utils.typing import Array, BoolArray, Estimator, FloatArray, IntArray
 from foldwise.plots import _style as style
 from foldwise.plots._style import ACCENT, MAIN, MUTED, draw_band, get_axes, label
 
@@ -17,16 +20,19 @@ _MAX_LEVELS = 30
 _MAX_ANNOTATED = 100
 
 
+SearchOrResult: TypeAlias = Estimator | NestedResult | Comparison
+
+
 class _Scores:
     """A search's candidates and their scores by one metric."""
 
-    def __init__(self, search: Any, metric: str | None) -> None:
-        search = getattr(getattr(search, "best", search), "search", search)
+    def __init__(self, source: SearchOrResult, metric: str | None) -> None:
+        search: Any = getattr(getattr(source, "best", source), "search", source)
         if not hasattr(search, "cv_results_"):
             raise ValueError("Expected a fitted search, or the result of nesting one.")
         results = search.cv_results_
-        known = [key[10:] for key in results if key.startswith("mean_test_")]
-        chosen_by = getattr(search.refit, "metric", search.refit)
+        known = metric_names(results)
+        chosen_by = refit_metric(search.refit)
         key = metric or (chosen_by if chosen_by in known else known[0])
         if key not in known:
             raise ValueError(f"The search has no metric {key!r}; it has {known}.")
@@ -71,12 +77,16 @@ class _Scores:
         return int(usable[scores[usable].argmax()]) if len(usable) else None
 
 
-def _key(value: Any) -> tuple[int, Any]:
+def _key(value: object) -> tuple[int, Any]:
     return (0, value) if is_number(value) else (1, repr(value))
 
 
 def plot_parameter(
-    search: Any, name: str | None = None, *, metric: str | None = None, ax: Axes | None = None
+    search: SearchOrResult,
+    name: str | None = None,
+    *,
+    metric: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot a fitted search's scores against one parameter.
 
@@ -134,7 +144,7 @@ def plot_parameter(
 
 
 def plot_heatmap(
-    search: Any,
+    search: SearchOrResult,
     x: str | None = None,
     y: str | None = None,
     *,
@@ -180,6 +190,7 @@ def plot_heatmap(
     marked = chosen is not None and both[chosen]
     # A few hopeless candidates would otherwise take up the whole range of colour.
     low, high = np.percentile(scores.shown[both], 25), scores.shown[both].max()
+    image: PathCollection | AxesImage
     if len(rows) * len(columns) > 4 * both.sum() or min(len(rows), len(columns)) > _MAX_LEVELS:
         x_positions, y_positions = style.set_scale(ax, columns), style.set_scale(ax, rows, "y")
         where = x_positions[x_level[both]], y_positions[y_level[both]]
@@ -193,7 +204,7 @@ def plot_heatmap(
         if marked:
             corner = x_level[chosen] - 0.5, y_level[chosen] - 0.5
             ax.add_patch(Rectangle(corner, 1, 1, fill=False, color=ACCENT, lw=2.5, clip_on=False))
-    extend = "min" if np.nanmin(image.get_array()) < image.norm.vmin else "neither"
+    extend = "min" if np.nanmin(np.asarray(image.get_array())) < image.norm.vmin else "neither"
     ax.figure.colorbar(image, ax=ax, label=label(scores.name), extend=extend)
     ax.set(xlabel=label(x), ylabel=label(y))
     return ax

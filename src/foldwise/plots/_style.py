@@ -1,16 +1,16 @@
 """What the plots share: colours, axes, labels and scales."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.image import AxesImage
 
 from foldwise._search.summary import describe_value, is_number
-from foldwise._utils.typing import Array, ArrayLike, FloatArray
+from foldwise._utils.typing import Array, ArrayLike, FloatArray, Params
 
 # Distinguishable under the common kinds of colour blindness, and in grey.
 MAIN, ACCENT, MUTED, FAINT = "#0072b2", "#d55e00", "#777777", "#d5dbe0"
@@ -39,12 +39,12 @@ def name_ticks(axis: Axis, values: Sequence[Any], max_ticks: int = _MAX_TICKS) -
     """Label the positions 0, 1, ... of an axis with `values`; every few, if they are many."""
     step = -(-len(values) // max_ticks)
     texts = [label(value) for value in values[::step]]
-    crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 45
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    crowded = isinstance(axis, XAxis) and len(texts) * max(map(len, texts)) > 45
+    slant: Params = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(range(0, len(values), step), texts, **slant)
 
 
-def set_scale(ax: Axes, values: Sequence[Any], axis: str = "x") -> FloatArray:
+def set_scale(ax: Axes, values: Sequence[Any], axis: Literal["x", "y"] = "x") -> FloatArray:
     """Give an axis a scale that suits `values`, and return their positions on it."""
     if not all(is_number(value) and np.isfinite(value) for value in values):
         name_ticks(getattr(ax, f"{axis}axis"), values)
@@ -73,7 +73,7 @@ def draw_band(
 
 def annotate_cells(ax: Axes, image: AxesImage, texts: Array) -> None:
     """Write on each cell of an image, in whichever of black and white stands out."""
-    colours = image.to_rgba(image.get_array())
+    colours = image.to_rgba(np.ma.asarray(image.get_array()))
     size = min(10, 55 / max(texts.shape), 260 / texts.shape[1] / max(map(len, texts.ravel())))
     for (row, column), text in np.ndenumerate(texts):
         dark = colours[row, column, :3] @ [0.299, 0.587, 0.114] < 0.5

@@ -13,7 +13,7 @@ from foldwise.study._problem.splitter import sample_rows
 from foldwise.study._settings import Finding
 from foldwise.tables._errors import option
 
-_MAX_ROWS = 5000
+_SAMPLE_ROWS = 5000
 # A column that alone explains this share of the target's variance, or impurity, is reported.
 _LEAK_R2 = 0.85
 _MISSING_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0{2,}|-[19]|-?(7{3,}|8{3,})|-?9{2,}[78]")
@@ -23,7 +23,7 @@ def find_leaks(features: pd.DataFrame, y: Array, labels: list[str]) -> list[Find
     """Name the columns that nearly give the target away, by their values or their presence."""
     rng = np.random.default_rng(0)
     strata = y.astype(int) if labels else np.zeros(len(y), dtype=int)
-    rows = rng.permutation(sample_rows(strata, _MAX_ROWS, rng))
+    rows = rng.permutation(sample_rows(strata, _SAMPLE_ROWS, rng))
     features, y = features.iloc[rows], y[rows]
     outcome = np.eye(len(labels))[strata[rows]] if labels else y[:, None]
     advice = f"If it is not known at the time of prediction, leave it out with {option('drop')}."

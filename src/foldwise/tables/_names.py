@@ -16,6 +16,7 @@ MISSING_NUMBER = MISSING | {
     *("none", "nil", "missing", "unknown", "n.d.", "nd"),
     *("inf", "-inf", "+inf", "infinity", "-infinity"),
 }
+DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 TIME_WORDS = frozenset(
     "date datetime timestamp time year yr quarter month week day hour period".split()  # noqa: SIM905
 )

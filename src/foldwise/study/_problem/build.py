@@ -193,7 +193,9 @@ def _with_repeats_together(
     has_text = any(item.kind == "text" for item in inputs)
     if not n_repeats or (not has_text and repeats_are_natural(X, n_repeats)):
         return strategy
-    groups = records if strategy.groups is None else join_groups(strategy.groups, records)
+    groups = records
+    if strategy.groups is not None:
+        groups = join_groups(strategy.groups.astype(np.intp), records.astype(np.intp))
     if strategy.groups is not None and groups.max() < strategy.groups.max() / 2:
         return strategy  # Joining groups that share a row would leave too few groups.
     message = (

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from foldwise.tables._names import TIME_WORDS, words
+from foldwise.tables._names import DATE_WORDS, TIME_WORDS, words
 from foldwise.tables._parse.dates import is_time_of_day
 
 _MIN_DISTINCT_TIMES = 8
 _CALENDAR = ("year", "month", "day", "hour")
-_DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 
 
 @dataclass(frozen=True)
@@ -52,5 +51,5 @@ def _time_columns(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]
     return found + [
         ((name,), frame[name])
         for phrase, name in by_word.items()
-        if phrase in TIME_WORDS or _DATE_WORDS & set(phrase.split())
+        if phrase in TIME_WORDS or DATE_WORDS & set(phrase.split())
     ]

@@ -11,7 +11,7 @@ import pandas as pd
 from foldwise._utils.text import counted, listed
 from foldwise._utils.typing import BoolArray
 from foldwise.tables._errors import InputError, option
-from foldwise.tables._names import MISSING, MISSING_NUMBER, label_key, tidy, words
+from foldwise.tables._names import DATE_WORDS, MISSING, MISSING_NUMBER, label_key, tidy, words
 from foldwise.tables._options import ReadOptions
 from foldwise.tables._parse import dates
 from foldwise.tables._parse.numbers import evident_decimal, is_number, parse_number
@@ -205,7 +205,7 @@ def finish_numbers(numbers: pd.Series, reading: ReadOptions, as_date: bool | Non
     numbers = numbers.mask(numbers.isin(codes) | (numbers.abs() > _MAX_MAGNITUDE))
     if as_date is False:
         return numbers
-    named = as_date or bool({"date", "datetime", "timestamp"} & set(words(str(numbers.name))))
+    named = as_date or bool(DATE_WORDS & set(words(str(numbers.name))))
     times = dates.from_numbers(numbers, named)
     if times is None and as_date:
         if numbers.count():

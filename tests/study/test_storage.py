@@ -1,0 +1,77 @@
+"""A study's folder and the model saved in it."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.preprocessing import FunctionTransformer
+
+from foldwise._nested.outer_fold import OuterFoldEstimator
+from foldwise.study._models.catalogue import BUILT_IN
+from foldwise.study._models.choose import choose_families
+from foldwise.study._runner import StudyRunner
+from foldwise.study.storage import load_model, save_model
+from foldwise.tables._errors import InputError
+from tests.support.tables import customers, problem_of, quick
+
+
+def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, monkeypatch):
+    study, folder = saved
+    out = shutil.copytree(folder / "out", tmp_path / "out")
+    before = (out / "results.json").read_bytes()
+    with pytest.raises(InputError, match="overwrite=True"):
+        quick(folder / "in.csv", "churn", out=out, seed=1)
+    with pytest.raises(InputError, match="no column"):
+        quick(folder / "in.csv", "nothing", out=out, overwrite=True)
+    assert (out / "results.json").read_bytes() == before
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            OuterFoldEstimator, "fit", lambda *_, **__: pytest.fail("A fold was fitted again.")
+        )
+        assert quick(folder / "in.csv", "churn", out=out).score == study.score
+    quick(folder / "in.csv", "noise", out=out, overwrite=True)
+    assert load_model(out).target == "noise"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"versions": {"scikit-learn": "1.2.0"}}, "saved with scikit-learn 1.2.0"),
+        ({"inputs": 3}, "cannot be loaded"),
+    ],
+)
+def test_a_model_that_cannot_be_read_rightly_is_refused(saved, tmp_path, change, message):
+    out = shutil.copytree(saved[1] / "out", tmp_path / "out")
+    rules = json.loads((out / "model.json").read_text())
+    (out / "model.json").write_text(json.dumps(rules | change))
+    with pytest.raises(InputError, match=message):
+        load_model(out)
+
+
+def test_a_foreign_type_needs_trust(saved, tmp_path):
+    out = shutil.copytree(saved[1] / "out", tmp_path / "out")
+    skops.io.dump(FunctionTransformer(json.dumps), out / "model.skops")
+    with pytest.raises(InputError, match=r"'json.dumps'.*trust="):
+        load_model(out)
+    assert load_model(out, trust=["json.dumps"]).pipeline.func is json.dumps
+
+
+@pytest.mark.parametrize("target", ["churn", "plan", "noise"])
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_family_fits_every_kind_of_column_and_loads_again(saved, tmp_path, name, target):
+    frame = customers()
+    frame["remark"] = [f"called on day {n} about the bill and was told to wait" for n in range(120)]
+    frame["rare"] = [1.0, 2.0] + [np.nan] * 118
+    problem = problem_of(frame, target, models=(name,)).take(np.arange(2, 120))
+    (family,), _ = choose_families(problem)
+    few = {key: 5 for key in ("max_iter", "n_estimators") if name not in ("linear", "svm")}
+    model = family.pipeline[-1]
+    model.set_params(**{key: value for key, value in few.items() if key in model.get_params()})
+    pipeline = StudyRunner(1, False, None).fit(family.pipeline, problem)
+    save_model(replace(saved[0].model, pipeline=pipeline), tmp_path)
+    loaded = load_model(tmp_path).pipeline
+    assert loaded.predict(problem.X).tolist() == pipeline.predict(problem.X).tolist()
