@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import (
     GroupKFold,
     StratifiedGroupKFold,
@@ -15,9 +14,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._utils.typing import ArrayLike, MatrixLike
-
-Rows = NDArray[np.intp]
+from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike
 
 
 def is_fold_count(cv: object) -> bool:
@@ -54,7 +51,7 @@ class NonEmptyStratifiedGroupKFold(StratifiedGroupKFold):  # type: ignore[misc]
 
     def split(
         self, X: MatrixLike, y: ArrayLike, groups: ArrayLike = None
-    ) -> Iterator[tuple[Rows, Rows]]:
+    ) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield the training and test rows of each split."""
         test_sets = [test for _, test in super().split(X, y, groups)]
         codes = group_codes(groups)
@@ -76,19 +73,19 @@ class GroupTimeSeriesSplit(TimeSeriesSplit):  # type: ignore[misc]
 
     def split(
         self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None
-    ) -> Iterator[tuple[Rows, Rows]]:
+    ) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield the training and test rows of each split."""
         codes = group_codes(groups)
         for train, test in super().split(X):
             yield train[~np.isin(codes[train], codes[test])], test
 
 
-def group_codes(groups: ArrayLike) -> Rows:
+def group_codes(groups: ArrayLike) -> IntArray:
     """Return each row's group as a number from zero."""
     return np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
 
 
-def join_groups(first: Rows, second: Rows) -> Rows:
+def join_groups(first: IntArray, second: IntArray) -> IntArray:
     """Merge two `group_codes`: rows that share a group in either one end up together."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -5,7 +5,7 @@ from scipy.sparse import csr_matrix
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 
 from tests.support.compare import assert_same_search, counting
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 RANDOM = np.random.RandomState(0)
 X, Y = RANDOM.poisson(1.0, (120, 9)), RANDOM.randint(0, 3, 120)

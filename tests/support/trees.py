@@ -8,7 +8,7 @@ from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 from foldwise.testing import check_rule_on_fold
-from tests.support.transformers import assert_identical
+from tests.support.rules import assert_identical
 
 
 def awkward_columns(rng, n_rows):

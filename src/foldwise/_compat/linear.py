@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import sklearn
 from scipy.optimize import _lbfgsb, _lbfgsb_py
 from sklearn._loss.loss import HalfBinomialLoss, HalfMultinomialLoss
 from sklearn.linear_model import _cd_fast
@@ -14,11 +13,12 @@ from sklearn.utils.optimize import _check_optimize_result
 from sklearn.utils.validation import _check_sample_weight
 
 from foldwise._compat.attributes import PrivateAttribute
+from foldwise._compat.version import MINOR
 
 _prepare_data = PrivateAttribute("sklearn.linear_model.RidgeClassifier", "_prepare_data")
 
 # How LogisticRegression lays out the coefficients of several classes; predictions round by it.
-COEF_ORDER: Literal["C", "F"] = "C" if sklearn.__version__.startswith("1.8") else "F"
+COEF_ORDER: Literal["C", "F"] = "C" if MINOR == "1.8" else "F"
 
 __all__ = [
     "COEF_ORDER",

@@ -7,7 +7,6 @@ _SEARCH = "sklearn.model_selection.GridSearchCV"
 _checked_cv_orig = PrivateAttribute(_SEARCH, "_checked_cv_orig")
 _format_results = PrivateAttribute(_SEARCH, "_format_results")
 _init_callback_context = PrivateAttribute(_SEARCH, "_init_callback_context", since="1.9")
-_skl_callbacks = PrivateAttribute(_SEARCH, "_skl_callbacks", since="1.9")
 
 # Called on ``self`` by our subclasses.
 INHERITED = [

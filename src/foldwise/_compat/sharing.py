@@ -5,7 +5,6 @@ from foldwise._compat.attributes import PrivateAttribute
 _BASE = "sklearn.base.BaseEstimator"
 
 _get_param_names = PrivateAttribute(_BASE, "_get_param_names")
-_parameter_constraints = PrivateAttribute("sklearn.linear_model.Ridge", "_parameter_constraints")
 
 # What a clone inherits besides its parameters.
 _metadata_request = PrivateAttribute(_BASE, "_metadata_request")

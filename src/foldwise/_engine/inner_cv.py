@@ -18,7 +18,6 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from foldwise._compat import _num_samples, validate_parameter_constraints
 from foldwise._compat.parameters import _parameter_constraints
 from foldwise._splitters import (
-    Rows,
     choose_splitter,
     group_codes,
     ignores_groups,
@@ -26,7 +25,7 @@ from foldwise._splitters import (
     join_groups,
 )
 from foldwise._utils.nesting import HoldsSearch
-from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike
+from foldwise._utils.typing import ArrayLike, Estimator, IntArray, MatrixLike
 from foldwise.sharing.spec import all_estimators_in, estimators_in, library_name
 
 # scikit-learn's wrappers that may hand on as many rows as they got, but other ones.
@@ -37,7 +36,7 @@ class _KnownRows(NamedTuple):
     """Some rows' groups, and the order of their targets, which survives encoding and scaling."""
 
     groups: ArrayLike
-    ranks: Rows | None
+    ranks: IntArray | None
 
 
 def cv_holders(value: Any) -> list[Any]:
@@ -179,7 +178,7 @@ def _classifies(estimator: object) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and bool(is_classifier(estimator))
 
 
-def _ranks(y: ArrayLike) -> Rows | None:
+def _ranks(y: ArrayLike) -> IntArray | None:
     """Return each target's place among the distinct ones, by the first column of several."""
     values = np.asarray(y)
     if not values.ndim:  # None, or sparse.

@@ -5,7 +5,7 @@ from typing import cast
 from sklearn import get_config
 from sklearn.base import clone
 
-from foldwise._compat.search import _skl_callbacks
+from foldwise._compat.sharing import _skl_callbacks
 from foldwise._engine.execution.round_spec import RoundSpec
 from foldwise._engine.execution.scoring import BatchScorer
 from foldwise._engine.planning.explain import Plan, explain
@@ -79,7 +79,7 @@ def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
 def _assess_inner_round(estimator: HoldsSearch, n_outer_splits: int, data: Data) -> ThreadSafety:
     data = Data(data.X, data.y)
     try:
-        inner = estimator._inner_round(data.X, data.y)
+        inner = estimator._inner_round(data.X, data.y)  # noqa: SLF001
         if inner is None:
             return ThreadSafety.UNKNOWN
         requested = RequestedOutputs(inner.scorer, estimators=inner.scorer is None)

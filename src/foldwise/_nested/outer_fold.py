@@ -57,7 +57,7 @@ class OuterFoldEstimator(HoldsSearch, BaseEstimator):  # type: ignore[misc]
             return None
         if isinstance(family, HoldsSearch):
             _apply_options(family, self.options)
-            return family._inner_round(X, y)
+            return family._inner_round(X, y)  # noqa: SLF001
         # A dummy is too quick to keep the other families out of threads.
         return InnerRound(family, [] if _is_dummy(family) else [{}], exact=self.options.exact)
 

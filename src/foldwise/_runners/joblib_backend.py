@@ -1,11 +1,13 @@
 """Runs tasks on whichever joblib back end the user has configured."""
 
+import traceback
 from dataclasses import dataclass, field
 from itertools import islice
 
 import joblib
 
-from foldwise._runners.protocol import SharedValue, Task, TaskFunction, TaskSource
+from foldwise._runners.protocol import SharedValue, Task, TaskFunction, TaskSource, WorkerTraceback
+from foldwise._utils.diagnostics import picklable_error
 from foldwise._utils.threads import NestedThreadPool
 
 # Tasks return a batch at a time, so this sets how often progress is shown and results are stored.
@@ -33,10 +35,20 @@ class BufferedChannel:
         return None
 
 
-def _run_task(work: TaskFunction, data: object, task: Task) -> list[object]:
+def _run_task(
+    work: TaskFunction, data: object, task: Task
+) -> tuple[list[object], tuple[Exception, str] | None]:
+    """Return the task's events, and any error with its traceback.
+
+    On a raised error joblib kills its workers. With the multiprocessing back end, one that is
+    killed while it sends a result keeps the queue's lock, and the pool then never closes.
+    """
     channel = BufferedChannel()
-    work(data, task, channel)
-    return channel.events
+    try:
+        work(data, task, channel)
+    except Exception as error:
+        return channel.events, (picklable_error(error), traceback.format_exc())
+    return channel.events, None
 
 
 class JoblibRunner:
@@ -53,9 +65,11 @@ class JoblibRunner:
                 if not tasks:
                     return
                 results = parallel(joblib.delayed(_run_task)(work, data, task) for task in tasks)
-                for task, events in zip(tasks, results, strict=True):
+                for task, (events, raised) in zip(tasks, results, strict=True):
                     for event in events:
                         source.receive(event)
+                    if raised is not None:
+                        raise raised[0] from WorkerTraceback(raised[1])
                     source.task_done(task)
 
     def close(self) -> None:

@@ -11,6 +11,10 @@ from typing import Any, Protocol
 from foldwise._utils.threads import NestedThreadPool
 
 
+class WorkerTraceback(Exception):
+    """The traceback of an error that was raised in another process."""
+
+
 class SharedValue(Protocol):
     """A value that one task made and that later tasks read, wherever they run."""
 

@@ -24,7 +24,7 @@ from foldwise._compat import (
     _yields_constant_splits,
 )
 from foldwise._compat.metrics import _scorers
-from foldwise._compat.search import _skl_callbacks
+from foldwise._compat.sharing import _skl_callbacks
 from foldwise._engine import (
     Data,
     GroupedSplitter,
@@ -174,8 +174,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         )
         if clones_differ(self.estimator):
             scratch.estimator = copy.deepcopy(self.estimator)
-        estimator, data, requested, _ = scratch._validate_arguments(X, y, params)
-        candidates = scratch._first_round()
+        estimator, data, requested, _ = scratch._validate_arguments(X, y, params)  # noqa: SLF001
+        candidates = scratch._first_round()  # noqa: SLF001
         has_callbacks = hasattr(self, _skl_callbacks.name)
         return explain_round(
             estimator, candidates, scratch.n_splits_, data, requested, self.exact, has_callbacks

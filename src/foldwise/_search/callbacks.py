@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from foldwise._compat.search import _init_callback_context, _skl_callbacks
+from foldwise._compat.search import _init_callback_context
+from foldwise._compat.sharing import _skl_callbacks
 from foldwise._engine import Fold
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 

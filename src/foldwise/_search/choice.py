@@ -10,7 +10,7 @@ from foldwise._engine import FitResult, Split
 from foldwise._search.cv_results import refit_metric
 from foldwise._utils.typing import FloatArray
 
-Rows = Sequence[Sequence[FitResult]]
+ResultRows = Sequence[Sequence[FitResult]]
 
 # By a phrase in the cause; the first match applies.
 _REMEDIES = {
@@ -23,7 +23,7 @@ _REMEDIES = {
 }
 
 
-def real_scores(refit: object, rows: Rows) -> FloatArray:
+def real_scores(refit: object, rows: ResultRows) -> FloatArray:
     """Return the test scores by the metric that `refit` names, with NaN for a failed fit."""
     metric = refit_metric(refit)
 
@@ -39,7 +39,7 @@ def real_scores(refit: object, rows: Rows) -> FloatArray:
     return np.array([[score(fit_result) for fit_result in row] for row in rows], dtype=float)
 
 
-def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapping[str, Any]:
+def demote_failures(results: Mapping[str, Any], rows: ResultRows, metric: str) -> Mapping[str, Any]:
     """Return results in which no winner owes its place to the error score.
 
     If the best of the last `rows` does, the means of all such candidates become NaN and the
@@ -58,7 +58,9 @@ def demote_failures(results: Mapping[str, Any], rows: Rows, metric: str) -> Mapp
     return {**results, f"mean_test_{metric}": means, f"rank_test_{metric}": ranks}
 
 
-def require_finite(means: FloatArray, rows: Rows, splits: Sequence[Split], metric: str) -> None:
+def require_finite(
+    means: FloatArray, rows: ResultRows, splits: Sequence[Split], metric: str
+) -> None:
     """Raise unless some candidate among the last `rows` has a finite mean."""
     if np.isfinite(means[len(means) - len(rows) :]).any():
         return

@@ -79,7 +79,7 @@ def route_to_estimator(estimator: Estimator, X: MatrixLike, y: ArrayLike, params
     search = search_in(estimator)
     if not is_routing_enabled():
         if hasattr(search, "_weight_keyword") and "sample_weight" in routed:
-            search._weight_keyword = weight_keyword(search.estimator)
+            search._weight_keyword = weight_keyword(search.estimator)  # noqa: SLF001
         return Data(X, y, rename_weights(routed, weight_keyword(estimator)), groups=groups)
     is_model = search is None and not isinstance(estimator, Pipeline)
     if is_model and not has_fit_parameter(estimator, "sample_weight"):

@@ -40,7 +40,7 @@ class Kernels:
     def __init__(self, package: str, self_check: Callable[[], bool]) -> None:
         self.package = package
         self._self_check = self_check
-        self._proven: bool | None = None  # The self-check's result, once it has run.
+        self._matches_sklearn: bool | None = None  # The self-check's result, once it has run.
         self._demand = 0.0
         self._lock = threading.Lock()
 
@@ -50,8 +50,8 @@ class Kernels:
         Demand adds up, so that many small searches get what one large search would. Missing
         machine code is compiled by another process meanwhile; ask again before each piece of work.
         """
-        if self._proven is not None:
-            return self._proven
+        if self._matches_sklearn is not None:
+            return self._matches_sklearn
         with self._lock:
             self._demand += plain_seconds
             if self._demand < WORTH_LOADING:
@@ -63,21 +63,21 @@ class Kernels:
     def load(self) -> bool:
         """Load the kernels now, compiling if need be; tell whether they pass the self-check."""
         with self._lock:
-            if self._proven is None:
+            if self._matches_sklearn is None:
                 try:
                     build(self.package)
-                    self._proven = self._self_check()
+                    self._matches_sklearn = self._self_check()
                 except ImportError:  # As with a Numba that cannot run beside this NumPy.
-                    self._proven = False
+                    self._matches_sklearn = False
                 except Exception as error:
-                    self._proven = False
+                    self._matches_sklearn = False
                     Crash.of(f"the {self.package} kernel", error).report()
-        return self._proven
+        return self._matches_sklearn
 
     @property
     def refused(self) -> bool:
         """Whether the kernels failed to load or failed the self-check, and will never be ready."""
-        return self._proven is False
+        return self._matches_sklearn is False
 
     @property
     def why_not(self) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from foldwise._compat import validate_parameter_constraints
-from foldwise._compat.sharing import _parameter_constraints
+from foldwise._compat.parameters import _parameter_constraints
 from foldwise._utils.diagnostics import Crash
 from foldwise.sharing._trust import overwrites_input
 from foldwise.sharing.rule import Rule, StepAside

@@ -181,9 +181,8 @@ def _load_pipeline(path: Path, trusted: list[str]) -> Pipeline:
     from skops.io.exceptions import UntrustedTypesFoundException
 
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # scikit-learn warns of another patch release.
+        # scikit-learn warns of another patch release.
+        with warnings.catch_warnings(action="ignore"):
             return skops.io.load(path, trusted=trusted)
     except UntrustedTypesFoundException:
         foreign = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))

@@ -17,7 +17,7 @@ from foldwise._rules.ensembles import BaggingRule
 from foldwise.sharing import Spec, StepAside, Terms
 from tests.support.compare import assert_same_search, counting
 from tests.support.ensembles import GRID, table, weights
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Some inputs do not have OOB", "ignore::RuntimeWarning"

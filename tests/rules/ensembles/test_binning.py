@@ -16,7 +16,7 @@ from foldwise.sharing import Spec, StepAside, Terms
 from foldwise.sharing.registry import ParameterValidator, rule_for
 from tests.support.compare import assert_same_search, counting
 from tests.support.ensembles import GRID, table, weights
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
 RATES = {"learning_rate": [0.1, 0.5]}

@@ -12,7 +12,7 @@ from foldwise._rules.trees.factory import Builder
 from foldwise.sharing import Spec, StepAside, Terms
 from tests.support.compare import assert_same_search, counting
 from tests.support.ensembles import GRID, table, weights
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 LOSSES = [
     *[("log_loss", n_classes) for n_classes in (2, 3, 9)],

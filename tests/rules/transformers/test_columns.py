@@ -15,7 +15,7 @@ from foldwise._rules.transformers import BranchesRule
 from foldwise.sharing import Spec, StepAside, Terms, Training
 from tests.rules.transformers.test_text import documents
 from tests.support.compare import assert_same_search, counting
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 RANDOM = np.random.RandomState(0)
 FRAME = pd.DataFrame(RANDOM.normal(size=(60, 4)), columns=list("abcd")).assign(

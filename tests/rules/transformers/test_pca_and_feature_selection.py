@@ -20,7 +20,7 @@ import foldwise
 from foldwise._rules.transformers import PCARule, SelectionRule
 from foldwise.sharing import Spec, StepAside, Terms, Training
 from tests.support.compare import assert_same_search, counting
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 
 def table(n_rows, n_columns):

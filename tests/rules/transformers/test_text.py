@@ -12,7 +12,7 @@ from foldwise._rules.transformers import TextRule
 from foldwise.sharing import Spec, StepAside, Terms
 from tests.support.compare import assert_same_search, counting
 from tests.support.data import shared_file
-from tests.support.transformers import assert_served
+from tests.support.rules import assert_served
 
 WORDS = ["the", "a", "of", "The", "sea", "Sea", "ship", "ships", "café", "naïve", "ab", "abc"]
 WORDS += ["b_c", "42", "it's", "\n"]

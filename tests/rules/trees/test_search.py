@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
 import foldwise
-from tests.support.transformers import assert_identical
+from tests.support.rules import assert_identical
 from tests.support.trees import make_data
 
 

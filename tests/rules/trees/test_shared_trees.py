@@ -18,7 +18,7 @@ from foldwise._rules.trees import factory
 from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Terms
-from tests.support.transformers import assert_identical
+from tests.support.rules import assert_identical
 from tests.support.trees import (
     assert_matches_plain_fits,
     assert_responds_like,
@@ -160,7 +160,7 @@ def test_only_large_inexact_jobs_sum_in_any_order(grown, monkeypatch):
     assert error(exact=True) == small
     assert grown == {"kernel": 60}
     # Whether the kernel happens to be loaded must not change the trees.
-    monkeypatch.setattr(factory.KERNELS, "_proven", None)
+    monkeypatch.setattr(factory.KERNELS, "_matches_sklearn", None)
     assert error(exact=False) == pytest.approx(small, rel=0.15)
     assert grown["any order"] == 30
 

@@ -211,7 +211,7 @@ class TaskExecutor:
             raise StepAside("it has a cv, which must follow the groups")
         n_scored = 0 if test is None else len(test) + len(train) * self._train_scores
         memory = MemoryBudget.for_worker(self._parallelism.n_concurrent, n_scored)
-        means = (
+        context = (
             self._seed(node),
             plan.terms,
             self._thread_pool,
@@ -219,7 +219,7 @@ class TaskExecutor:
             origin,
             memory,
         )
-        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *means))
+        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *context))
         raise RuntimeError("its fit ended without yielding every spec")
 
     def _divide_seconds(self, node: Node, slots: list[int], seconds: float) -> list[float]:

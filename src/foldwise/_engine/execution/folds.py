@@ -58,7 +58,7 @@ class Fold:
         ``transform`` differs from its ``fit_transform``, and a sampler acts in ``fit`` alone.
     steps : tuple
         The fitted steps, if whole estimators are wanted.
-    spent : StepCosts
+    step_costs : StepCosts
         What the steps so far have cost.
     groups : ndarray or None
         Those of the rows of `X`; empty once a sampler has changed the rows.

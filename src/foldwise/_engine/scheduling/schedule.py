@@ -65,7 +65,7 @@ class Schedule:
 
     Attributes
     ----------
-    batch_seconds : float
+    bundle_seconds : float
         Quick nodes are bundled into tasks of about this long, to cover a runner's overhead.
     """
 

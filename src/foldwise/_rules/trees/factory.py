@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sklearn
 from scipy.sparse import issparse
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -19,6 +18,7 @@ from sklearn.ensemble import (
 
 from foldwise._compat import trees as compat
 from foldwise._compat.trees import Tree, _build_pruned_tree_ccp, tree_from_arrays
+from foldwise._compat.version import MINOR
 from foldwise._rules.comparison import Comparer
 from foldwise._rules.trees.data import Sampling, TreeData, ValidatedFold
 from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_params
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from foldwise.kernels._trees import TreeBuilder, TreeInputs
 
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
-MAX_INSERTION_SORT = 1 if sklearn.__version__.startswith("1.8") else 15
+MAX_INSERTION_SORT = 1 if MINOR == "1.8" else 15
 # The kernel keeps a row number in 23 bits. Importing its own constant would import Numba.
 _MAX_KERNEL_ROWS = 2**23 - 1
 

@@ -17,16 +17,12 @@ import cloudpickle
 
 from foldwise._runners.processes import pool
 from foldwise._runners.processes.shared_memory import MappedPickle, pack
-from foldwise._runners.protocol import Task, TaskFailure, TaskFunction, TaskSource
+from foldwise._runners.protocol import Task, TaskFailure, TaskFunction, TaskSource, WorkerTraceback
 from foldwise._runners.thread_limits import worker_thread_limits
 
 _POLL_SECONDS = 0.05
 # A pooled worker may exit rather than join a run. If its replacements do too, none can start.
 _MAX_FAILED_JOINS_PER_WORKER = 3
-
-
-class WorkerTraceback(Exception):
-    """The traceback of an error that was raised in another process."""
 
 
 @dataclass(eq=False)

@@ -195,7 +195,7 @@ def _with_repeats_together(
         return strategy
     groups = records
     if strategy.groups is not None:
-        groups = join_groups(strategy.groups.astype(np.intp), records.astype(np.intp))
+        groups = join_groups(strategy.groups, records)
     if strategy.groups is not None and groups.max() < strategy.groups.max() / 2:
         return strategy  # Joining groups that share a row would leave too few groups.
     message = (
