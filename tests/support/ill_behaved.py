@@ -12,6 +12,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 
 def dense(X):
+    if type(X).__module__.startswith("polars"):
+        return np.array(X.to_numpy(), order="C")  # The layout of its own array is by chance.
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X)
 
 

@@ -18,6 +18,7 @@ from foldwise import GridSearchCV, HalvingRandomSearchCV, KFold, RandomizedSearc
 from tests.support.checkpoints import count_stored_results, fit_slow_search, slow_search
 from tests.support.compare import assert_same_results
 from tests.support.estimators import Guesser, Threshold, notes, rows
+from tests.support.fresh_process import python
 
 X, y = rows()
 
@@ -116,6 +117,12 @@ def test_an_edited_transformer_never_gets_a_stale_score(n_jobs, tmp_path, path, 
 
 
 def test_unseeded_draws_are_those_of_the_first_run(path):
+    # The global generator is seeded only if no other thread runs, and Dask's tests leave some.
+    done = python(f"from {__name__} import *; check_unseeded_draws({str(path)!r})")
+    assert done.returncode == 0, done.stderr
+
+
+def check_unseeded_draws(path):
     def search(n_iter, checkpoint):
         cv = KFold(3, shuffle=True)
         random_search = RandomizedSearchCV(
