@@ -6,7 +6,13 @@ from pathlib import Path
 
 import foldwise
 
-PUBLIC_MODULES = ["foldwise", "foldwise.sharing", "foldwise.stats", "foldwise.testing"]
+PUBLIC_MODULES = [
+    "foldwise",
+    "foldwise.sharing",
+    "foldwise.stats",
+    "foldwise.study",
+    "foldwise.testing",
+]
 
 project = "foldwise"
 release = foldwise.__version__
