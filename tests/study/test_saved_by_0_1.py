@@ -1,4 +1,4 @@
-"""Studies that release 0.1.0 saved (see tests/fixtures/studies/make_studies.py) open, and run again."""
+"""Studies that release 0.1.0 saved (see tests/fixtures/studies) open, and run again."""
 
 import io
 import json
