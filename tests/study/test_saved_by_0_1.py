@@ -13,7 +13,7 @@ import sklearn
 from foldwise import InputError, select
 from foldwise._cli.main import main
 from foldwise.study.storage import load_model
-from tests.fixtures.studies.make import OPTIONS
+from tests.fixtures.studies.make_studies import OPTIONS
 
 STUDIES = Path(__file__).parents[1] / "fixtures" / "studies"
 NEW_ROWS = STUDIES / "new.csv"
