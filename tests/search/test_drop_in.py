@@ -65,6 +65,8 @@ from foldwise import GridSearchCV
 from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
+from foldwise._engine.scheduling import placement
+placement._START_WORKERS_AFTER = 60  # On a busy machine, no search is small.
 for model, grid in (SVC(), {"C": [1, 2]}), (KNeighborsClassifier(), {"n_neighbors": [1, 2]}):
     GridSearchCV(model, grid, n_jobs=-1).fit(*load_iris(return_X_y=True))
 assert not {"numba", "tqdm", "sqlite3", "xgboost", "lightgbm", "matplotlib"} & set(sys.modules)

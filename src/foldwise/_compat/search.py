@@ -3,8 +3,9 @@
 from foldwise._compat.attributes import PrivateAttribute
 
 _SEARCH = "sklearn.model_selection.GridSearchCV"
+_HALVING = "sklearn.model_selection._search_successive_halving.HalvingGridSearchCV"
 
-_checked_cv_orig = PrivateAttribute(_SEARCH, "_checked_cv_orig")
+_checked_cv_orig = PrivateAttribute(_HALVING, "_checked_cv_orig")
 _format_results = PrivateAttribute(_SEARCH, "_format_results")
 _init_callback_context = PrivateAttribute(_SEARCH, "_init_callback_context", since="1.9")
 
@@ -21,6 +22,5 @@ INHERITED = [
     )
 ]
 INHERITED_BY_HALVING = [
-    PrivateAttribute("sklearn.model_selection._search_successive_halving.HalvingGridSearchCV", name)
-    for name in ("_check_input_parameters", "_n_samples_orig")
+    PrivateAttribute(_HALVING, name) for name in ("_check_input_parameters", "_n_samples_orig")
 ]
