@@ -1,5 +1,7 @@
 """Small made-up tables whose truth is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -49,3 +51,8 @@ def problem_of(frame, target, **settings):
 
 def quick(table, target, **options):
     return select(table, target, **{"models": "linear", "n_jobs": 1, "progress": False, **options})
+
+
+def case(name):
+    """Return the path of a small table on which a wrong default once gave a false score."""
+    return Path(__file__).parents[1] / "fixtures" / "cases" / name

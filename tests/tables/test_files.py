@@ -1,6 +1,7 @@
 """A file as people save it reads as the clean one does, or is refused by name."""
 
 import csv
+import gzip
 import io
 import zipfile
 
@@ -9,12 +10,12 @@ import pandas as pd
 import pytest
 
 from foldwise.tables import _options as options
-from foldwise.tables import table
 from foldwise.tables._errors import InputError
 from foldwise.tables._options import ReadOptions
-from foldwise.tables._read import rows as cells
+from foldwise.tables._read import files, large_text
 from foldwise.tables.table import read_table
 from tests.support.data import shared_file
+from tests.support.tables import case
 
 HEADER = ["id", "city", "amount", "day", "paid"]
 ROWS = [
@@ -165,7 +166,7 @@ def test_prose_keeps_its_line_breaks_and_commas(read):
         ("d,x\n13/02/2024,1\n02/13/2024,2\n", "both day-first and month-first"),
         ("x;y\n1,234;a\n2,500;b\n", "may mark decimals or thousands"),
         ("x;y\n1,360;,5\n955;1\n1,402;1\n870;1\n1,001;1\n990;1\n", "decimals or thousands"),
-        (b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
+        (b"\xd0\xcf\x11\xe0 and so on", "password-protected"),
         (b"PK\3\4 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
         (np.random.default_rng(0).bytes(3000), "cannot be read as text"),
@@ -193,13 +194,84 @@ def test_a_sequence_settles_the_order_in_dates(read):
     assert got.frame["month"].tolist() == months.tolist()
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Europe +USA", "ascii"),
+        *((text, "cp1252") for text in ("café", "Peña", "Orléans", "£5 off", "20 °C", "Göteborg")),
+        ("北京 上海 广州 深圳 成都", "gb18030"),
+        ("Москва Казань Самара", "cp1251"),
+    ],
+)
+def test_the_usual_encodings_are_told_apart(read, text, encoding):
+    others = text if encoding in ("gb18030", "cp1251") else "w"
+    rows = f"a,b,y\n0.5,{text},1\n" + "".join(f"{i}.5,{others},{i % 2}\n" for i in range(30))
+    assert read(rows.encode(encoding)).frame["b"].iloc[0] == text
+
+
+def test_aligned_columns_numbered_samples_and_row_names():
+    assert read_table(case("spaces-and-tab.data")).frame.shape == (30, 4)
+    samples = read_table(case("numbered-samples.csv")).frame
+    assert (len(samples), list(samples)[:4]) == (40, ["Gene", "Accession", "1", "flag"])
+    assert read_table(case("r-row-names.csv")).columns["column_1"].kind == "identifier"
+
+
+def test_a_table_may_be_wide(read):
+    rows = np.random.default_rng(0).integers(0, 9, (20, 5002)).tolist()
+    assert read(written([[f"g{i}" for i in range(5002)], *rows])).frame.shape == (20, 5002)
+
+
+def read_long(read, monkeypatch, content):
+    """Return the table, and whether PyArrow read its body."""
+    layouts, read_between = [], large_text.read_between
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            large_text, "read_between", lambda *a: layouts.append(read_between(*a)) or layouts[-1]
+        )
+        got = read(content)
+    with monkeypatch.context() as patch:
+        patch.setattr(large_text, "_MIN_LINES", 10**9)
+        expected = read(content)
+    pd.testing.assert_frame_equal(got.frame, expected.frame)
+    assert (got.columns, got.notes) == (expected.columns, expected.notes)
+    return got, any(layouts)
+
+
+LONG = [HEADER, *ROWS * 80]
+
+
+@pytest.mark.parametrize(
+    ("content", "is_regular"),
+    [
+        (written(LONG), True),
+        (written(LONG[1:]).rstrip(), True),
+        (written(LONG, lineterminator="\r\n", quoting=csv.QUOTE_ALL), True),
+        ("Sales\n\n" + written([*LONG, ["Total", "", "1", "", ""]], delimiter=";"), True),
+        (written([[*row, ""] for row in LONG], delimiter="|").replace("|", "| "), True),
+        (written(LONG).replace(",", ", "), False),
+        (written([*LONG[:999], [""] * 5, *LONG[999:]]), False),
+        (written([*LONG[:999], [], *LONG[999:]]), False),
+        (written([*LONG[:999], HEADER, *LONG[999:]]), False),
+        (written([*LONG[:999], ROWS[0][:3], *LONG[999:]]), False),
+        (written([*LONG[:999], ["C1", "two\nlines", *ROWS[0][2:]], *LONG[999:]]), False),
+        (written([[*row, "x" * (i == 999)] for i, row in enumerate(LONG)]), False),
+    ],
+    ids=lambda _: "",
+)
+def test_a_long_file_is_read_by_pyarrow_only_to_the_same_result(
+    read, monkeypatch, content, is_regular
+):
+    assert read_long(read, monkeypatch, content)[1] == is_regular
+
+
 def test_limits_are_kept(read, monkeypatch, tmp_path):
-    with pytest.raises(InputError, match="limit is 5,000"):
-        read(",".join("x" * 5001))
+    with pytest.raises(InputError, match="limit is 100,000"):
+        read(",".join("x" * 100_001))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", " " * 20_000)
-    for module in (cells, table):
-        monkeypatch.setattr(module, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
+    with pytest.raises(InputError, match="unpacks to more"):
+        read(gzip.compress(b"1\n" * 6000))
     with pytest.raises(InputError, match="unpacks to more"):
         read_table(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="the limit is"):

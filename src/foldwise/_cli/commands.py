@@ -101,7 +101,7 @@ def predict(arguments: Namespace) -> None:
     """Predict each row of a file."""
     from foldwise.study._result import to_json_data
     from foldwise.study.storage import RESULT_FILES, load_model
-    from foldwise.tables._write import to_csv
+    from foldwise.tables._write import to_csv, write_whole
 
     needed = [Path(arguments.file), *(Path(arguments.folder, name) for name in RESULT_FILES)]
     out = None if arguments.out is None else Path(arguments.out)
@@ -113,7 +113,7 @@ def predict(arguments: Namespace) -> None:
     for note in notes:
         print(printable(note), file=sys.stderr)
     if out:
-        out.write_text(to_csv(predictions), encoding="utf-8", newline="")
+        write_whole(out, to_csv(predictions))
         print(printable(f"Wrote {counted(len(predictions), 'row')} to {out}."), file=sys.stderr)
     if arguments.json:
         records = to_json_data(predictions.to_dict("records"))

@@ -5,10 +5,11 @@ from typing import Any, NoReturn
 
 from foldwise import __version__
 from foldwise.tables._errors import InputError
-from foldwise.tables._options import MAX_BYTES, MAX_CELLS, MAX_COLUMNS
+from foldwise.tables._options import DATE_ORDERS, KINDS, MAX_BYTES, MAX_CELLS, MAX_COLUMNS
 
 _FILE = (
-    f"a CSV, TSV, xlsx or Parquet file of at most {MAX_BYTES // 10**6} MB, "
+    f"a table (CSV, workbook, Parquet, JSON, ARFF, Stata or SPSS) of at most "
+    f"{MAX_BYTES // 10**6} MB, "
     f"{MAX_CELLS // 10**6} million cells and {MAX_COLUMNS:,} columns"
 )
 
@@ -62,7 +63,7 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add(
         "--task",
         choices=("classification", "regression"),
-        help="default: labels and up to 10 whole numbers are classes",
+        help="default: labels and up to 10 whole numbers are classes, but counts are not",
     )
     add(
         "--metric",
@@ -74,7 +75,9 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add("--weight", metavar="COL", help="each row's weight, in fitting and in scoring")
     add("--drop", **_repeatable("COL"), help="leave these columns out")
     add(
-        "--keep", **_repeatable("COL"), help="use these columns, even if they look like identifiers"
+        "--keep",
+        **_repeatable("COL"),
+        help="use these columns, even if they look like leaks or identifiers",
     )
 
     add = parser.add_argument_group("how to hold rows out").add_argument
@@ -133,12 +136,15 @@ def _add_demo(parser: argparse.ArgumentParser) -> None:
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file (all worked out by default)").add_argument
     add(
-        "--missing", **_repeatable("VALUE"), help="further values that stand for none, such as -200"
+        "--missing",
+        **_repeatable("VALUE"),
+        help="further values that stand for none, such as -200, or glucose=0 for one column",
     )
+    add("--kind", **_repeatable("COL=KIND"), dest="kinds", help=f"among {', '.join(KINDS)}")
     add("--header", type=int, metavar="LINE", help="the line with the names, or 0 for none")
     add("--separator", type=_separator, metavar="CHAR", help="what separates the fields, or 'tab'")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
-    add("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
+    add("--dates", choices=DATE_ORDERS, help="how to read 01/02/2024 or 18.05.30")
     add("--encoding", metavar="NAME", help="such as utf-8, cp1251 or shift_jis")
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
 

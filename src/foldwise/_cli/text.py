@@ -28,6 +28,7 @@ def describe_table(table: "Table") -> Iterator[str]:
             style = ".10g" if column.storage == "number" else "%Y-%m-%d"
             style = "%H:%M:%S" if column.storage == "date" and is_time_of_day(values) else style
             shown = f"{values.min():{style}} to {values.max():{style}}"
+            shown += f" ({column.unit})" if column.unit else ""
         rows.append((name, column.kind, f"{column.missing:,}", f"{column.distinct:,}", shown))
     yield from _table(rows)
     yield from _section("Notes", table.notes)

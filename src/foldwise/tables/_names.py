@@ -43,7 +43,8 @@ def name_key(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """Split a name such as ``customerID`` or ``subject#`` into lower-case words."""
-    return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return re.findall(r"[^\W\d_]+|#", re.sub(r"^id(?=(?:no|nr|num|number|code)$)", "id ", spaced))
 
 
 def match_name(wanted: str, names: Iterable[str]) -> str | None:

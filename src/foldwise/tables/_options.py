@@ -7,7 +7,13 @@ from foldwise.tables._errors import InputError, check_choice, option_name
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
-MAX_COLUMNS = 5_000
+MAX_COLUMNS = 100_000
+
+# The version of the reading rules. A saved model reads new rows by the rules that its study used.
+READING_VERSION = 2
+
+DATE_ORDERS = ("day-first", "month-first", "year-first")
+KINDS = ("number", "category", "date", "text", "identifier")
 
 
 @dataclass(frozen=True)
@@ -17,15 +23,19 @@ class ReadOptions:
     Parameters
     ----------
     missing : tuple of str, default=()
-        Further values that stand for a missing one, such as ``"-200"``.
+        Further values that stand for a missing one, such as ``"-200"``, or ``"glucose=0"`` for
+        one column.
     header : int, optional
         The line that holds the column names, or 0 if there is none.
     separator, encoding, sheet : str, optional
         The field separator and encoding of a text file, and the sheet of a workbook.
     decimal : {".", ","}, optional
         The decimal mark.
-    dates : {"day-first", "month-first"}, optional
-        How to read 01/02/2024.
+    dates : {"day-first", "month-first", "year-first"}, optional
+        How to read 01/02/2024 or 18.05.30.
+    kinds : tuple of str, default=()
+        What columns are, such as ``"store=category"``. The kinds are ``number``, ``category``,
+        ``date``, ``text`` and ``identifier``.
 
     Examples
     --------
@@ -44,10 +54,15 @@ class ReadOptions:
     sheet: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    kinds: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice(option_name("decimal"), self.decimal, (".", ","))
-        check_choice(option_name("dates"), self.dates, ("day-first", "month-first"))
+        check_choice(option_name("dates"), self.dates, DATE_ORDERS)
+        for entry in self.kinds:
+            if not entry.rpartition("=")[0]:
+                raise InputError(f"{option_name('kind')} takes COLUMN=KIND; got {entry!r}.")
+            check_choice(option_name("kind"), entry.rpartition("=")[2], KINDS)
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(
                 f"{option_name('separator')} takes one character, or tab; got {self.separator!r}."

@@ -1,8 +1,7 @@
 """Reads a file or a data frame into a typed table."""
 
-import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,21 +9,19 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from foldwise.tables._errors import InputError
-from foldwise.tables._names import unique_names
-from foldwise.tables._options import MAX_BYTES, ReadOptions, check_shape
+from foldwise.tables._kinds import is_row_names
+from foldwise.tables._options import READING_VERSION, ReadOptions
+from foldwise.tables._overrides import given_kinds
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.parser import TableParser
-from foldwise.tables._read.layout import Layout, find_layout
-from foldwise.tables._read.rows import read_text, read_workbook
+from foldwise.tables._read.files import read_file
+from foldwise.tables._read.frames import from_frame
+from foldwise.tables._read.layout import Layout
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
-_UNSUPPORTED_SIGNATURES = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"\x1f\x8b": "a gzip archive",
-    b"%PDF-": "a PDF document",
-    b"\x89PNG": "an image",
-    b"SQLite format": "a database",
-}
+
+# What a first column without a name is called, here and by pandas and Polars.
+_UNNAMED = ("column_1", "Unnamed: 0")
 
 
 @dataclass
@@ -42,6 +39,10 @@ class Table:
         The format, encoding, separator or sheet, and whether there was a header.
     notes : list of str
         Whatever was skipped, merged or read as missing.
+    given_kinds : dict of str
+        The kinds that were given, and not worked out.
+    unmerged : dict of str to pandas.Series
+        The labels as they were written, for each column in which spellings were merged.
 
     Examples
     --------
@@ -56,6 +57,8 @@ class Table:
     columns: dict[str, Column]
     source: dict[str, Any]
     notes: list[str]
+    given_kinds: dict[str, str] = field(default_factory=dict)
+    unmerged: dict[str, pd.Series] = field(default_factory=dict, repr=False)
 
     def describe(self) -> dict[str, Any]:
         """Return how the table was read, as plain data.
@@ -70,12 +73,13 @@ class Table:
 
 
 def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
-    """Read a CSV, TSV, xlsx or Parquet file, or tidy a data frame by the same rules.
+    """Read a table file, or tidy a data frame by the same rules.
 
     Parameters
     ----------
-    source : str, path or pandas.DataFrame
-        The table. A data frame is left as it is.
+    source : str, path or DataFrame
+        A file of separated values, a workbook, or a Parquet, JSON, ARFF, Stata or SPSS file, which
+        may be in gzip or zip. Or a pandas or Polars frame, which is left as it is.
     reading : ReadOptions, optional
         How to read the file where that is ambiguous.
 
@@ -103,71 +107,38 @@ def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
 
 
 def load_cells(
-    source: Source, reading: ReadOptions, known: tuple[str, ...] = ()
+    source: Source,
+    reading: ReadOptions,
+    known: tuple[str, ...] = (),
+    version: int = READING_VERSION,
 ) -> tuple[Layout, dict[str, Any]]:
     """Return the data's cells, unparsed, and a description of where they came from."""
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source), {"format": "frame", "header": True}
-    if not isinstance(source, str | PathLike):
-        raise InputError(f"A table is a path or a pandas DataFrame, not {type(source).__name__}.")
-    path = Path(source)
-    start = _check_file(path)
-    try:
-        if start.startswith(b"PAR1"):
-            return _from_frame(_read_parquet(path)), {"format": "parquet", "header": True}
-        cells = (read_workbook if start.startswith(b"PK\3\4") else read_text)(path, reading)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
+    if isinstance(source, str | PathLike):
+        layout, described = read_file(Path(source), reading, known, version)
+        return layout, {**described, "header": layout.has_header}
+    frame = source.to_pandas() if hasattr(type(source), "to_pandas") else source
+    if not isinstance(frame, pd.DataFrame):
         raise InputError(
-            f"{path.name} is damaged, or is not a CSV, xlsx or Parquet file ({error})."
-        ) from None
-    layout = find_layout(cells, reading.header, known)
-    return layout, {**cells.source, "header": layout.has_header}
-
-
-def _check_file(path: Path) -> bytes:
-    """Refuse a file that is not a table or is too large, and return the file's first bytes."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(
-            f"{path.name} has {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES // 10**6} MB. "
-            "Use a sample of its rows."
+            f"A table is a path, or a pandas or Polars DataFrame, not {type(source).__name__}."
         )
-    with path.open("rb") as file:
-        start = file.read(16)
-    for mark, what in _UNSUPPORTED_SIGNATURES.items():
-        if start.startswith(mark):
-            raise InputError(f"{path.name} is {what}. Save the table as CSV, xlsx or Parquet.")
-    return start
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
-    return frame.reset_index(drop=not any(frame.index.names))
-
-
-def _from_frame(frame: pd.DataFrame) -> Layout:
-    check_shape(*frame.shape)
-    if frame.empty:
-        raise InputError("The table has no data rows.")
-    if isinstance(frame.index, pd.DatetimeIndex):
-        frame = frame.reset_index(allow_duplicates=True, names=frame.index.name or "date")
-    frame = frame.set_axis(unique_names(map(str, frame.columns)), axis="columns")
-    return Layout(frame.set_axis(range(1, len(frame) + 1)), True, [])
+    return from_frame(frame, version), {"format": "frame", "header": True}
 
 
 def parse_cells(
-    layout: Layout, source: dict[str, Any], reading: ReadOptions, learned: Mapping[str, Column]
+    layout: Layout,
+    source: dict[str, Any],
+    reading: ReadOptions,
+    learned: Mapping[str, Column],
+    version: int = READING_VERSION,
 ) -> Table:
     """Parse every column, in its `learned` format where there is one."""
-    parser = TableParser(layout.frame, source.get("separator", ","), reading, learned)
+    parser = TableParser(layout.frame, source, reading, learned, version)
     parsed = {name: parser.column(name) for name in layout.frame}
     frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
     columns = {name: column for name, (_, column) in parsed.items()}
-    return Table(frame, columns, source, layout.notes + parser.notes)
+    kinds = {} if learned else given_kinds(reading, list(columns))
+    first = next(iter(columns))
+    is_unnamed = layout.has_header and first in _UNNAMED and "column_2" not in columns
+    if is_unnamed and first not in kinds and is_row_names(frame[first], columns[first].distinct):
+        columns[first] = replace(columns[first], kind="identifier")
+    return Table(frame, columns, source, layout.notes + parser.notes, kinds, parser.unmerged)

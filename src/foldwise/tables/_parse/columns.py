@@ -1,9 +1,7 @@
 """Turns a column's cells into values, and records the format that it found."""
 
-import math
-import re
-from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,9 +9,8 @@ import pandas as pd
 from foldwise._utils.text import counted, listed
 from foldwise._utils.typing import BoolArray
 from foldwise.tables._errors import InputError, option
-from foldwise.tables._names import DATE_WORDS, MISSING, MISSING_NUMBER, label_key, tidy, words
-from foldwise.tables._options import ReadOptions
-from foldwise.tables._parse import dates
+from foldwise.tables._names import DATE_WORDS, MISSING_NUMBER, tidy, words
+from foldwise.tables._parse import dates, units
 from foldwise.tables._parse.numbers import evident_decimal, is_number, parse_number
 
 # Models hold values as 32-bit floats, and square them.
@@ -35,7 +32,11 @@ class Column:
     missing, distinct : int
         How many rows have no value, and how many different values the others have.
     decimal, dates : str
-        Its decimal mark, and whether its dates put days or months first, where it shows.
+        Its decimal mark, and which part its dates put first, where it shows.
+    unit : str
+        What follows its numbers; ``"k/M/B"`` for suffixes that multiply them.
+    keeps_case, keeps_na : bool
+        Whether labels that differ in case alone stay apart, and whether ``NA`` is a label.
     """
 
     name: str
@@ -45,6 +46,9 @@ class Column:
     distinct: int = 0
     decimal: str | None = None
     dates: str | None = None
+    unit: str | None = None
+    keeps_case: bool | None = None
+    keeps_na: bool | None = None
 
 
 class DistinctValues:
@@ -52,15 +56,25 @@ class DistinctValues:
 
     def __init__(self, cells: pd.Series, missing: tuple[str, ...]) -> None:
         self.name, self.index = str(cells.name), cells.index
-        self.codes, raw = pd.factorize(cells.to_numpy(dtype=object))
+        self.codes, raw = pd.factorize(cells.array)
         marks = {tidy(mark).casefold() for mark in missing}
-        tidied = (tidy(text) for text in raw)
+        tidied = map(tidy, raw.tolist())
         self.texts = ["" if text.casefold() in marks else text for text in tidied]
         self.counts = np.bincount(self.codes, minlength=len(raw))
         self.is_present = np.array([text.casefold() not in MISSING_NUMBER for text in self.texts])
-        self.values = [
-            text for text, is_present in zip(self.texts, self.is_present, strict=True) if is_present
-        ]
+        self.values = list(compress(self.texts, self.is_present))
+        self.factors = np.ones(len(raw))
+
+    def find_unit(self) -> str | None:
+        """Return the unit, if the cells are numbers that have one."""
+        return units.find_unit(self.values, self.counts[self.is_present].tolist())
+
+    def strip_unit(self, unit: str) -> None:
+        """Take the unit off the texts, and keep what it multiplies each number by."""
+        stripped = [units.strip_unit(text, unit) for text in self.texts]
+        self.texts = [text for text, _ in stripped]
+        self.factors = np.array([factor for _, factor in stripped])
+        self.values = list(compress(self.texts, self.is_present))
 
     def expand(self, values: object, dtype: object = None) -> pd.Series:
         """Return a value for each row, given one for each distinct text."""
@@ -119,7 +133,7 @@ def read_numbers(cells: DistinctValues, decimal: str | None, notes: list[str]) -
         # A value that has one reading is read, even if its neighbours use the other mark.
         numbers[i] = parse_number(cells.texts[i], other)
     _note_invalid(cells, np.isnan(numbers), "number", notes)
-    return cells.expand(numbers, float)
+    return cells.expand(numbers * cells.factors, float)
 
 
 def read_dates(cells: DistinctValues, order: str | None, notes: list[str]) -> pd.Series:
@@ -149,40 +163,6 @@ def _note_invalid(cells: DistinctValues, failed: BoolArray, storage: str, notes:
         )
 
 
-def read_labels(cells: DistinctValues, notes: list[str]) -> pd.Series:
-    """Give each label its most common spelling."""
-    # Among codes such as EU and AS, NA is one more.
-    coded = {text for text in cells.values if re.fullmatch("[A-Z]{2}", text)}
-    kept = {"NA"} if len(coded) == len(cells.values) > 2 else set()
-    counts: Counter[str] = Counter()
-    for text, count in zip(cells.texts, cells.counts, strict=True):
-        if text.casefold() not in MISSING or text in kept:
-            counts[text] += count
-    usual: dict[str, str] = {}
-    for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        usual.setdefault(label_key(text), text)
-    spelling = {text: usual[label_key(text)] for text in counts}
-    if changed := [text for text in counts if spelling[text] != text]:
-        if _case_matters(counts, changed):
-            spelling = {text: text for text in counts}
-        elif len(usual) < counts.total() / 2:
-            notes.append(
-                f"Column {cells.name!r}: merged {counted(len(changed), 'spelling')} into more "
-                f"common ones, such as {listed(changed[:1])} into {listed([spelling[changed[0]]])}."
-            )
-    return cells.expand([spelling.get(text, math.nan) for text in cells.texts], object)
-
-
-def _case_matters(counts: Counter[str], changed: list[str]) -> bool:
-    """Tell letters and genotypes (a and A, Aa and AA) from an untidy m and M."""
-    answers = {"m", "f", "y", "n", "t", "no", "ok"}
-    return (
-        all(len(text) <= 2 for text in counts)
-        and sum(counts[text] for text in changed) > counts.total() / 5
-        and not answers.issuperset(map(label_key, counts))
-    )
-
-
 def evident_format(cells: DistinctValues, storage: str) -> Column:
     """Return the column's format, with any decimal mark or date order that its cells imply."""
     column = Column(cells.name, storage=storage)
@@ -199,14 +179,18 @@ def evident_format(cells: DistinctValues, storage: str) -> Column:
     return column
 
 
-def finish_numbers(numbers: pd.Series, reading: ReadOptions, as_date: bool | None) -> pd.Series:
+def finish_numbers(
+    numbers: pd.Series, missing: tuple[str, ...], as_date: bool | None, epoch: str
+) -> pd.Series:
     """Blank missing-value codes and huge values; convert numbers that stand for dates."""
-    codes = [parse_number(tidy(mark), evident_decimal([mark]) or ".") for mark in reading.missing]
-    numbers = numbers.mask(numbers.isin(codes) | (numbers.abs() > _MAX_MAGNITUDE))
+    codes = [parse_number(tidy(mark), evident_decimal([mark]) or ".") for mark in missing]
+    values = numbers.to_numpy()
+    if (blank := np.isin(values, codes) | (np.abs(values) > _MAX_MAGNITUDE)).any():
+        numbers = numbers.mask(blank)
     if as_date is False:
         return numbers
     named = as_date or bool(DATE_WORDS & set(words(str(numbers.name))))
-    times = dates.from_numbers(numbers, named)
+    times = dates.from_numbers(numbers, named, epoch)
     if times is None and as_date:
         if numbers.count():
             raise InputError(f"Column {numbers.name!r} should hold dates, but has numbers.")

@@ -55,11 +55,25 @@ def is_number(text: str) -> bool:
     return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
 
 
-def may_be_thousands(texts: Sequence[str], mark: str) -> bool:
-    """Tell whether values such as 1,360 stand beside 955: too small to be decimals among them."""
-    marked = [parse_number(text, mark) for text in texts if mark in text]
+def may_be_thousands(texts: Sequence[str], mark: str, strict: bool = False) -> bool:
+    """Tell whether values such as 1,360 stand beside 955: too small to be decimals among them.
+
+    If `strict`, one such value is enough where a thousand times it is nearer to the others.
+    """
+    marked = [abs(parse_number(text, mark)) for text in texts if mark in text]
     bare = [parse_number(text, mark) for text in texts if mark not in text]
-    return len(marked) > 2 and len(bare) > 2 and max(map(abs, marked)) < statistics.median(bare)
+    if not (marked and bare):
+        return False
+    usual = statistics.median(bare)
+    if strict and usual > math.sqrt(1000) * statistics.median(marked):
+        return True
+    return len(marked) > 2 and len(bare) > 2 and max(marked) < usual
+
+
+def with_one_reading(number: object) -> str:
+    """Write a typed number so that its point cannot be taken for a thousands mark: 1.0010."""
+    text = str(number)
+    return f"{text}0" if "." in text and _GROUPED[","].fullmatch(text) else text
 
 
 def evident_decimal(texts: Iterable[str]) -> str | None:

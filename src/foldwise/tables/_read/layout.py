@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ class Layout:
     has_header: bool
     notes: list[str]
     width: int = 0  # With the empty columns at the end, which `frame` lacks.
+    positions: list[int] = field(default_factory=list)  # Of its columns among a row's fields.
 
 
 def _filled(row: Row) -> list[str]:
@@ -88,8 +89,11 @@ class _ColumnProfile:
         steps = np.diff([number for number in numbers if not math.isnan(number)])
         if any(self.mismatches(row)):
             return len(steps) > 0 and bool((steps > 0).all())
-        starts_right = len(steps) >= 3 and (numbers[0] == 0 or 1900 < np.nanmin(numbers) < 2100)
-        return starts_right and bool((steps == 1).all())
+        if len(steps) < 3 or (steps != 1).any():
+            return False
+        labels = [(row[i], known) for i, known in self.labels.items() if i < len(row)]
+        has_names = bool(labels) and all(label_key(tidy(c)) not in known for c, known in labels)
+        return has_names or numbers[0] == 0 or bool(1900 < np.nanmin(numbers) < 2100)
 
 
 def find_layout(cells: RawRows, header: int | None, known: Sequence[str] = ()) -> Layout:
@@ -117,8 +121,8 @@ def find_layout(cells: RawRows, header: int | None, known: Sequence[str] = ()) -
     if not body:
         raise InputError("The file has no data rows below its header.")
     names = None if header_row is None else cells.rows[header_row]
-    frame = _frame(cells, body, names, profile.fields, notes)
-    return Layout(frame, header_row is not None, notes, profile.fields)
+    frame, positions = _frame(cells, body, names, profile.fields, notes)
+    return Layout(frame, header_row is not None, notes, profile.fields, positions)
 
 
 def _name_lines(lines: list[int]) -> str:
@@ -230,7 +234,7 @@ def _is_prose(row: Row, profile: _ColumnProfile) -> bool:
 
 def _frame(
     cells: RawRows, body: list[int], names: Row | None, fields: int, notes: list[str]
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[int]]:
     rows, lines = [cells.rows[index] for index in body], [cells.lines[index] for index in body]
     if names is not None and len(names) == fields - 1 and all(row[-1].strip() for row in rows):
         names = ["", *names]  # R writes row names under no name of their own.
@@ -246,11 +250,10 @@ def _frame(
     if short := [line for row, line in zip(rows, lines, strict=True) if len(row) < needed]:
         notes.append(f"Too few fields on {_name_lines(short)}: the last ones count as missing.")
     even = [row if len(row) == width else (row + [""] * width)[:width] for row in rows]
-    frame = pd.DataFrame(even, index=lines, dtype=object)
-    given = names or [""] * width
-    kept = [i for i in frame if given[i].strip() or "".join(frame[i]).strip()]
+    table, given = np.array(even, dtype=object), names or [""] * width
+    kept = [i for i in range(width) if given[i].strip() or "".join(table[:, i]).strip()]
     if names is None:  # Positions are all that names these columns.
         kept = list(range(kept[-1] + 1))
     if len(kept) < width:
         notes.append(f"Skipped {counted(width - len(kept), 'empty column')} without a name.")
-    return frame[kept].set_axis(unique_names(given[i] for i in kept), axis="columns")
+    return pd.DataFrame(table[:, kept], lines, unique_names(given[i] for i in kept), object), kept
