@@ -137,5 +137,5 @@ def test_advice_names_flags_here_and_keywords_in_python(run):
     frame = customers()
     frame.assign(refund=frame["churn"] == "left").to_csv("in.csv", index=False)
     results = json.loads(run("select", "in.csv", "--target", "churn", "--json", *QUICK)[1])
-    assert results["findings"][0]["message"].endswith("leave it out with --drop.")
-    assert quick("in.csv", "churn").findings[0].message.endswith("leave it out with drop=.")
+    assert results["findings"][0]["message"].endswith("restore it with --keep.")
+    assert quick("in.csv", "churn").findings[0].message.endswith("restore it with keep=.")

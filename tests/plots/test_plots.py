@@ -137,3 +137,9 @@ def test_mistakes_are_named(search, comparison, ax):
     ]:
         with pytest.raises(ValueError, match=message):
             plot(*arguments, ax=ax)
+
+
+def test_a_label_that_begins_with_an_underscore_is_in_the_legend(ax):
+    X, y = IRIS
+    result = foldwise.nested_cv(GaussianNB(), X, np.array(["cat", "dog", "_other"])[y], cv=3)
+    assert "_other" in foldwise.plot_roc(result, ax=ax).get_legend().get_texts()[0].get_text()

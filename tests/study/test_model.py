@@ -44,3 +44,11 @@ def test_a_file_without_a_header_is_matched_by_position(tmp_path):
         (tmp_path / "a.csv").write_text(with_target)
         (tmp_path / "b.csv").write_text(without)
         assert model.predict(tmp_path / "a.csv").equals(model.predict(tmp_path / "b.csv"))
+
+
+def test_a_blank_column_and_values_far_out_of_range_are_named(saved):
+    rows = customers(5)
+    assert saved[0].model.predict(rows).attrs["notes"] == []
+    blank, far = saved[0].model.predict(rows.assign(noise=None, spend=5000)).attrs["notes"]
+    assert ("Blank in every row" in blank, "'noise'" in blank) == (True, True)
+    assert "'spend' has 5 values far outside" in far

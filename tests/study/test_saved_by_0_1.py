@@ -6,6 +6,7 @@ import lzma
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 import sklearn
@@ -14,6 +15,7 @@ from foldwise import InputError, select
 from foldwise._cli.main import main
 from foldwise.study.storage import load_model
 from tests.fixtures.studies.make_studies import OPTIONS
+from tests.support.tables import customers
 
 STUDIES = Path(__file__).parents[1] / "fixtures" / "studies"
 NEW_ROWS = STUDIES / "new.csv"
@@ -65,6 +67,24 @@ def test_the_fixtures_cover_each_kind_of_column_and_a_threshold():
     assert rules["threshold"] is not None
 
 
+def test_a_model_of_format_1_reads_files_by_the_rules_of_its_release(saved, tmp_path):
+    book = openpyxl.Workbook()
+    rows = customers(5).astype({"joined": str}).fillna(50)
+    for row in (list(rows), *rows.to_numpy().tolist()):
+        book.active.append(row)
+    book.active["B2"].number_format = "0%"
+    book.save(tmp_path / "new.xlsx")
+    out = shutil.copytree(saved[1] / "out", tmp_path / "out")
+    spend = rows["spend"][0]
+    assert load_model(out).prepare(tmp_path / "new.xlsx")["spend"].iloc[0] == pytest.approx(
+        100 * spend
+    )
+
+    rules, old = read_json(out / "model.json"), read_json(STUDIES / "churn" / "model.json")
+    (out / "model.json").write_text(json.dumps({k: rules[k] for k in old} | {"format_version": 1}))
+    assert load_model(out).prepare(tmp_path / "new.xlsx")["spend"].iloc[0] == spend
+
+
 def test_the_same_study_runs_again_in_its_folder_and_another_is_refused(tmp_path):
     saved = STUDIES / "churn"
     out = shutil.copytree(saved, tmp_path / "churn")
@@ -78,7 +98,7 @@ def test_the_same_study_runs_again_in_its_folder_and_another_is_refused(tmp_path
     assert read_json(out / "study.json") == read_json(saved / "study.json")
     assert list(out.glob("*.sqlite")) == [packed.with_suffix("")]
     before = read_json(saved / "results.json")
-    assert list(study.to_dict()) == list(before)
+    assert set(study.to_dict()) >= set(before)
     if is_installed(saved_with("churn")):
         assert study.best_params == before["best_params"]
         assert study.score == pytest.approx(before["score"], abs=1e-3)

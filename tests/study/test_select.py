@@ -1,13 +1,15 @@
 """Whole studies: their scores, thresholds and time limits."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from foldwise.study._runner import StudyRunner
-from foldwise.tables._errors import InputError
 from tests.support.tables import customers, quick, readings, visits
 
 
@@ -69,6 +71,36 @@ def test_once_time_is_up_the_winner_is_still_fitted_and_reported(monkeypatch):
     assert "the time limit left no room" in study.to_html(deadline=0)
 
 
-def test_no_time_at_all_is_said_so():
-    with pytest.raises(InputError, match="No model was scored within max_time"):
-        quick(customers(), "churn", max_time=1e-6)
+def test_the_saved_model_has_all_compared_rows_even_if_time_is_up(monkeypatch):
+    compare = StudyRunner.compare
+
+    def use_all_the_time(runner, *arguments):
+        result, runner.deadline = compare(runner, *arguments), 0
+        return result
+
+    monkeypatch.setattr(StudyRunner, "compare", use_all_the_time)
+    study = quick(customers(1000), "churn", max_time=1000)
+    assert study.model.pipeline[0]["numbers"]["scale"].n_samples_seen_ == 1000
+
+
+def test_no_time_at_all_gives_a_rough_model_and_names_what_did_not_run():
+    study = quick(customers(), "churn", models=["linear", "forest"], max_time=1e-6)
+    assert (study.best_model, study.score > 0.7) == ("linear", True)
+    assert "did not run: forest" in repr(study)
+
+
+def test_a_model_that_never_ends_is_stopped_and_the_others_run(tmp_path):
+    config = tmp_path / "models.toml"
+    config.write_text(f'[models.slow]\nestimator = "{__name__}.Endless"')
+    study = quick(readings(), "y", config=config, models=["slow", "linear"], max_time=5)
+    assert (study.best_model, "did not run: slow" in repr(study)) == ("linear", True)
+
+
+class Endless(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        time.sleep(3600)
+
+
+def test_repeated_folds_are_not_counted_as_more_folds(saved):
+    assert "in 5 folds, twice over" in dict(saved[0].choices())["Split"]
+    assert saved[0].to_dict()["repeats"] == 2

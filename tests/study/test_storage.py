@@ -13,7 +13,7 @@ from foldwise._nested.outer_fold import OuterFoldEstimator
 from foldwise.study._models.catalogue import BUILT_IN
 from foldwise.study._models.choose import choose_families
 from foldwise.study._runner import StudyRunner
-from foldwise.study.storage import load_model, save_model
+from foldwise.study.storage import RESULT_FILES, StudyFolder, load_model, save_model
 from foldwise.tables._errors import InputError
 from tests.support.tables import customers, problem_of, quick
 
@@ -39,7 +39,7 @@ def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, mon
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2.*Upgrade"),
+        ({"format_version": 3}, "format version 3.*Upgrade"),
         ({"versions": {"scikit-learn": "1.2.0"}}, "saved with scikit-learn 1.2.0"),
         ({"inputs": 3}, "cannot be loaded"),
     ],
@@ -50,6 +50,15 @@ def test_a_model_that_cannot_be_read_rightly_is_refused(saved, tmp_path, change,
     (out / "model.json").write_text(json.dumps(rules | change))
     with pytest.raises(InputError, match=message):
         load_model(out)
+
+
+def test_what_a_killed_run_left_is_removed_but_not_what_a_live_one_writes(tmp_path):
+    (tmp_path / ".writing-dead").mkdir()
+    with StudyFolder(tmp_path, "a", False).replacing() as staging:
+        StudyFolder(tmp_path, "a", False)
+        assert list(tmp_path.iterdir()) == [staging]
+        for name in RESULT_FILES:
+            (staging / name).touch()
 
 
 def test_a_foreign_type_needs_trust(saved, tmp_path):

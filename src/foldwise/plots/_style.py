@@ -32,7 +32,8 @@ def label(value: object) -> str:
     """Return a value as short text that Matplotlib will not read as mathematics."""
     text = describe_value(value)
     text = text if len(text) <= _MAX_LABEL_LENGTH else f"{text[: _MAX_LABEL_LENGTH - 1]}…"
-    return text.replace("$", r"\$")
+    # A legend skips a label that begins with an underscore.
+    return ("\N{ZERO WIDTH SPACE}" * text.startswith("_") + text).replace("$", r"\$")
 
 
 def name_ticks(axis: Axis, values: Sequence[Any], max_ticks: int = _MAX_TICKS) -> None:

@@ -1,6 +1,7 @@
 """`select` and `prepare`: the Python entry points of a study."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 
 from foldwise.study._problem.build import build_problem
@@ -34,6 +35,7 @@ def select(
     test_size: float | None = None,
     max_time: float | None = None,
     missing: object = (),
+    kind: Names | Mapping[str, str] = (),
     seed: int = 0,
     reading: ReadOptions | None = None,
     overwrite: bool = False,
@@ -44,14 +46,14 @@ def select(
 
     Parameters
     ----------
-    table : pandas.DataFrame, str or path
-        A data frame, or a CSV, TSV, xlsx or Parquet file.
+    table : DataFrame, str or path
+        A pandas or Polars frame, or any file that `read_table` reads.
     target : str
         The column to predict.
     out : str or path, optional
         A folder for the checkpoint, the model, the results and the report.
     task : {"classification", "regression"}, optional
-        By default, labels and a few whole numbers are classes.
+        By default, labels and a few whole numbers are classes, unless those are counts.
     metric : str, optional
         A scikit-learn scorer's name. By default ROC AUC, macro F1 or R².
     positive : str, number or bool, optional
@@ -63,7 +65,7 @@ def select(
     split : {"random", "group", "time"}, optional
         How to hold rows out. By default the table decides.
     drop, keep : str or list of str
-        Columns to leave out, and columns to use although they would be left out.
+        Columns to leave out, and columns to use although they look like leaks or identifiers.
     models : str or list of str
         Among "linear", "boosting", "forest", "svm", "extra-trees" and "neighbors".
     config : str or path, optional
@@ -72,8 +74,11 @@ def select(
         A share of the rows to hold out until the end, for one more score.
     max_time : float, optional
         Seconds for everything, the final fit and the report included.
-    missing : str, number or list
-        Further values that stand for a missing one.
+    missing : str, number, list or dict
+        Further values that stand for a missing one; for one column, ``{"glucose": 0}``.
+    kind : dict, str or list of str
+        What columns are, as in ``{"store": "category"}`` or ``"store=category"``: "number",
+        "category", "date", "text" or "identifier". Nothing is then guessed about their values.
     seed : int, default=0
         Fixes the folds and the models.
     reading : ReadOptions, optional
@@ -121,7 +126,7 @@ def select(
         max_time=max_time,
         seed=seed,
     )
-    return run_study(table, settings, _with_missing(reading, missing), options)
+    return run_study(table, settings, _read_options(reading, missing, kind), options)
 
 
 def prepare(
@@ -139,6 +144,7 @@ def prepare(
     drop: Names = (),
     keep: Names = (),
     missing: object = (),
+    kind: Names | Mapping[str, str] = (),
     seed: int = 0,
     reading: ReadOptions | None = None,
 ) -> StudyProblem:
@@ -148,15 +154,15 @@ def prepare(
 
     Parameters
     ----------
-    table : pandas.DataFrame, str or path
-        A data frame, or a CSV, TSV, xlsx or Parquet file.
+    table : DataFrame, str or path
+        A pandas or Polars frame, or any file that `read_table` reads.
     target : str
         The column to predict.
     task, metric, positive : optional
         What is predicted and how it is scored, as in `foldwise.select`.
     weight, group, time, gap, split, seed : optional
         How rows are weighted and held out, as in `foldwise.select`.
-    drop, keep, missing, reading : optional
+    drop, keep, missing, kind, reading : optional
         Which columns are used and how they are read, as in `foldwise.select`.
 
     Returns
@@ -191,14 +197,17 @@ def prepare(
         keep=_as_strings(keep),
         seed=seed,
     )
-    return build_problem(read_table(table, _with_missing(reading, missing)), settings)
+    return build_problem(read_table(table, _read_options(reading, missing, kind)), settings)
 
 
-def _with_missing(reading: ReadOptions | None, missing: object) -> ReadOptions:
-    return (reading or ReadOptions()).also_missing(_as_strings(missing))
+def _read_options(reading: ReadOptions | None, missing: object, kind: object) -> ReadOptions:
+    reading = (reading or ReadOptions()).also_missing(_as_strings(missing))
+    return replace(reading, kinds=(*reading.kinds, *_as_strings(kind)))
 
 
 def _as_strings(given: object) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        return tuple(f"{name}={each}" for name in given for each in _as_strings(given[name]))
     if isinstance(given, Iterable) and not isinstance(given, str):
         return tuple(map(str, given))
     return (str(given),)

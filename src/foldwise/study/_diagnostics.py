@@ -1,4 +1,4 @@
-"""Further measurements of the winner: a second score, a learning curve and importances.
+"""Further measurements of the winner: further scores, a learning curve and importances.
 
 Each returns None when there is too little time or data for it.
 """
@@ -16,6 +16,7 @@ from foldwise._metrics.replay import Replay, Responses
 from foldwise._nested.results import NestedResult
 from foldwise._runners.thread_limits import joblib_on_this_machine
 from foldwise._utils.typing import Estimator
+from foldwise.study._models.choose import remake_family
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import N_FOLDS, Split, sample_rows
 from foldwise.study._winner import Winner
@@ -39,6 +40,14 @@ def score_other_strategy(winner: Winner) -> NestedResult | None:
     search = winner.runner.search(winner.family, problem, winner.budget)
     splits = problem.outer_splits(min(winner.budget.n_splits, N_FOLDS))
     return _cross_validate(winner, search, problem, splits)
+
+
+def score_without(winner: Winner, column: str) -> NestedResult | None:
+    """Tune and score the family on the same folds, without one column."""
+    problem = winner.problem.without(column)
+    family = remake_family(winner.family, problem)
+    search = winner.runner.search(family, problem, winner.budget)
+    return _cross_validate(winner, search, problem, winner.result.splits[:N_FOLDS])
 
 
 def learning_curve(winner: Winner) -> pd.DataFrame | None:
@@ -83,7 +92,9 @@ def permutation_importances(winner: Winner) -> pd.Series | None:
     """Return how far the score on held-out rows falls when each column is shuffled."""
     problem, seconds_left = winner.problem, winner.runner.seconds_left()
     train, test = winner.result.splits[-1]
-    if len(problem.features) > _MAX_SHUFFLED_COLUMNS or seconds_left < 1:
+    # The cost of the user's own model need not fall with the number of rows.
+    needed = max(1, 2 * winner.measured_fold_seconds * winner.family.is_custom)
+    if len(problem.features) > _MAX_SHUFFLED_COLUMNS or seconds_left < needed:
         return None
     n_train = winner.rows_within(min(seconds_left / 4, _IMPORTANCE_FIT_SECONDS), len(train))
     pipeline = winner.runner.fit(winner.pipeline, problem.take(train).sample(n_train))

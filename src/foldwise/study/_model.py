@@ -1,6 +1,6 @@
 """A study's winner, and how it reads new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from foldwise._utils.text import counted, listed
 from foldwise.study._decisions import log_probabilities
-from foldwise.study._problem.features import Input, model_input
+from foldwise.study._problem.features import Input, as_labels, model_input
 from foldwise.tables._errors import InputError
 from foldwise.tables._names import label_key, match_name, unique_names
 from foldwise.tables._options import ReadOptions
@@ -55,6 +55,10 @@ class Model:
         Whether the study's table named its columns.
     missing : list of str
         The further values that stood for a missing one.
+    ranges : dict of str to (float, float)
+        The least and the greatest value that each column of numbers had.
+    reading_version : int
+        The version of the rules by which its table was read.
 
     Examples
     --------
@@ -78,6 +82,9 @@ class Model:
     spellings: dict[str, list[str]]
     had_header: bool
     missing: list[str]
+    # The defaults are those of a model that was saved in format 1.
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    reading_version: int = 1
 
     def predict(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
         """Return each row's identifiers, its ``prediction`` and, for classes, probabilities.
@@ -131,20 +138,37 @@ class Model:
         if not self.had_header and reading.header is None:
             layout, described = self._load_without_header(source, reading, needed)
         else:
-            layout, described = load_cells(source, reading, tuple(needed))
+            layout, described = load_cells(source, reading, tuple(needed), self.reading_version)
         cells = self._rename_columns(layout, needed)
-        table = parse_cells(replace(layout, frame=cells[needed]), described, reading, self.columns)
+        layout = replace(layout, frame=cells[needed])
+        table = parse_cells(layout, described, reading, self.columns, self.reading_version)
         for name, known in self.spellings.items():
-            table.frame[name] = _match_spelling(table.frame[name], known, table.notes)
+            values = as_labels(table.frame[name]).where(table.frame[name].notna())
+            table.frame[name] = _match_spelling(values, known, table.notes)
+        table.notes += self._unusual_columns(table)
         return cells, table
+
+    def _unusual_columns(self, table: Table) -> list[str]:
+        """Name the columns that are wholly blank, or far from what the model has seen."""
+        notes = []
+        if blank := [name for name, c in table.columns.items() if c.missing == len(table.frame)]:
+            notes.append(f"Blank in every row, so the predictions do without: {listed(blank, 10)}.")
+        for name, (low, high) in self.ranges.items():
+            values = table.frame[name].to_numpy()
+            if len(far := values[(values < 2 * low - high) | (values > 2 * high - low)]):
+                notes.append(
+                    f"Column {name!r} has {counted(len(far), 'value')} far outside the training "
+                    f"range of {low:.6g} to {high:.6g}, such as {far[0]:.6g}. Check its unit."
+                )
+        return notes
 
     def _load_without_header(
         self, source: Source, reading: ReadOptions, needed: list[str]
     ) -> tuple[Layout, dict[str, Any]]:
         """Read a file without a header, like the study's, unless it starts with our names."""
-        layout, described = load_cells(source, replace(reading, header=0), ())
+        layout, described = load_cells(source, replace(reading, header=0), (), self.reading_version)
         if set(needed) <= set(as_text(layout.frame.iloc[0])):
-            return load_cells(source, reading, tuple(needed))
+            return load_cells(source, reading, tuple(needed), self.reading_version)
         return layout, described
 
     def _rename_columns(self, layout: Layout, needed: list[str]) -> pd.DataFrame:

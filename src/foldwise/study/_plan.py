@@ -1,17 +1,21 @@
 """Decides, before anything is fitted, which families are compared on which rows and splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from foldwise.study._models.budget import Budget, plan_budget
-from foldwise.study._models.catalogue import ModelFamily
+from foldwise.study._models.budget import Budget, Tuning, plan_budget
+from foldwise.study._models.catalogue import BUILT_IN, ModelFamily
 from foldwise.study._models.choose import choose_families
+from foldwise.study._models.profile import Profile
 from foldwise.study._problem.build import MIN_ROWS
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import Split
 from foldwise.tables._errors import InputError, option, option_name
+
+_ROUGH_ROWS = 2000
+NO_TIME = "there was no time for it"
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,31 @@ def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
         budget = plan_budget(families, len(kept.y), settings.max_time, n_cores)
         limits.append("Forests and boosting have fewer trees and smaller grids, to save time.")
     entered = {family.name: family for family in families if family.name in budget.tunings}
-    too_slow = f"too slow for this table in the time; {option('models')} can ask for it"
+    too_slow = f"{NO_TIME} on this table; {option('models')} can ask for it"
     skipped |= {family.name: too_slow for family in families if family.name not in entered}
     limits += _describe_savings(budget, len(kept.y), entered)
     compared = kept.sample(budget.n_rows)
     splits = _outer_splits(compared, budget)
     return StudyPlan(whole, kept, compared, held, splits, entered, skipped, budget, limits)
+
+
+def plan_rough_study(plan: StudyPlan) -> StudyPlan:
+    """Return a plan of a second or two, for when time ran out before anything was scored."""
+    built_in = (name for name, family in plan.families.items() if not family.is_custom)
+    family = BUILT_IN[next(built_in, "linear")](Profile(plan.whole, light=True))
+    compared = plan.kept.sample(_ROUGH_ROWS)
+    budget = Budget(3, len(compared.y), {family.name: Tuning(1)})
+    late = {name: NO_TIME for name in plan.families if name != family.name}
+    limit = f"Time ran out, so a light {family.name} was scored on {len(compared.y):,} rows alone."
+    return replace(
+        plan,
+        compared=compared,
+        splits=_outer_splits(compared, budget),
+        families={family.name: family},
+        skipped=plan.skipped | late,
+        budget=budget,
+        limits=[limit],
+    )
 
 
 def _outer_splits(problem: StudyProblem, budget: Budget) -> list[Split]:

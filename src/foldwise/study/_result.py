@@ -1,12 +1,15 @@
 """What a study found, as an object, as plain data and in words."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, TypedDict
 
 import pandas as pd
 
+from foldwise._engine import Split
+from foldwise._nested.outer_splits import OuterSplits
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.verdict import BASELINE, figure, with_interval
 from foldwise._utils.text import counted, listed
@@ -14,10 +17,12 @@ from foldwise._utils.typing import Estimator
 from foldwise.study._decisions import Threshold
 from foldwise.study._model import Model
 from foldwise.study._models.catalogue import ModelFamily
+from foldwise.study._plan import NO_TIME
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
 from foldwise.tables.table import Table
 
+_LACK_OF_TIME = re.compile(f"{NO_TIME}|max_time|fit_timeout")
 _STRATEGY_PHRASES = {"random": "at random", "group": "by group", "time": "forward in time"}
 
 
@@ -48,6 +53,8 @@ class Study:
         Where time was saved, and what was left undone for lack of it.
     other : NestedResult or None
         The winner under the other way to hold rows out, where the evidence was mixed.
+    without : (str, NestedResult) or None
+        A column that alone carries the score, and the winner's result without it.
     test : dict or None
         The ``rows`` held out by ``test_size``, and the winner's ``score`` on them.
     importances : pandas.Series or None
@@ -89,6 +96,7 @@ class Study:
     limits: list[str]
     script: str
     other: NestedResult | None = None
+    without: tuple[str, NestedResult] | None = None
     test: HoldoutScore | None = None
     importances: pd.Series | None = None
     curve: pd.DataFrame | None = None
@@ -154,6 +162,12 @@ class Study:
             score = with_interval(self.other.score, self.other.interval)
             how = _STRATEGY_PHRASES[strategy.kind]
             yield f"For {strategy.question}, split {how}, it gets {score}."
+        if self.without:
+            column, result = self.without
+            yield f"Without {column!r} it gets {with_interval(result.score, result.interval)}."
+        reasons = self.skipped | self.comparison.failures
+        if late := [name for name, why in reasons.items() if _LACK_OF_TIME.search(why)]:
+            yield f"For lack of time, these did not run: {', '.join(late)}."
         if self.test:
             score, rows = figure(self.test["score"], self.interval), self.test["rows"]
             yield f"On the {counted(rows, 'row')} held out until the end it got {score}."
@@ -176,7 +190,7 @@ class Study:
             yield "Threshold", self._describe_threshold()
         why = "as asked" if problem.settings.metric else "the default for this task"
         yield "Metric", f"{problem.metric.title} ({why}); higher is better."
-        folds = counted(len(self.comparison.best.splits), "fold")
+        folds = self._describe_folds()
         yield "Split", f"{_STRATEGY_PHRASES[strategy.kind]}, in {folds}: {strategy.reason}."
         yield "Rows", f"{len(problem.y):,} of {len(self.table.frame):,}."
         yield "Features", f"{listed(problem.features, 20)}."
@@ -189,6 +203,20 @@ class Study:
             yield "Skipped", f"{name}: {reason}."
         for limit in self.limits:
             yield "Effort", limit
+
+    def _repeats(self) -> list[range]:
+        splits = [Split(*pair) for pair in self.comparison.best.splits]
+        return OuterSplits(splits, len(self.problem.y)).repeats()
+
+    def _describe_folds(self) -> str:
+        first, *others = map(len, self._repeats())
+        if others and set(others) == {first}:
+            return (
+                f"{first} folds, {'twice' if len(others) == 1 else f'{len(others) + 1} times'} over"
+            )
+        return counted(first, "fold") + (
+            f" and {sum(others)} more, shuffled anew" if others else ""
+        )
 
     def _describe_threshold(self) -> str:
         if (threshold := self.threshold) is None:
@@ -221,6 +249,7 @@ class Study:
             "split_columns": problem.strategy.columns,
             "split_reason": problem.strategy.reason,
             "folds": len(self.comparison.best.splits),
+            "repeats": len(self._repeats()),
             "features": problem.features,
             "dropped": list(problem.dropped),
             "dropped_reasons": problem.dropped,
@@ -231,6 +260,12 @@ class Study:
             "baseline": self.baseline,
             "beats_baseline": self.comparison.beats_baseline,
             "other_score": self._describe_other(),
+            "score_without": self.without
+            and {
+                "column": self.without[0],
+                "score": self.without[1].score,
+                "interval": self.without[1].interval,
+            },
             "test": self.test,
             "threshold": self.model.threshold,
             "leaderboard": self.leaderboard.to_dict("records"),

@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+import re
 import sys
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -20,8 +22,9 @@ from foldwise.study import _checks as checks
 from foldwise.study import _diagnostics as diagnostics
 from foldwise.study._decisions import Threshold, calibrate, tune_threshold
 from foldwise.study._model import Model
-from foldwise.study._plan import StudyPlan, plan_study
+from foldwise.study._plan import StudyPlan, plan_rough_study, plan_study
 from foldwise.study._problem.build import build_problem
+from foldwise.study._problem.features import as_labels
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._result import HoldoutScore, Study
 from foldwise.study._runner import StudyRunner
@@ -29,8 +32,8 @@ from foldwise.study._script import write_script
 from foldwise.study._settings import FORMAT_VERSION, Finding, Settings
 from foldwise.study._winner import Winner
 from foldwise.study.storage import StudyFolder, save_model, write_json
-from foldwise.tables._errors import InputError, option, option_name
-from foldwise.tables._options import ReadOptions
+from foldwise.tables._errors import InputError
+from foldwise.tables._options import READING_VERSION, ReadOptions
 from foldwise.tables._write import to_csv
 from foldwise.tables.table import Source, Table, read_table
 
@@ -38,6 +41,9 @@ from foldwise.tables.table import Source, Table, read_table
 # and for what follows the last plot.
 _WRITING_SECONDS = 3.0
 _CLOSING_SECONDS = 0.6
+# The comparison's share of the time left. The rest is for the final fit, which takes about as long
+# as one of its two or more folds.
+_COMPARING = 0.7
 
 
 @dataclass(frozen=True)
@@ -69,15 +75,18 @@ def run_study(
         folder = StudyFolder(options.out, _identity(table, plan), options.overwrite)
     writing = min(_WRITING_SECONDS, (settings.max_time or 0) / 5) if folder else 0
     checkpoint = folder.checkpoint if folder else None
-    runner = StudyRunner(options.n_jobs, options.progress, checkpoint, deadline - writing)
+    has_custom = any(family.is_custom for family in plan.families.values())
+    runner = StudyRunner(
+        options.n_jobs, options.progress, checkpoint, deadline - writing, has_custom
+    )
     options.log(f"Comparing {', '.join(plan.families)} on {counted(len(plan.compared.y), 'row')}.")
     # Candidates' warnings, such as of slow convergence, are noise here: their scores decide.
     with warnings.catch_warnings(action="ignore"):
-        comparison = _compare(runner, plan)
+        plan, comparison = _compare(runner, plan)
         options.log(f"Fitting and examining the winner, {comparison.best_name}.")
         family = plan.families[comparison.best_name]
         winner = Winner(family, comparison.best, plan.compared, plan.budget, runner)
-        path = None if isinstance(source, pd.DataFrame) else fspath(source)
+        path = fspath(source) if isinstance(source, str | PathLike) else None
         study = _build_study(path, reading, table, plan, comparison, winner)
         if folder is None:
             _add_diagnostics(study, winner)
@@ -92,6 +101,10 @@ def run_study(
 
 def _add_diagnostics(study: Study, winner: Winner) -> None:
     study.other = diagnostics.score_other_strategy(winner)
+    for finding in study.findings:
+        column = finding.columns[0] if finding.kind == "strong-column" else None
+        if column and (result := diagnostics.score_without(winner, column)):
+            study.without = column, result
     study.importances = diagnostics.permutation_importances(winner)
     study.curve = diagnostics.learning_curve(winner)
 
@@ -103,20 +116,23 @@ def _write_results(study: Study, folder: Path, deadline: float) -> None:
     (folder / "report.html").write_text(study.to_html(deadline), encoding="utf-8")
 
 
-def _compare(runner: StudyRunner, plan: StudyPlan) -> Comparison:
+def _compare(runner: StudyRunner, plan: StudyPlan) -> tuple[StudyPlan, Comparison]:
+    """Return the comparison and its plan: a rough one, if time ran out with nothing scored."""
+    if runner.seconds_left() > 0:
+        with suppress(TimeoutError):
+            return plan, _run_plan(runner, plan)
+    plan = plan_rough_study(plan)
+    return plan, _run_plan(replace(runner, deadline=math.inf), plan)
+
+
+def _run_plan(runner: StudyRunner, plan: StudyPlan) -> Comparison:
     problem = plan.compared
     searches = {name: runner.search(f, problem, plan.budget) for name, f in plan.families.items()}
-    late = InputError(
-        f"No model was scored within {option_name('max_time')} {problem.settings.max_time or 0:g}. "
-        f"Allow more time; with the same {option('out')}, finished work is kept."
-    )
-    if runner.seconds_left() <= 0:
-        raise late
     try:
-        return runner.compare(searches, problem, plan.splits, 0.8 * runner.seconds_left())
-    except TimeoutError:
-        raise late from None
+        return runner.compare(searches, problem, plan.splits, _COMPARING * runner.seconds_left())
     except ValueError as error:  # Every family failed, or the checkpoint is damaged.
+        if runner.is_timed and re.search("fit_timeout|max_time", str(error)):
+            raise TimeoutError from error
         raise InputError(" ".join(str(error).split())) from error
 
 
@@ -129,6 +145,8 @@ def _identity(table: Table, plan: StudyPlan) -> str:
     config = Path(settings.config).read_bytes() if settings.config else None
     described = (list(table.columns), replace(settings, max_time=None, config=None), config)
     digest = hashlib.sha256(ascii(described).encode())
+    if table.given_kinds:
+        digest.update(ascii(table.given_kinds).encode())
     digest.update(pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes())
     return digest.hexdigest()
 
@@ -170,14 +188,9 @@ def _build_study(
 
 
 def _table_findings(table: Table, problem: StudyProblem) -> list[Finding]:
-    suspects = [name for name in problem.features if name not in problem.strategy.columns]
-    features = table.frame.loc[problem.X.index, suspects]
-    return [
-        *checks.find_leaks(features, problem.y, problem.labels),
-        *checks.find_missing_codes(table.frame[[problem.settings.target, *problem.features]]),
-        *problem.findings,
-        *(Finding("reading", note) for note in table.notes),
-    ]
+    strong = checks.find_strong_column(problem)
+    notes = (Finding("reading", note) for note in table.notes)
+    return [*problem.findings, *([strong] if strong else []), *notes]
 
 
 def _comparison_findings(comparison: Comparison) -> list[Finding]:
@@ -214,6 +227,9 @@ def _build_model(
 ) -> Model:
     lacks_probabilities = whole.labels and winner.result.probabilities is None
     categories = [item.column for item in whole.inputs if item.kind == "category"]
+    numbers = whole.X[
+        [item.name for item in whole.inputs if item.kind == "number" and not item.part]
+    ]
     return Model(
         pipeline=winner.pipeline,
         target=whole.settings.target,
@@ -227,7 +243,15 @@ def _build_model(
             if column.kind == "identifier" or whole.dropped.get(name) == "the group"
         ],
         columns=table.columns,
-        spellings={name: table.frame[name].dropna().unique().tolist() for name in categories},
+        spellings={
+            name: as_labels(table.frame[name].dropna()).unique().tolist() for name in categories
+        },
         had_header=table.source["header"],
-        missing=list(reading.missing),
+        missing=[*reading.missing, *whole.missing_codes],
+        ranges={
+            name: (low, high)
+            for name, low, high in zip(numbers, numbers.min(), numbers.max(), strict=True)
+            if low <= high
+        },
+        reading_version=READING_VERSION,
     )

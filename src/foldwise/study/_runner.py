@@ -1,6 +1,7 @@
 """Hands a study's work to the engine, with its cores, its checkpoint and its deadline."""
 
 import math
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ class StudyRunner:
     progress: bool
     checkpoint: Path | None
     deadline: float = math.inf
+    has_custom_models: bool = False
 
     @property
     def is_timed(self) -> bool:
@@ -61,6 +63,9 @@ class StudyRunner:
         seconds: float,
     ) -> Comparison:
         """Compare on these splits, within `seconds` if there is a deadline."""
+        max_time = max(round(seconds, 1), 0.1) if self.is_timed else None
+        # In this process, the fit of an unknown estimator could not be stopped at the deadline.
+        isolates = self.has_custom_models and os.name == "posix"
         return compare(
             estimators,
             problem.X,
@@ -74,7 +79,8 @@ class StudyRunner:
             progress=self.progress,
             exact=False,
             checkpoint=self.checkpoint,
-            max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
+            fit_timeout=max_time if isolates else None,
+            max_time=max_time,
         )
 
     def fit(self, estimator: Estimator, problem: StudyProblem) -> Estimator:

@@ -6,7 +6,7 @@ from os import PathLike
 
 from foldwise.tables._errors import InputError, check_choice, option_name
 
-# The version of the files in a study's folder, of config files and of the JSON output.
+# The version of a study's files apart from model.json, of config files and of the JSON output.
 FORMAT_VERSION = 1
 
 

@@ -36,10 +36,14 @@ class Winner:
         return self.budget.fold_seconds(self.family, self.budget.tunings[self.family.name])
 
     @property
+    def measured_fold_seconds(self) -> float:
+        """What one outer fold took."""
+        return self.result.seconds / len(self.result.splits)
+
+    @property
     def slowdown(self) -> float:
         """Measured over estimated time; 1 without a deadline, so that such a study repeats."""
-        measured = self.result.seconds / len(self.result.splits)
-        return measured / self.fold_seconds if self.runner.is_timed else 1.0
+        return self.measured_fold_seconds / self.fold_seconds if self.runner.is_timed else 1.0
 
     def rows_within(self, seconds: float, n_rows: int) -> int:
         """Return how many of the rows one fit can take in that time."""
@@ -64,10 +68,12 @@ class Winner:
         self.pipeline = clone(self.family.pipeline).set_params(**chosen)
 
     def fit_on(self, whole: StudyProblem) -> None:
-        """Fit the tuned pipeline on these rows, or on as many as there is time for."""
-        n_rows = self.rows_within(
-            min(0.6 * self.runner.seconds_left(), _MAX_FIT_SECONDS), len(whole.y)
-        )
+        """Fit the tuned pipeline on these rows, or on as many as there is time for.
+
+        It never gets fewer rows than it was compared on, or the score would not describe it.
+        """
+        seconds = min(0.6 * self.runner.seconds_left(), _MAX_FIT_SECONDS)
+        n_rows = max(self.rows_within(seconds, len(whole.y)), len(self.problem.y))
         if n_rows > self.fitted_rows:
             rows = whole.sample(n_rows)
             self.pipeline, self.fitted_rows = self.runner.fit(self.pipeline, rows), len(rows.y)

@@ -5,11 +5,13 @@ No stored file names a class of foldwise: model.skops holds only the pipeline, a
 
 import json
 import os
+import shutil
+import sys
 import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib import metadata
 from os import PathLike
@@ -27,6 +29,9 @@ from foldwise.tables._parse.columns import Column
 
 RESULT_FILES = ("model.skops", "model.json", "results.json", "leaderboard.csv", "report.html")
 _IDENTITY_FILE = "study.json"
+_STAGING, _LOCK_FILE = ".writing-", "lock"
+# Of model.json. Version 2 has further fields, whose defaults describe a model of version 1.
+_MODEL_VERSION = 2
 # What the built-in families hold, beyond the estimators and arrays that skops itself trusts.
 _TRUSTED = (
     "numpy.dtype",
@@ -49,6 +54,11 @@ class StudyFolder:
         self._overwrite = overwrite
         self._check_identity()
         self.path.mkdir(parents=True, exist_ok=True)
+        for left in self.path.glob(
+            f"{_STAGING}*"
+        ):  # By a run that was killed, unless it is locked.
+            with suppress(OSError), _locked(left):
+                shutil.rmtree(left)
 
     def _check_identity(self) -> None:
         taken = [name for name in (*RESULT_FILES, _IDENTITY_FILE) if (self.path / name).exists()]
@@ -66,25 +76,39 @@ class StudyFolder:
     @contextmanager
     def replacing(self) -> Iterator[Path]:
         """Yield a folder to write into, whose files replace the old ones once all are written."""
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as name:
+        with (
+            tempfile.TemporaryDirectory(dir=self.path, prefix=_STAGING) as name,
+            _locked(Path(name)),
+        ):
             yield Path(name)
             self._check_identity()  # Another study may have finished here in the meantime.
             write_json(Path(name) / _IDENTITY_FILE, {"identity": self._identity})
-            for file in sorted(Path(name).iterdir(), key=lambda file: file.name != _IDENTITY_FILE):
-                os.replace(file, self.path / file.name)
+            for file in (_IDENTITY_FILE, *RESULT_FILES):
+                os.replace(Path(name, file), self.path / file)
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Hold a lock that ends with the process. Raise `OSError` if another one holds it."""
+    with (folder / _LOCK_FILE).open("w") as file:  # On Windows, an open file cannot be removed.
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def write_json(path: Path, content: dict[str, Any], version: int = FORMAT_VERSION) -> None:
     """Write plain data with the format's version."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, allow_nan=False)
+    text = json.dumps({"format_version": version, **content}, indent=2, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, version: int = FORMAT_VERSION) -> dict[str, Any]:
     """Read what `write_json` wrote, unless a later foldwise did."""
     try:
         content = dict(json.loads(path.read_bytes()))
-        is_newer = content["format_version"] > FORMAT_VERSION
+        is_newer = content["format_version"] > version
     except (ValueError, KeyError, TypeError):
         raise InputError(
             f"{path} is damaged, or was not written by foldwise. Run select with "
@@ -93,7 +117,7 @@ def read_json(path: Path) -> dict[str, Any]:
     if is_newer:
         raise InputError(
             f"{path} has format version {content['format_version']}, and this foldwise reads up "
-            f"to version {FORMAT_VERSION}. Upgrade foldwise."
+            f"to version {version}. Upgrade foldwise."
         )
     return content
 
@@ -113,7 +137,7 @@ def save_model(model: Model, folder: Path) -> None:
     saved = asdict(replace(model, pipeline=None))
     del saved["pipeline"]
     versions = {name: metadata.version(name) for name in needed}
-    write_json(folder / "model.json", {"versions": versions, **saved})
+    write_json(folder / "model.json", {"versions": versions, **saved}, _MODEL_VERSION)
 
 
 def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
@@ -155,7 +179,7 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
             f"{folder} holds no saved model. Run {command('select', 'select')} with it as "
             f"{option('out')}."
         )
-    saved = read_json(folder / "model.json")
+    saved = read_json(folder / "model.json", _MODEL_VERSION)
     with _reporting_damage(folder / "model.json"):
         _check_version(saved.pop("versions")["scikit-learn"])
         del saved["format_version"]

@@ -41,6 +41,8 @@ class ModelFamily:
         The estimated seconds of the encoder on so many rows.
     optional : bool
         Whether to skip it rather than compare the others on fewer folds or rows.
+    is_custom, light : bool
+        Whether it is the user's own, and whether it is the smaller form that saves time.
     """
 
     name: str
@@ -50,6 +52,8 @@ class ModelFamily:
     cost: costs.FitCost
     encode_seconds: costs.SecondsForRows
     optional: bool = False
+    is_custom: bool = False
+    light: bool = False
 
 
 def make_family(
@@ -67,7 +71,10 @@ def make_family(
     encoders, sparse = profile.encoders, encoding == "sparse"
     encoder = encoders.ordinal_encoded() if encoding == "ordinal" else encoders.scaled(sparse)
     pipeline = Pipeline([("encode", encoder), ("model", estimator)])
-    return ModelFamily(name, title, pipeline, grid, cost, costs.encoding(profile, sparse), optional)
+    encode_seconds = costs.encoding(profile, sparse)
+    return ModelFamily(
+        name, title, pipeline, grid, cost, encode_seconds, optional, light=profile.light
+    )
 
 
 def _linear(profile: Profile) -> ModelFamily:

@@ -53,7 +53,15 @@ def choose_families(
         raise InputError(
             f"No model can take part ({reasons}). Choose others with {option('models')}."
         )
+    if settings.max_time:  # A model of unknown speed must not take the time of all the others.
+        return sorted(families.values(), key=lambda family: family.is_custom), skipped
     return list(families.values()), skipped
+
+
+def remake_family(family: ModelFamily, problem: StudyProblem) -> ModelFamily:
+    """Return the same family for a problem with other columns."""
+    families, _ = choose_families(problem, family.light)
+    return next(other for other in families if other.name == family.name)
 
 
 def _why_unusable(family: ModelFamily, problem: StudyProblem) -> str | None:
@@ -109,7 +117,7 @@ def _custom_family(name: str, entry: object, profile: Profile) -> ModelFamily:
         estimator.set_params(random_state=profile.seed)
     # Nothing is known of its speed, so each candidate is assumed to cost as much as a forest.
     cost = FitCost(BUILT_IN["forest"](profile).cost.seconds, len(ParameterGrid(grid)))
-    return make_family(profile, name, name, estimator, grid, cost)
+    return replace(make_family(profile, name, name, estimator, grid, cost), is_custom=True)
 
 
 def _build(path: str, params: Params) -> Estimator:

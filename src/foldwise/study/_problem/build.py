@@ -10,12 +10,19 @@ from foldwise._splitters import join_groups
 from foldwise._utils.text import counted, listed
 from foldwise._utils.typing import Array, ArrayLike
 from foldwise.study._problem.detect_groups import repeats_are_natural, row_codes
-from foldwise.study._problem.features import Input, model_input, plan_inputs
+from foldwise.study._problem.features import Input, as_labels, model_input
+from foldwise.study._problem.inputs import InputChooser
+from foldwise.study._problem.missing_codes import blank_missing_codes
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.strategy import SplitStrategy, choose_strategies
-from foldwise.study._problem.target import as_labels, choose_metric, choose_task, order_labels
+from foldwise.study._problem.target import (
+    choose_metric,
+    choose_task,
+    order_labels,
+    with_distinct_spellings,
+)
 from foldwise.study._settings import Finding, Settings
-from foldwise.tables._errors import InputError, command, option, option_name
+from foldwise.tables._errors import InputError, option, option_name
 from foldwise.tables._names import find_column
 from foldwise.tables.table import Table
 
@@ -27,24 +34,25 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
     """Decide what is predicted from what, on which rows, and how they are split."""
     settings = _resolve_names(settings, list(table.columns))
     findings: list[Finding] = []
-    frame = _keep_rows(
-        table.frame, table.frame[settings.target].notna(), "with no target", findings
+    frame, missing_codes = blank_missing_codes(
+        table.frame, _undecided_numbers(table, settings), findings
     )
+    frame = _keep_rows(frame, frame[settings.target].notna(), "with no target", findings)
     if settings.weight:
         frame = _keep_rows(
             frame, _check_weights(frame[settings.weight]), "with no weight", findings
         )
-    column = table.columns[settings.target]
-    task, task_reason = choose_task(frame[settings.target], column, settings.task)
+    frame = with_distinct_spellings(table, frame, settings.target, findings)
+    task, task_reason = choose_task(frame[settings.target], table, settings)
     if task == "classification":
         frame = _without_rare_classes(frame, settings.target, findings)
     elif settings.positive is not None:
         raise InputError(f"{option_name('positive')} needs two classes, and this is a regression.")
 
-    # A dropped column still tells which rows belong together.
-    context = frame.drop(columns=settings.target)
-    group_names = [name for name in context if name != settings.weight]
-    strategy, other = choose_strategies(context, group_names, settings)
+    measured = {
+        n for n, c in table.columns.items() if c.unit or table.given_kinds.get(n) == "number"
+    }
+    strategy, other = choose_strategies(frame, measured, settings)
     if settings.gap and strategy.kind != "time":
         raise InputError(
             f"{option_name('gap')} needs a split in time. Give {option('time')} with a column, or "
@@ -55,9 +63,9 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
         rows = strategy.rows_in_order()
         frame, strategy, other = frame.iloc[rows], strategy.take(rows), other and other.take(rows)
 
-    inputs, dropped = _choose_inputs(table, frame, settings, strategy)
-    X = model_input(frame, inputs)
     y, labels = _encode_target(frame[settings.target], task, settings)
+    inputs, dropped = InputChooser(table, frame, settings, strategy, findings).choose(y, labels)
+    X = model_input(frame, inputs)
     if strategy.kind != "time":
         strategy = _with_repeats_together(strategy, X, inputs, findings)
     if other and other.kind != "time":
@@ -75,7 +83,17 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
         strategy=strategy,
         other_strategy=other,
         findings=findings,
+        missing_codes=missing_codes,
     )
+
+
+def _undecided_numbers(table: Table, settings: Settings) -> list[str]:
+    """Return the columns of numbers on which the user has not decided."""
+    decided = {*table.given_kinds, *settings.keep, *settings.drop}
+    decided |= {name for name in (settings.weight, settings.group, settings.time) if name}
+    return [
+        n for n, column in table.columns.items() if column.kind == "number" and n not in decided
+    ]
 
 
 def _resolve_names(settings: Settings, names: list[str]) -> Settings:
@@ -146,43 +164,6 @@ def _encode_target(values: pd.Series, task: str, settings: Settings) -> tuple[Ar
         return values.to_numpy(copy=True), []
     labels = order_labels(values, settings.positive)
     return pd.Index(labels).get_indexer(as_labels(values)), labels
-
-
-def _choose_inputs(
-    table: Table, frame: pd.DataFrame, settings: Settings, strategy: SplitStrategy
-) -> tuple[list[Input], dict[str, str]]:
-    kinds, dropped = {}, {}
-    for name, column in table.columns.items():
-        if name == settings.target:
-            continue
-        # A plain time such as a year does not extrapolate; keep it only as the sole feature.
-        is_bare_time = strategy.kind == "time" and column.storage != "date" and frame.shape[1] > 2
-        reasons = {
-            "as asked": name in settings.drop,
-            "the weight": name == settings.weight,
-            "the group": name == settings.group
-            or (strategy.kind, name) == ("group", *strategy.columns),
-            "the time": is_bare_time and name in strategy.columns[:1],
-            column.kind: column.kind in ("identifier", "constant"),
-        }
-        reason = next((reason for reason, holds in reasons.items() if holds), None)
-        if reason and name not in settings.keep:
-            dropped[name] = reason
-        elif column.storage == "label":
-            kinds[name] = "text" if column.kind == "text" else "category"
-        else:
-            kinds[name] = column.storage
-    inputs = plan_inputs(frame, kinds, forward=strategy.kind == "time")
-    used = {item.column for item in inputs}
-    dropped |= {name: "a date with no part that recurs" for name in kinds if name not in used}
-    if not inputs:
-        causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:8])
-        raise InputError(
-            f"No column is left to predict from ({causes or 'the table has only the target'}). "
-            f"Check the file with {command('inspect', 'read_table')}, or name a column with "
-            f"{option('keep')}."
-        )
-    return inputs, dropped
 
 
 def _with_repeats_together(

@@ -1,39 +1,78 @@
-"""Finds out whether a table's rows are in the order of time."""
+"""Finds out whether a table's rows are in the order of time, or are a panel over time."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from foldwise._utils.typing import IntArray
 from foldwise.tables._names import DATE_WORDS, TIME_WORDS, words
 from foldwise.tables._parse.dates import is_time_of_day
 
 _MIN_DISTINCT_TIMES = 8
+# Enough for dates and years, and for a panel.
+_MIN_DISTINCT_DATES = 4
+_YEAR_WORDS = frozenset({"year", "yr"})
 _CALENDAR = ("year", "month", "day", "hour")
 
 
 @dataclass(frozen=True)
 class TimeOrder:
-    """Each row's time, the columns it comes from, and whether the whole file follows it."""
+    """Each row's time, the columns it comes from, and whether the whole file follows it.
+
+    In a panel, `unit` is the column whose values recur at each time.
+    """
 
     times: pd.Series
     columns: tuple[str, ...]
     is_sorted: bool = True
+    unit: str | None = None
 
 
 def detect_time_order(frame: pd.DataFrame) -> TimeOrder | None:
-    """Return the dates that the rows follow, as a whole or in long stretches."""
+    """Return the dates that the rows follow, as a whole or in long stretches, or a panel's."""
     found = []
     for columns, times in _time_columns(frame):
-        if times.nunique() < _MIN_DISTINCT_TIMES or times.count() < 0.9 * len(times):
+        is_date = times.dtype.kind == "M" or columns[0].casefold() in _YEAR_WORDS
+        needed = _MIN_DISTINCT_DATES if is_date else _MIN_DISTINCT_TIMES
+        if times.nunique() < needed or times.count() < 0.9 * len(times):
             continue
         ranks = times.dropna().rank().to_numpy()
         steps = np.sign(np.diff(ranks))
-        if abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > 0.98:
+        trend = abs(steps[steps != 0].mean())
+        if trend == 1 or abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > 0.98:
             found.append(TimeOrder(times, columns))
-        elif times.dtype.kind == "M" and abs(steps[steps != 0].mean()) > 0.8:
+        elif times.dtype.kind == "M" and trend > 0.8:
             found.append(TimeOrder(times, columns, is_sorted=False))
-    return max(found, key=lambda order: order.is_sorted, default=None)
+    return max(found, key=lambda order: order.is_sorted, default=None) or _find_panel(frame)
+
+
+def _find_panel(frame: pd.DataFrame) -> TimeOrder | None:
+    """Find a time at most of whose values each unit, such as a farm, has exactly one row.
+
+    Cars and their model years fail this: one model has several rows in a year, and few years.
+    """
+    years = [
+        ((name,), values)
+        for name, values in frame.items()
+        if _YEAR_WORDS & set(words(name)) and values.dtype.kind == "f" and values.min() > 1000
+    ]
+    for columns, times in [*_time_columns(frame), *years]:
+        when, distinct = pd.factorize(times)
+        if not _MIN_DISTINCT_DATES <= len(distinct) <= len(frame) / 2 or when.min() < 0:
+            continue
+        for name in frame.columns[:200].difference(columns, sort=False):
+            if not TIME_WORDS & set(words(name)) and _fills_grid(frame[name], when):
+                return TimeOrder(times, columns, is_sorted=False, unit=name)
+    return None
+
+
+def _fills_grid(units: pd.Series, when: IntArray) -> bool:
+    who, distinct = pd.factorize(units, use_na_sentinel=False)
+    n_times = when.max() + 1
+    if len(when) < 0.5 * len(distinct) * n_times or units.dtype.kind == "M":
+        return False
+    return bool(len(pd.unique(who * n_times + when)) >= 0.98 * len(when))
 
 
 def _time_columns(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]]:

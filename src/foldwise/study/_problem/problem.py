@@ -38,7 +38,9 @@ class StudyProblem:
     dropped : dict of str
         The reason for each column that was left out.
     findings : list of Finding
-        What was noticed about the rows.
+        What was noticed and decided about the rows and columns.
+    missing_codes : list of str
+        The numbers that were found to stand for a missing value, as ``COLUMN=VALUE``.
     task_reason : str
         Why this is a classification or a regression.
     settings, metric, inputs, strategy, other_strategy
@@ -66,6 +68,7 @@ class StudyProblem:
     strategy: SplitStrategy
     other_strategy: SplitStrategy | None
     findings: list[Finding]
+    missing_codes: list[str]
 
     @property
     def task(self) -> str:
@@ -97,6 +100,11 @@ class StudyProblem:
             strategy=self.strategy.take(rows),
             other_strategy=self.other_strategy and self.other_strategy.take(rows),
         )
+
+    def without(self, column: str) -> "StudyProblem":
+        """Return the problem without one of the table's columns."""
+        inputs = [item for item in self.inputs if item.column != column]
+        return replace(self, X=self.X[[item.name for item in inputs]], inputs=inputs)
 
     def splitter(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> StudySplitter:
         """Return a splitter that follows this problem's strategy."""

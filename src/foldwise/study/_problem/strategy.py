@@ -1,5 +1,6 @@
 """Chooses how rows are held out: at random, by subject, or forward in time."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,19 +40,22 @@ class SplitStrategy:
 
 
 def choose_strategies(
-    frame: pd.DataFrame, group_names: list[str], settings: Settings
+    frame: pd.DataFrame, measured: Set[str], settings: Settings
 ) -> tuple[SplitStrategy, SplitStrategy | None]:
     """Return the study's strategy and, where the evidence is mixed, one for a second score.
 
-    `frame` holds every column but the target; `group_names` are those that may name subjects.
+    A column that is dropped from the features still tells which rows belong together. The
+    `measured` ones, which have a unit or were given as numbers, name no subjects.
     """
+    excluded = {settings.target, settings.weight, *measured}
+    group_names = [name for name in frame if name not in excluded]
     asked = settings.split or ("time" if settings.time else "group" if settings.group else None)
     subject = GroupColumn(settings.group, ("as asked",), True) if settings.group else None
     order = _given_time_order(frame, settings.time) if settings.time else None
     if asked in (None, "group"):
         subject = subject or detect_group_column(frame, group_names)
     if asked in (None, "time"):
-        order = order or detect_time_order(frame)
+        order = order or detect_time_order(frame.drop(columns=settings.target))
     by_group = _by_group(frame[subject.name], subject) if subject else None
     by_time = _by_time(order, settings) if order else None
     if asked:
@@ -90,7 +94,7 @@ def _at_random(reason: str, by_group: SplitStrategy | None = None) -> SplitStrat
 
 
 def _by_group(values: pd.Series, subject: GroupColumn) -> SplitStrategy:
-    groups = pd.factorize(values)[0]
+    groups = pd.factorize(values if subject.prefixes is None else subject.prefixes)[0]
     if (count := groups.max() + 1) < _MIN_GROUPS:
         raise InputError(
             f"{option_name('group')}: {subject.name!r} has {count} different values, and holding "
@@ -122,7 +126,11 @@ def _given_time_order(frame: pd.DataFrame, name: str) -> TimeOrder:
 def _by_time(order: TimeOrder, settings: Settings) -> SplitStrategy:
     names = listed(order.columns)
     stretches = "" if order.is_sorted else ", in long stretches"
-    reason = f"as asked, by {names}" if settings.time else f"the rows follow {names}{stretches}"
+    reason = f"the rows follow {names}{stretches}"
+    if settings.time:
+        reason = f"as asked, by {names}"
+    elif order.unit:
+        reason = f"each {order.unit!r} has a row for each {names}"
     # A row without a date has the code -1, and is left out of a split in time.
     groups = pd.factorize(order.times, sort=True)[0]
     return SplitStrategy("time", reason, "later dates", order.columns, groups)
