@@ -45,6 +45,13 @@ def test_a_panel_also_gets_its_score_on_later_dates(name):
     assert study.other.score < 0
 
 
+def test_a_shuffled_panel_may_have_several_rows_for_a_unit_and_a_time():
+    keys = pd.MultiIndex.from_product([[*"ABCDEF"], ["loose", "bagged"], range(2011, 2016)])
+    frame = keys.to_frame(name=["market", "packing", "fiscal year"]).sample(frac=1, random_state=0)
+    problem = prepare(frame.assign(price=np.random.default_rng(0).random(60)), "price")
+    assert (problem.strategy.kind, problem.strategy.columns) == ("time", ("fiscal year",))
+
+
 def test_a_model_year_does_not_make_a_panel():
     rng = np.random.default_rng(0)
     cars = pd.DataFrame({"year": rng.integers(2005, 2020, 300), "price": rng.normal(size=300)})

@@ -60,8 +60,10 @@ def choose_families(
 
 def remake_family(family: ModelFamily, problem: StudyProblem) -> ModelFamily:
     """Return the same family for a problem with other columns."""
-    families, _ = choose_families(problem, family.light)
-    return next(other for other in families if other.name == family.name)
+    profile, config = Profile(problem, family.light), problem.settings.config
+    if config and family.is_custom:
+        return _read_config(Path(config), profile)[family.name]
+    return BUILT_IN[family.name](profile)
 
 
 def _why_unusable(family: ModelFamily, problem: StudyProblem) -> str | None:

@@ -98,6 +98,8 @@ def _find_prefix(features: pd.DataFrame, name: str) -> GroupColumn | None:
         fronts = sample.str.extract(pattern, expand=False).fillna(sample)
         if fronts.nunique() > len(sample) / 1.2:
             break
+        if sample.str.contains(" ").mean() > 0.5 and fronts.str.contains(r"\d").mean() < 0.9:
+            continue  # The first word of a product's name is its maker.
         prefixes = values.str.extract(pattern, expand=False).fillna(values)
         if signs := _prefix_signs(pd.factorize(prefixes)[0], others):
             return GroupColumn(

@@ -48,9 +48,9 @@ def detect_time_order(frame: pd.DataFrame) -> TimeOrder | None:
 
 
 def _find_panel(frame: pd.DataFrame) -> TimeOrder | None:
-    """Find a time at most of whose values each unit, such as a farm, has exactly one row.
+    """Find a time at whose values each unit, such as a farm, has equally many rows, or none.
 
-    Cars and their model years fail this: one model has several rows in a year, and few years.
+    Cars and their model years fail this: a make's rows vary from year to year.
     """
     years = [
         ((name,), values)
@@ -70,9 +70,11 @@ def _find_panel(frame: pd.DataFrame) -> TimeOrder | None:
 def _fills_grid(units: pd.Series, when: IntArray) -> bool:
     who, distinct = pd.factorize(units, use_na_sentinel=False)
     n_times = when.max() + 1
-    if len(when) < 0.5 * len(distinct) * n_times or units.dtype.kind == "M":
+    if len(when) < 0.3 * len(distinct) * n_times or units.dtype.kind == "M":
         return False
-    return bool(len(pd.unique(who * n_times + when)) >= 0.98 * len(when))
+    _, sizes = np.unique(who * n_times + when, return_counts=True)
+    is_even = np.bincount(sizes).max() >= 0.98 * len(sizes)
+    return bool(is_even and len(sizes) >= 0.3 * len(distinct) * n_times and len(distinct) > 1)
 
 
 def _time_columns(frame: pd.DataFrame) -> list[tuple[tuple[str, ...], pd.Series]]:

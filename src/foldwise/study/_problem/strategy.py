@@ -130,7 +130,7 @@ def _by_time(order: TimeOrder, settings: Settings) -> SplitStrategy:
     if settings.time:
         reason = f"as asked, by {names}"
     elif order.unit:
-        reason = f"each {order.unit!r} has a row for each {names}"
+        reason = f"each {order.unit!r} recurs at each {names}"
     # A row without a date has the code -1, and is left out of a split in time.
     groups = pd.factorize(order.times, sort=True)[0]
     return SplitStrategy("time", reason, "later dates", order.columns, groups)
