@@ -41,7 +41,6 @@ LIMITS = {"wine": 10, "letter": 20, "adult": 30}
 # Free text is left out, as FLAML needs a language model for it; and so are the two files whose
 # held-out rows are a few subjects or one stretch of time, for which a bootstrap says little.
 HELD_OUT = ("penguins", "fires", "houses", "titanic", "wine", "churn", "letter", "adult")
-LEAKS = {"titanic": ("boat", "body")}
 SCORES = {
     "roc_auc": metrics.roc_auc_score,
     "r2": metrics.r2_score,
@@ -115,7 +114,7 @@ def held_out(names, scratch, peer):
     for name in names or HELD_OUT:
         file, target = FILES[name]
         table = read_table(FOLDER / file)
-        problem = build_problem(table, Settings(target, drop=LEAKS.get(name, ())))
+        problem = build_problem(table, Settings(target))
         train, test = hold_out(problem, 0.25)
         results, ours, seconds = _our_answers(table, train, test, scratch / f"{name}-held")
         metric, theirs = problem.metric.name, None

@@ -41,9 +41,9 @@ from foldwise.tables.table import Source, Table, read_table
 # and for what follows the last plot.
 _WRITING_SECONDS = 3.0
 _CLOSING_SECONDS = 0.6
-# The comparison's share of the time left. The rest is for the final fit, which takes about as long
-# as one of its two or more folds.
-_COMPARING = 0.7
+# The comparison's share of the time left; the rest is for the final fit. A built-in family spends
+# most of a fold on tuning, but one fit of the user's own model may take as long as a fold.
+_COMPARING, _COMPARING_CUSTOM = 0.8, 0.7
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,9 @@ def _compare(runner: StudyRunner, plan: StudyPlan) -> tuple[StudyPlan, Compariso
 def _run_plan(runner: StudyRunner, plan: StudyPlan) -> Comparison:
     problem = plan.compared
     searches = {name: runner.search(f, problem, plan.budget) for name, f in plan.families.items()}
+    share = _COMPARING_CUSTOM if runner.has_custom_models else _COMPARING
     try:
-        return runner.compare(searches, problem, plan.splits, _COMPARING * runner.seconds_left())
+        return runner.compare(searches, problem, plan.splits, share * runner.seconds_left())
     except ValueError as error:  # Every family failed, or the checkpoint is damaged.
         if runner.is_timed and re.search("fit_timeout|max_time", str(error)):
             raise TimeoutError from error

@@ -66,7 +66,8 @@ def _leak_by_presence(x: _Coded, y: _Coded, is_classification: bool, n_tested: i
         usual = np.mean(y.codes != top)
         is_pure = n_others <= n_filled * min(0.03, usual / 10)
         if is_pure and binom.cdf(n_others, n_filled, usual) * n_tested < 1e-7:
-            return f"it is filled in for next to no class but {_label(y, top)!r}"
+            share = 1 - n_others / n_filled
+            return f"the target is {_label(y, top)!r} in {share:.0%} of the rows that have it"
     # A reason or an amount that is blank, "none" or 0 for exactly one outcome.
     usual_value = np.bincount(x.codes + 1).argmax() - 1
     is_blank = usual_value < 0

@@ -55,7 +55,8 @@ def read_between(
     """Return the whole table, given the rows of the text's `ends`."""
     if any("\n" in cell for row in ends.rows for cell in row):
         return None
-    check_shape(parts.tail_line, 1)
+    if len(ends.rows) >= 2 * _END_LINES - 2:  # Hardly a line is empty, so lines are rows.
+        check_shape(parts.tail_line, ends.width)
     try:
         layout = find_layout(ends, header, known)
         body = _read_strings(parts.body, separator, layout.width)
