@@ -88,6 +88,14 @@ def test_counts_and_a_metric_of_errors_mean_regression():
     assert prepare(grades, "y", metric="rmse").task == "regression"
 
 
+def test_postcodes_under_any_name_are_categories():
+    rng = np.random.default_rng(0)
+    which = rng.integers(0, 20, 400)
+    y = rng.normal(size=20)[which] + rng.normal(0, 0.3, 400)
+    frame = pd.DataFrame({"where": rng.choice(200, 20, replace=False)[which] + 98001, "y": y})
+    assert prepare(frame, "y").inputs[0].kind == "category"
+
+
 def test_whole_numbers_with_a_smooth_effect_stay_numbers():
     rng = np.random.default_rng(0)
     level = rng.integers(1, 13, 400)

@@ -64,23 +64,12 @@ def test_once_time_is_up_the_winner_is_still_fitted_and_reported(monkeypatch):
         return result
 
     monkeypatch.setattr(StudyRunner, "compare", use_all_the_time)
-    study = quick(customers(), "churn", max_time=1000)
+    study = quick(customers(1000), "churn", max_time=1000)
+    assert study.model.pipeline[0]["numbers"]["scale"].n_samples_seen_ == 1000
     assert (study.search, study.importances, study.curve) == (None, None, None)
     assert "no time to tune again" in study.limits[0]
     assert len(study.model.predict(customers())) == 120
     assert "the time limit left no room" in study.to_html(deadline=0)
-
-
-def test_the_saved_model_has_all_compared_rows_even_if_time_is_up(monkeypatch):
-    compare = StudyRunner.compare
-
-    def use_all_the_time(runner, *arguments):
-        result, runner.deadline = compare(runner, *arguments), 0
-        return result
-
-    monkeypatch.setattr(StudyRunner, "compare", use_all_the_time)
-    study = quick(customers(1000), "churn", max_time=1000)
-    assert study.model.pipeline[0]["numbers"]["scale"].n_samples_seen_ == 1000
 
 
 def test_no_time_at_all_gives_a_rough_model_and_names_what_did_not_run():

@@ -18,11 +18,14 @@ def is_numeric_code(values: pd.Series, outcome: FloatArray) -> bool:
     levels, codes = np.unique(numbers[known], return_inverse=True)
     if not _MIN_VALUES <= len(levels) <= len(codes) / _MIN_ROWS_EACH or (levels % 1).any():
         return False
-    # A subject's age or a car's displacement is as irregular, but does not count from 0 or 1.
-    is_numbering = levels[0] in (0, 1) and levels[-1] <= 1.25 * len(levels)
-    if TIME_WORDS & set(words(str(values.name))):
+    name = str(values.name)
+    if TIME_WORDS & set(words(name)):
         return False
-    return (is_numbering or is_named_id(str(values.name))) and _is_irregular(codes, outcome[known])
+    # Among a few subjects an age is as irregular, so the numbers must look like codes too.
+    is_numbering = levels[0] in (0, 1) and levels[-1] <= 1.25 * len(levels)
+    has_fixed_width = levels[0] >= 100 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}")
+    could_be = is_numbering or has_fixed_width or is_named_id(name)
+    return could_be and _is_irregular(codes, outcome[known])
 
 
 def _is_irregular(codes: IntArray, outcome: FloatArray) -> bool:

@@ -21,7 +21,7 @@ def na_is_label(cells: DistinctValues, is_only_column: bool) -> bool:
     if len(cells.values) > 2 and all(re.fullmatch("[A-Z]{2}", text) for text in cells.values):
         return True
     is_code = (re.fullmatch("(?!(YES|NO|TRUE|FALSE)$)[A-Z]{2,5}", text) for text in cells.values)
-    return is_only_column and len(cells.values) > 1 and all(is_code)
+    return is_only_column and bool(cells.values) and all(is_code)
 
 
 def count_labels(cells: DistinctValues, keeps_na: bool) -> Counter[str]:
