@@ -95,6 +95,8 @@ def _is_harmless(key: str, value: Any) -> bool:
         return isinstance(value, str) or value is False
     if name == "solver":
         return isinstance(value, str) and value != "liblinear"
+    if value is None or type(value) in (bool, int, float, str):  # Most values, of every candidate.
+        return True
     return all(map(_is_trusted_code, _code_in(value)))
 
 
