@@ -15,7 +15,8 @@ from foldwise.study._models.choose import choose_families
 from foldwise.study._runner import StudyRunner
 from foldwise.study.storage import RESULT_FILES, StudyFolder, load_model, save_model
 from foldwise.tables._errors import InputError
-from tests.support.tables import customers, problem_of, quick
+from tests.support.checkpoints import count_stored_results
+from tests.support.tables import customers, problem_of, quick, readings
 
 
 def test_running_again_resumes_and_another_study_is_refused(saved, tmp_path, monkeypatch):
@@ -59,6 +60,16 @@ def test_what_a_killed_run_left_is_removed_but_not_what_a_live_one_writes(tmp_pa
         assert list(tmp_path.iterdir()) == [staging]
         for name in RESULT_FILES:
             (staging / name).touch()
+
+
+def test_the_users_own_model_resumes_under_another_time_limit(tmp_path):
+    config = tmp_path / "models.toml"
+    config.write_text('[models.own]\nestimator = "sklearn.linear_model.Ridge"')
+    stored = []
+    for max_time in (1000, 2000):
+        quick(readings(), "y", config=config, models=(), max_time=max_time, out=tmp_path)
+        stored.append(count_stored_results(next(tmp_path.glob("*.sqlite"))))
+    assert stored[0] == stored[1] > 0
 
 
 def test_a_foreign_type_needs_trust(saved, tmp_path):

@@ -22,7 +22,7 @@ from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
 from foldwise.tables.table import Table
 
-_LACK_OF_TIME = re.compile(f"{NO_TIME}|max_time|fit_timeout")
+_LACK_OF_TIME = re.compile(f"{NO_TIME}|max_time")
 _STRATEGY_PHRASES = {"random": "at random", "group": "by group", "time": "forward in time"}
 
 

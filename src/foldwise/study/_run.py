@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 import sys
 import time
 import warnings
@@ -132,7 +131,7 @@ def _run_plan(runner: StudyRunner, plan: StudyPlan) -> Comparison:
     try:
         return runner.compare(searches, problem, plan.splits, share * runner.seconds_left())
     except ValueError as error:  # Every family failed, or the checkpoint is damaged.
-        if runner.is_timed and re.search("fit_timeout|max_time", str(error)):
+        if runner.is_timed and "max_time" in str(error):
             raise TimeoutError from error
         raise InputError(" ".join(str(error).split())) from error
 

@@ -19,6 +19,10 @@ from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import N_INNER_FOLDS, Split
 
+# A fit_timeout that only moves fits into worker processes. It is part of a checkpoint's keys, so it
+# must not vary with the time left.
+_NEVER = 1e6
+
 
 @dataclass
 class StudyRunner:
@@ -63,9 +67,8 @@ class StudyRunner:
         seconds: float,
     ) -> Comparison:
         """Compare on these splits, within `seconds` if there is a deadline."""
-        max_time = max(round(seconds, 1), 0.1) if self.is_timed else None
         # In this process, the fit of an unknown estimator could not be stopped at the deadline.
-        isolates = self.has_custom_models and os.name == "posix"
+        isolates = self.is_timed and self.has_custom_models and os.name == "posix"
         return compare(
             estimators,
             problem.X,
@@ -79,8 +82,8 @@ class StudyRunner:
             progress=self.progress,
             exact=False,
             checkpoint=self.checkpoint,
-            fit_timeout=max_time if isolates else None,
-            max_time=max_time,
+            fit_timeout=_NEVER if isolates else None,
+            max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
         )
 
     def fit(self, estimator: Estimator, problem: StudyProblem) -> Estimator:
