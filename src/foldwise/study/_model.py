@@ -143,8 +143,7 @@ class Model:
         layout = replace(layout, frame=cells[needed])
         table = parse_cells(layout, described, reading, self.columns, self.reading_version)
         for name, known in self.spellings.items():
-            values = as_labels(table.frame[name]).where(table.frame[name].notna())
-            table.frame[name] = _match_spelling(values, known, table.notes)
+            table.frame[name] = _match_spelling(as_labels(table.frame[name]), known, table.notes)
         table.notes += self._unusual_columns(table)
         return cells, table
 

@@ -210,13 +210,13 @@ class Study:
 
     def _describe_folds(self) -> str:
         first, *others = map(len, self._repeats())
-        if others and set(others) == {first}:
-            return (
-                f"{first} folds, {'twice' if len(others) == 1 else f'{len(others) + 1} times'} over"
-            )
-        return counted(first, "fold") + (
-            f" and {sum(others)} more, shuffled anew" if others else ""
-        )
+        folds = counted(first, "fold")
+        if not others:
+            return folds
+        if set(others) != {first}:
+            return f"{folds} and {sum(others)} more, shuffled anew"
+        times = "twice" if len(others) == 1 else f"{len(others) + 1} times"
+        return f"{folds}, {times} over"
 
     def _describe_threshold(self) -> str:
         if (threshold := self.threshold) is None:

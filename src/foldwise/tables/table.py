@@ -11,7 +11,6 @@ import pandas as pd
 from foldwise.tables._errors import InputError
 from foldwise.tables._kinds import is_row_names
 from foldwise.tables._options import READING_VERSION, ReadOptions
-from foldwise.tables._overrides import given_kinds
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.parser import TableParser
 from foldwise.tables._read.files import read_file
@@ -136,7 +135,7 @@ def parse_cells(
     parsed = {name: parser.column(name) for name in layout.frame}
     frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
     columns = {name: column for name, (_, column) in parsed.items()}
-    kinds = {} if learned else given_kinds(reading, list(columns))
+    kinds = parser.given_kinds
     first = next(iter(columns))
     is_unnamed = layout.has_header and first in _UNNAMED and "column_2" not in columns
     if is_unnamed and first not in kinds and is_row_names(frame[first], columns[first].distinct):

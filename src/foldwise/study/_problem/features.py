@@ -77,14 +77,14 @@ def model_input(frame: pd.DataFrame, inputs: Sequence[Input]) -> pd.DataFrame:
 def _values(values: pd.Series, item: Input) -> pd.Series:
     if item.part:
         return _DATE_PARTS[item.part](values).astype(float)
-    if item.kind == "number":
-        return values
-    return as_labels(values).where(values.notna(), "").astype(object)
+    return values if item.kind == "number" else as_labels(values).fillna("").astype(object)
 
 
 def as_labels(values: pd.Series) -> pd.Series:
-    """Return the values as the user writes them: 3, not 3.0."""
-    return values if values.dtype == object else values.map("{:.15g}".format).astype(object)
+    """Return the values as the user writes them: 3, not 3.0. Missing ones stay missing."""
+    if values.dtype == object:
+        return values
+    return values.map("{:.15g}".format, na_action="ignore").astype(object)
 
 
 def _imputer() -> SimpleImputer:

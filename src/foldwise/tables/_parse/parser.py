@@ -30,6 +30,8 @@ class TableParser:
 
     Attributes
     ----------
+    given_kinds : dict of str
+        The kinds that the user gave, by column.
     unmerged : dict of Series
         The labels as they were written, for each column in which spellings were merged.
     """
@@ -45,7 +47,7 @@ class TableParser:
         self.notes: list[str] = []
         self.unmerged: dict[str, pd.Series] = {}
         self._reading, self._learned, self._version = reading, learned, version
-        self._kinds = {} if learned else given_kinds(reading, list(cells))
+        self.given_kinds = {} if learned else given_kinds(reading, list(cells))
         self._marks = missing_marks(reading, list(cells), strict=not learned)
         self._epoch = source.get("epoch", "1899-12-30")
         # Where commas separate the fields, or cells have types, a point is the decimal mark.
@@ -77,7 +79,7 @@ class TableParser:
         distinct = len(pd.unique(present))
         return values, replace(
             column,
-            kind=self._kinds.get(name) or find_kind(values, present, distinct),
+            kind=self.given_kinds.get(name) or find_kind(values, present, distinct),
             storage=storage,
             missing=len(values) - len(present),
             distinct=distinct,
@@ -89,7 +91,7 @@ class TableParser:
     def _required_storage(self, name: str) -> str | None:
         if name in self._learned:
             return self._learned[name].storage
-        kind = self._kinds.get(name)
+        kind = self.given_kinds.get(name)
         return kind if kind in (None, "number", "date") else "label"
 
     def _examine(self, name: str, cells: pd.Series) -> None:
