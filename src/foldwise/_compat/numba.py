@@ -1,14 +1,30 @@
-"""What `foldwise.kernels._jit` takes from Numba's private cache machinery."""
+"""What the kernels' compiler changes in Numba's private code generator."""
 
-from numba.core.caching import _CacheLocator
+from typing import Any
 
-from foldwise._compat.attributes import PrivateAttribute
+import numba
+from numba.core import codegen
 
-__all__ = ["_CacheLocator", "_cache"]
+# The first release in which the methods below have not been checked.
+_UNCHECKED = (0, 69)
 
-_cache = PrivateAttribute("numba.core.dispatcher.Dispatcher", "_cache")
 
-# Our subclasses define these for Numba to read. They are declared only to be checked by name.
-_impl_class = PrivateAttribute("numba.core.caching.FunctionCache", "_impl_class")
-_locator_classes = PrivateAttribute("numba.core.caching.CacheImpl", "_locator_classes")
-_py_file = PrivateAttribute("numba.core.caching._CacheLocator", "_py_file")
+def translate_only() -> None:
+    """Keep Numba from optimising functions and making machine code, for the rest of the process.
+
+    That is a third of its time, and the compiler reads nothing but the LLVM code.
+    """
+    if numba.version_info.short >= _UNCHECKED:
+        return
+
+    def skip(*_: object) -> None:
+        pass
+
+    def link_only(library: Any, name: str) -> int:
+        library._ensure_finalized()
+        return 0
+
+    codegen.JITCPUCodegen.set_env = skip
+    codegen.JITCodeLibrary.get_pointer_to_function = link_only
+    for name in ("_optimize_functions", "_optimize_final_module", "_finalize_specific"):
+        setattr(codegen.JITCodeLibrary, name, skip)

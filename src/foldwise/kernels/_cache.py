@@ -1,7 +1,6 @@
 """Where a kernel package's machine code is kept, and whether it is complete and undamaged."""
 
 import hashlib
-import json
 import os
 import platform
 import re
@@ -16,7 +15,8 @@ from pathlib import Path
 
 import platformdirs
 
-_MANIFEST = "complete"
+from foldwise.kernels._linking import processor
+
 # Other versions' folders are removed when unused for this long, or beyond this many.
 _KEPT_SECONDS = 30 * 24 * 3600
 _KEPT_FOLDERS = 8
@@ -30,15 +30,12 @@ def cache_folder(package: str) -> Path:
     paths and modification times do not survive the building of a container image.
     """
     here = Path(__file__).parent
-    files = [
-        *sorted((here / f"_{package}").glob("*.py")),
-        here / "_jit.py",
-        here / "_intrinsics.py",
-    ]
+    folders = here / f"_{package}", here / "_compiled"
+    files = sorted([*here.glob("*.py"), *(file for each in folders for file in each.rglob("*.py"))])
     numba = find_spec("numba")
     if numba and numba.origin:  # Importing it for its version would take a fifth of a second.
         files += Path(numba.origin).parent.glob("_version.py")
-    digest = hashlib.sha256(repr((sys.version, platform.machine(), _processor())).encode())
+    digest = hashlib.sha256(repr((sys.version, platform.machine(), processor())).encode())
     for file in files:
         digest.update(file.read_bytes())
     root = os.environ.get("FOLDWISE_CACHE_DIR") or platformdirs.user_cache_dir("foldwise")
@@ -54,39 +51,41 @@ def is_writable(package: str) -> bool:
     return os.access(cache_folder(package), os.W_OK)
 
 
-def is_complete(package: str) -> bool:
-    """Tell whether all the machine code is stored, as it was written. Remove it if damaged."""
-    folder = cache_folder(package)
+def code_file(package: str) -> Path:
+    """Return where the package's machine code is kept."""
+    return cache_folder(package) / "machine-code"
+
+
+def write_code(file: Path, machine_code: bytes) -> None:
+    """Store machine code behind its checksum. Readers see all of it or none."""
+    draft = file.with_name(f"draft-{os.getpid()}")
+    draft.write_bytes(_checksum(machine_code) + machine_code)
+    draft.replace(file)
+
+
+def read_code(file: Path) -> bytes | None:
+    """Return stored machine code; None if there is none. If it is damaged, remove it."""
     try:
-        if json.loads((folder / _MANIFEST).read_bytes()) == _checksums(folder):
-            return True
+        content = file.read_bytes()
     except OSError:
-        return False
-    except ValueError:
-        pass
-    _empty(folder)
-    return False
-
-
-def _empty(folder: Path) -> None:
-    """Remove the machine code and any compiler's claim file, as far as permissions allow."""
+        return None
+    if content[4:] and content[:4] == _checksum(content[4:]):
+        return content[4:]
     with suppress(OSError):
-        for file in folder.iterdir():
-            file.unlink(missing_ok=True)
+        for each in file.parent.iterdir():  # With any compiler's claim file.
+            each.unlink(missing_ok=True)
+    return None
 
 
-def mark_complete(package: str) -> None:
-    """Write the manifest of checksums, which also dates the last use; remove old folders."""
-    folder = cache_folder(package)
-    with suppress(OSError):  # Read-only, or full.
-        draft = folder / f"{_MANIFEST}-{os.getpid()}"
-        draft.write_text(json.dumps(_checksums(folder)))
-        draft.replace(folder / _MANIFEST)
-        _remove_old_folders(folder, package)
+def _checksum(machine_code: bytes) -> bytes:
+    return zlib.crc32(machine_code).to_bytes(4)
 
 
-def _checksums(folder: Path) -> dict[str, int]:
-    return {file.name: zlib.crc32(file.read_bytes()) for file in folder.glob("*.nb[ci]")}
+def mark_used(package: str) -> None:
+    """Date the last use of the package's folder, and remove other versions' old ones."""
+    with suppress(OSError):  # Read-only, or absent.
+        os.utime(cache_folder(package))
+        _remove_old_folders(cache_folder(package), package)
 
 
 def _remove_old_folders(current: Path, package: str) -> None:
@@ -96,15 +95,3 @@ def _remove_old_folders(current: Path, package: str) -> None:
     for rank, (age, folder) in enumerate(by_age):
         if folder != current and (age > _KEPT_SECONDS or rank >= _KEPT_FOLDERS):
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _processor() -> list[str | None]:
-    """Describe the processor that Numba compiles for, with the settings that override it."""
-    settings = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
-    described = [os.environ.get(name) for name in settings]
-    if described[0] != "generic":
-        with suppress(ImportError, OSError, RuntimeError):
-            from llvmlite import binding
-
-            described += [binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()]
-    return described

@@ -1,21 +1,26 @@
 """Decides when a kernel package is worth loading, and compiles it in the background."""
 
-import importlib
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from foldwise._utils.diagnostics import Crash
-from foldwise._utils.process_state import collector_paused
-from foldwise.kernels._cache import cache_folder, is_complete, is_writable, mark_complete
+from foldwise.kernels._cache import cache_folder, code_file, is_writable, mark_used, read_code
+from foldwise.kernels._linking import link
 
-# Rough estimates of the seconds of plain fitting that repay loading cached machine code, and
-# compiling it in this process where it cannot be cached.
-WORTH_LOADING = 0.4
+# Rough estimates, in seconds of plain fitting. So much repays loading cached machine code,
+WORTH_LOADING = 0.08
+# compiling it on an idle core for later runs,
+WORTH_COMPILING = 0.4
+# taking a core from the search for that,
+WORTH_A_CORE = 15.0
+# and waiting for the compiler where its result cannot be cached.
 WORTH_WAITING = 120.0
 # A claim file marks a running compiler. It expires within this time, in case the compiler died.
 _CLAIM_SECONDS = 180.0
@@ -23,16 +28,20 @@ _CLAIM_SECONDS = 180.0
 _compilers: list[tuple[subprocess.Popen[bytes], Path]] = []
 
 
+class CannotCompile(RuntimeError):
+    """The compiler cannot run here, as with a Numba that is older than NumPy."""
+
+
 class Kernels:
     """Loads the kernels of ``foldwise.kernels._<package>`` on demand.
 
-    Importing that package imports Numba, so it happens only once `ready` is true. The package
-    offers ``warm_up()``, which calls each entry point with every signature that is ever used.
+    The package lists its compiled functions in ``ENTRIES``. None may be called before `ready` or
+    `load` has returned true.
 
     Parameters
     ----------
     package : str
-        The package's name without its underscore: "svm" or "trees".
+        The package's name without its underscore: "svm", "trees" and so on.
     self_check : callable
         Tells whether the kernels reproduce the installed scikit-learn. Called once per process.
     """
@@ -56,7 +65,7 @@ class Kernels:
             self._demand += plain_seconds
             if self._demand < WORTH_LOADING:
                 return False
-            if not is_complete(self.package) and self._compile_in_background():
+            if not self._is_compiled() and self._compile_in_background():
                 return False
         return self.load()
 
@@ -65,9 +74,9 @@ class Kernels:
         with self._lock:
             if self._matches_sklearn is None:
                 try:
-                    build(self.package)
+                    link(self.package, machine_code_of(self.package))
                     self._matches_sklearn = self._self_check()
-                except ImportError:  # As with a Numba that cannot run beside this NumPy.
+                except (ImportError, OSError, CannotCompile):
                     self._matches_sklearn = False
                 except Exception as error:
                     self._matches_sklearn = False
@@ -88,24 +97,66 @@ class Kernels:
             return "the work is too small to repay loading the compiled kernel"
         return "the kernel has not been compiled yet"
 
+    def _is_compiled(self) -> bool:
+        try:
+            return read_code(code_file(self.package)) is not None
+        except (ImportError, OSError):  # llvmlite does not load here, as `load` will find.
+            return True
+
     def _compile_in_background(self) -> bool:
-        """Have another process compile the kernels. Return false if this one should instead."""
-        if not is_writable(self.package) or getattr(sys, "frozen", False):
+        """Have another process compile the kernels. Return false if this one should wait."""
+        if self._demand < WORTH_COMPILING or getattr(sys, "frozen", False):
+            return True
+        if not is_writable(self.package):
             return self._demand < WORTH_WAITING
         for compiler, _ in _compilers:
             compiler.poll()  # No thread waits for it, so one that has ended is collected here.
         started = any(claim.parent == cache_folder(self.package) for _, claim in _compilers)
         if not started and (claim := _claim(self.package)):
-            _start_compiler(self.package, claim)
+            _start_compiler(self.package, claim, urgent=self._demand >= WORTH_A_CORE)
         return True
 
 
-def build(package: str) -> None:
-    """Compile the package, or read it from the cache, and record that the cache is complete."""
-    is_complete(package)  # Damaged machine code must not be loaded.
-    with collector_paused():
-        importlib.import_module(f"foldwise.kernels._{package}").warm_up()
-    mark_complete(package)
+def machine_code_of(package: str) -> bytes:
+    """Return a package's machine code: from the cache, or else after waiting for the compiler."""
+    machine_code = read_code(code_file(package))
+    if machine_code is None:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = code_file(package) if is_writable(package) else Path(scratch, "code")
+            machine_code = _compile_and_wait(package, file)
+    mark_used(package)
+    return machine_code
+
+
+def _compile_and_wait(package: str, file: Path) -> bytes:
+    if getattr(sys, "frozen", False):
+        raise CannotCompile("A frozen application has no interpreter to run it in.")
+    with _compiler(package, file, stderr=subprocess.PIPE) as compiler:
+        try:
+            errors = compiler.communicate()[1].decode(errors="replace")
+        finally:
+            compiler.kill()
+    machine_code = read_code(file)
+    if machine_code is None:
+        raise (CannotCompile if "ImportError" in errors else RuntimeError)(errors)
+    return machine_code
+
+
+def _compiler(package: str, file: Path, stderr: int) -> subprocess.Popen[bytes]:
+    """Start the process that compiles, without the user's settings for debugging Numba."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("NUMBA_") or name.startswith("NUMBA_CPU_")
+    }
+    path = os.pathsep.join(filter(None, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "foldwise.kernels._compiler", package, file],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=stderr,
+        env={**kept, "PYTHONPATH": path, "NUMBA_OPT": "0", "OPENBLAS_NUM_THREADS": "1"},
+    )
 
 
 def _claim(package: str) -> Path | None:
@@ -118,15 +169,12 @@ def _claim(package: str) -> Path | None:
     return claim
 
 
-def _start_compiler(package: str, claim: Path) -> None:
-    compiler = subprocess.Popen(
-        [sys.executable, "-P", "-m", "foldwise.kernels", "--background", package],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
+def _start_compiler(package: str, claim: Path, urgent: bool) -> None:
+    compiler = _compiler(package, code_file(package), stderr=subprocess.DEVNULL)
     _compilers.append((compiler, claim))
+    if not urgent:
+        with suppress(AttributeError, OSError):  # Windows has no such call.
+            os.setpriority(os.PRIO_PROCESS, compiler.pid, os.nice(0) + 10)
 
 
 def stop_compilers() -> None:

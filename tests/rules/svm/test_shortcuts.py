@@ -8,8 +8,8 @@ import pytest
 from sklearn.svm import SVC, SVR
 
 from foldwise._utils.threads import Cancelled, NestedThreadPool
-from foldwise.kernels._intrinsics import as_pointers
-from foldwise.kernels._svm import kernel_matrix, solver, training, workspace
+from foldwise.kernels._entries import Entry
+from foldwise.kernels._svm import rows, training, workspace
 from foldwise.sharing.memory import MemoryBudget
 from tests.support.svm import check, noisy_classes, solve
 
@@ -39,9 +39,9 @@ def test_entries_lost_in_cancellation_are_recomputed():
     assert batch.solution.entries_recomputed > 0.5 * batch.solution.rows_computed * len(X)
 
 
-@pytest.mark.parametrize("budget", [0, kernel_matrix.GRAM_BYTES])
+@pytest.mark.parametrize("budget", [0, rows.GRAM_BYTES])
 def test_wide_rows_share_their_inner_products_within_the_budget(monkeypatch, budget):
-    monkeypatch.setattr(kernel_matrix, "GRAM_BYTES", budget)
+    monkeypatch.setattr(rows, "GRAM_BYTES", budget)
     (batch,) = check(SVC(), {"gamma": [0.001, 0.01]}, *noisy_classes(300, 400, 3))
     assert batch.problem.data.has_gram == bool(budget)
 
@@ -116,14 +116,16 @@ def test_an_endless_solve_can_be_cancelled(monkeypatch):
 
 
 def test_both_inner_loops_compile_to_vector_instructions():
-    @numba.njit
-    def step(arrays):
-        variables = as_pointers(arrays)
+    from foldwise.kernels._compiler import _numba_type
+    from foldwise.kernels._svm.compiled import solver
+
+    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+    def step(variables):
         row_i, row_j = variables.gradient_bar, variables.reconstructed
         i, g_max = solver.update_gradient(variables, row_i, 1.0, row_j, 2.0)
         return solver.select_second(variables, i, g_max, row_i)
 
-    step(workspace.ThreadWorkspace(0).get(step, 8, (8, 1))[0])
+    step.compile((_numba_type(*Entry("", workspace.Variables).layouts),))
     (assembly,) = step.inspect_asm().values()
     assert re.search(r"divpd|fdiv(\.2d|\s+[vz])", assembly)
     assert not re.search(r"divsd|mulsd|fn?madd|fn?msub|fml[as]", assembly)

@@ -113,7 +113,7 @@ def test_a_fit_switches_to_the_kernel_once_it_is_compiled(grown, monkeypatch):
     assert grown == {"plain": 2, "kernel": 3}
 
 
-def test_a_small_fit_does_not_import_numba():
+def test_a_small_fit_loads_no_kernel():
     program = """
 import sys
 from sklearn.ensemble import RandomForestClassifier
@@ -125,6 +125,6 @@ rule, specs, X = ForestRule(), [Spec(RandomForestClassifier(5))], [[0], [1]]
 rule.prepare(specs, (2, 1), 5)
 for batch in rule.fit(specs, Training(X, [0, 1])):
     batch.respond("predict", X)
-assert "numba" not in sys.modules
+assert "llvmlite" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -106,16 +106,13 @@ def test_one_tree_can_be_stopped_part_way(grown, monkeypatch):
         )
 
 
-def test_no_input_needs_another_compilation(grown):
-    from foldwise.kernels._trees import apply, depth_first, ranking
-
+def test_any_layout_of_the_rows_reaches_the_kernel(grown):
     X, y = make_data(0)
     frozen = X.astype(np.float32)
     frozen.flags.writeable = False
     for rows in (frozen, np.asfortranarray(X), np.float32(X)[:, ::2], X[:, :1], pd.DataFrame(X)):
         assert_matches_plain_fits(RandomForestClassifier(2, random_state=0), {}, rows, y)
-    for function in (ranking._rank, depth_first.grow, apply.add_leaf_values):
-        assert len(function.signatures) == 1
+    assert set(grown) == {"kernel"}
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="the real data sets are not part of the repository")

@@ -4,7 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from foldwise._compat.svm import probability_is_deprecated
+from foldwise._rules.svm.batches import fit_batches
 from foldwise._rules.svm.fold import UNUSED_BY_KERNEL_FUNCTION
+from foldwise._rules.svm.self_check import matches_sklearn
 from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import (
     Fitted,
@@ -24,13 +26,7 @@ _POLLING_SECONDS = 2.0
 _MOSTLY_NATIVE_SECONDS = 0.02
 
 
-def _matches_sklearn() -> bool:
-    from foldwise._rules.svm.self_check import matches_sklearn  # It imports Numba.
-
-    return matches_sklearn()
-
-
-KERNELS = Kernels("svm", _matches_sklearn)
+KERNELS = Kernels("svm", matches_sklearn)
 
 
 class SVMRule(Rule):
@@ -79,8 +75,6 @@ class SVMRule(Rule):
         if not KERNELS.ready():
             yield from self._fit_until_ready(specs, members, training)
         if members:
-            from foldwise._rules.svm.batches import fit_batches  # It imports Numba.
-
             _warn_if_deprecated(specs[0])
             yield from fit_batches(specs, members, training)
 

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import issparse
@@ -25,16 +24,19 @@ from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_params
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array, Estimator, FloatArray
 from foldwise.kernels._loader import Kernels
+from foldwise.kernels._trees import (
+    MAX_ROWS,
+    NODE_DTYPE,
+    TreeBuilder,
+    TreeInputs,
+    ordinal_columns,
+    rank_columns,
+)
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 
-if TYPE_CHECKING:
-    from foldwise.kernels._trees import TreeBuilder, TreeInputs
-
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
 MAX_INSERTION_SORT = 1 if MINOR == "1.8" else 15
-# The kernel keeps a row number in 23 bits. Importing its own constant would import Numba.
-_MAX_KERNEL_ROWS = 2**23 - 1
 
 # Rough estimates, in seconds of plain fitting on one fold.
 # From here on, summing ties in any order is worth waiting for the compiler.
@@ -213,19 +215,15 @@ class TreeFactory:
         self._idle_builders.append(kernel)
         return tree
 
-    def _take_builder(self, inputs: "TreeInputs") -> "TreeBuilder":
+    def _take_builder(self, inputs: TreeInputs) -> TreeBuilder:
         """Return a builder that no other thread is using."""
         try:
             return self._idle_builders.pop()
         except IndexError:
-            from foldwise.kernels._trees import TreeBuilder
-
             return TreeBuilder(inputs)
 
-    def _prepare_kernel(self, params: TreeParams, thread_pool: NestedThreadPool) -> "TreeInputs":
-        """Put the data in the kernel's form, once. This imports Numba."""
-        from foldwise.kernels._trees import TreeInputs, ordinal_columns, rank_columns
-
+    def _prepare_kernel(self, params: TreeParams, thread_pool: NestedThreadPool) -> TreeInputs:
+        """Put the data in the kernel's form, once."""
         data = self.data
         with self._lock:
             if self._kernel_inputs is None:
@@ -246,7 +244,7 @@ class TreeFactory:
             and data.missing is None
             and data.monotonic_cst is None
             and data.y.shape[1] == 1
-            and data.shape[0] <= _MAX_KERNEL_ROWS
+            and data.shape[0] <= MAX_ROWS
             and not data.has_negative_weights
         )
 
@@ -281,8 +279,6 @@ def _min_leaf_weight(params: TreeParams, weights: FloatArray | None, n_rows: int
 
 def kernel_matches_sklearn() -> bool:
     """Check the kernel against the installed scikit-learn, bit for bit, on data full of ties."""
-    from foldwise.kernels._trees import NODE_DTYPE
-
     if compat.NODE_DTYPE != NODE_DTYPE:
         return False
     rng = np.random.RandomState(0)

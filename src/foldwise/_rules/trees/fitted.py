@@ -19,6 +19,7 @@ from foldwise._rules.trees.params import resolve_max_features
 from foldwise._rules.trees.shared_trees import SharedTrees, truncate_tree, truncation_map
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, IntArray, MatrixLike
+from foldwise.kernels._trees import LeafValueAdder
 from foldwise.sharing.rule import Fitted
 from foldwise.sharing.spec import Spec
 
@@ -126,31 +127,27 @@ def _running_means(
     trees = shared.trees[: max(by_n_trees)]
     means = {}
     sums = np.zeros((len(all_limits) if truncates else 1, rows.shape[0], *trees[0].value.shape[1:]))
-    add_leaf_values = _leaf_value_adder(rows, trees[0].n_outputs)
+    add_leaf_values = _leaf_value_adder(rows, sums)
     for n_trees, tree in enumerate(trees, start=1):
         thread_pool.raise_if_cancelled()
         leaf_map = truncation_map(tree, all_limits) if truncates else _NO_TRUNCATION
-        add_leaf_values(tree, leaf_map, sums)
+        add_leaf_values(tree, leaf_map)
         for i, truncation in by_n_trees.get(n_trees, ()):
             means[i] = sums[truncation] / n_trees
     return [means[i] for i in range(len(means))]
 
 
-def _leaf_value_adder(
-    rows: MatrixLike, n_outputs: int
-) -> Callable[[Tree, IntArray, FloatArray], None]:
+def _leaf_value_adder(rows: MatrixLike, sums: FloatArray) -> Callable[[Tree, IntArray], None]:
     """Return a function that adds a tree's values for these rows to each truncation's sums."""
 
-    def add_with_sklearn(tree: Tree, leaf_map: IntArray, sums: FloatArray) -> None:
+    def add_with_sklearn(tree: Tree, leaf_map: IntArray) -> None:
         leaves = tree.apply(rows)
-        sums += tree.value.take(leaf_map.take(leaves, axis=1) if len(leaf_map) else leaves, 0)
+        sums[:] += tree.value.take(leaf_map.take(leaves, axis=1) if len(leaf_map) else leaves, 0)
 
-    if issparse(rows) or n_outputs > 1 or not KERNELS.ready() or np.isnan(rows.min()):
+    if issparse(rows) or not KERNELS.ready() or np.isnan(rows.min()):
         return add_with_sklearn
-    from foldwise.kernels._trees import add_leaf_values
-
-    X = np.require(rows, requirements=["C", "A", "W"])  # Other layouts would compile anew.
-    return lambda tree, leaf_map, sums: add_leaf_values(*tree_arrays(tree), leaf_map, X, sums)
+    adder = LeafValueAdder(rows, sums)
+    return lambda tree, leaf_map: adder.add(*tree_arrays(tree), leaf_map)
 
 
 def _assemble(

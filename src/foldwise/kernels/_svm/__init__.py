@@ -4,20 +4,20 @@ Docstrings name the function of libsvm that the code follows. They refer to ``sv
 scikit-learn ships it, which adds sample weights, ``max_iter`` and inner products by BLAS.
 """
 
-import numpy as np
-
-from foldwise._utils.threads import NestedThreadPool
-from foldwise.kernels._svm.kernel_functions import KERNEL_TYPES, error_bounds_hold
-from foldwise.kernels._svm.kernel_matrix import prepare_rows
-from foldwise.kernels._svm.prediction import Predictor
+from foldwise.kernels._svm.error_bounds import KERNEL_TYPES, error_bounds_hold
+from foldwise.kernels._svm.prediction import Predictor, add_votes, fill_decisions
+from foldwise.kernels._svm.rows import fill_squares, prepare_rows
 from foldwise.kernels._svm.training import (
     SVMProblem,
     SVMSolution,
     class_pairs,
     coefficient_rows,
+    solve_subproblems,
     train,
 )
 from foldwise.kernels._svm.workspace import CANDIDATE, ThreadWorkspace
+
+ENTRIES = fill_squares, solve_subproblems, fill_decisions, add_votes
 
 __all__ = [
     "CANDIDATE",
@@ -31,15 +31,4 @@ __all__ = [
     "error_bounds_hold",
     "prepare_rows",
     "train",
-    "warm_up",
 ]
-
-
-def warm_up() -> None:
-    """Compile, or load, every entry point by fitting three rows."""
-    X, thread_pool = np.eye(3), NestedThreadPool()
-    data, pairs = prepare_rows(X, 1, thread_pool), class_pairs(np.ones(3, np.int64))
-    problem = SVMProblem(data, pairs, np.ones(3), np.ones(3))
-    candidates, class_weights = np.ones(1, CANDIDATE), np.ones((1, 3))
-    solution = train(problem, candidates, class_weights, thread_pool, ThreadWorkspace(0))
-    Predictor(problem, solution, thread_pool).predict_classes(X)

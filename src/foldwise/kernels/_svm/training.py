@@ -5,30 +5,19 @@ and idle threads take chunks of them.
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array, FloatArray, IntArray
-from foldwise.kernels._intrinsics import advance, as_pointers
-from foldwise.kernels._jit import entry, helper, inlined
-from foldwise.kernels._svm.kernel_matrix import (
-    KernelMatrix,
-    TrainingRows,
-    clear_cache,
-    discard_gathered,
-    exact_entry,
-    training_row,
-)
-from foldwise.kernels._svm.simd import WIDTH
-from foldwise.kernels._svm.solver import SHRINK_EVERY, intercept, mask_variable, solve, update_masks
+from foldwise.kernels._entries import Doubles, Entry, Int64s
+from foldwise.kernels._svm.rows import TrainingRows
 from foldwise.kernels._svm.workspace import (
+    CANDIDATE,
     OUTCOME,
     PAIR,
-    Buffer,
     KernelCache,
-    Record,
     ThreadWorkspace,
     Variables,
 )
@@ -59,17 +48,32 @@ class SVMSolution(NamedTuple):
     entries_recomputed: int
 
 
-class _Subproblems(NamedTuple):
+class Subproblems(NamedTuple):
     """What to solve, in order, and where the coefficients go."""
 
-    candidate: Buffer  # by subproblem
-    pair: Buffer  # by subproblem
-    targets: Buffer  # by training row
-    weights: Buffer  # by training row
-    class_weights: Buffer  # by candidate and class
+    candidate: Int64s  # by subproblem
+    pair: Int64s  # by subproblem
+    targets: Doubles  # by training row
+    weights: Doubles  # by training row
+    class_weights: Doubles  # by candidate and class
     n_classes: int  # 1 in a regression
-    coefficients: Buffer  # as in `SVMSolution`; all zero at first
+    n_pairs: int
+    coefficients: Doubles  # as in `SVMSolution`; all zero at first
     n_coefficients: int  # for each candidate
+
+
+solve_subproblems = Entry(
+    "training.solve_subproblems",
+    TrainingRows,
+    Subproblems,
+    Variables,
+    KernelCache,
+    Annotated[Any, CANDIDATE],
+    Annotated[Any, PAIR],
+    Annotated[Any, OUTCOME],
+    int,
+    int,
+)
 
 
 def class_pairs(class_sizes: IntArray) -> Array:
@@ -124,13 +128,14 @@ def train(
     n_coefficients = int(pairs["size"].sum())
     coefficients = np.zeros((len(candidates), n_coefficients))
     outcomes = np.zeros((len(candidates), len(pairs)), OUTCOME)
-    subproblems = _Subproblems(
+    subproblems = Subproblems(
         candidate=candidate[order],
         pair=pair[order],
         targets=problem.targets,
         weights=problem.weights,
         class_weights=class_weights,
         n_classes=class_weights.shape[1],
+        n_pairs=len(pairs),
         coefficients=coefficients,
         n_coefficients=n_coefficients,
     )
@@ -138,13 +143,14 @@ def train(
 
     def solve_chunk(chunk: tuple[int, int]) -> tuple[int, int]:
         variables, cache = workspace.get(batch, pair_size, data.X.shape)
-        arrays, state = (data, subproblems, variables, cache), variables.state
+        arrays = data, subproblems, variables, cache, candidates, pairs, outcomes
+        solve, state = solve_subproblems.bind(*arrays, *chunk), variables.state
         state["subproblem"], state["rows_computed"], state["entries_recomputed"] = chunk[0], 0, 0
         done = False
         while not done:
             thread_pool.raise_if_cancelled()
             state["work_budget"] = WORK_BUDGET
-            done = solve_subproblems(arrays, candidates, pairs, outcomes, *chunk)
+            done = bool(solve())
         return int(state["rows_computed"]), int(state["entries_recomputed"])
 
     counts = thread_pool.map(solve_chunk, _chunks(subproblems, candidates, pairs, thread_pool.size))
@@ -152,7 +158,7 @@ def train(
 
 
 def _chunks(
-    subproblems: _Subproblems, candidates: Array, pairs: Array, n_threads: int
+    subproblems: Subproblems, candidates: Array, pairs: Array, n_threads: int
 ) -> list[tuple[int, int]]:
     """Cut the subproblems into ranges, last first: a large C takes longest."""
     count = len(subproblems.pair)
@@ -167,81 +173,3 @@ def _chunks(
         starts = np.arange(count)
     cuts = [*starts[:: -(-len(starts) // n_chunks)].tolist(), count]
     return list(pairwise(cuts))[::-1]
-
-
-@entry
-def solve_subproblems(
-    arrays: tuple[TrainingRows, _Subproblems, Variables, KernelCache],
-    candidates: Array,
-    pairs: Array,
-    outcomes: Array,
-    first: int,
-    stop: int,
-) -> bool:
-    """Solve from `first` to `stop`, resuming at ``state.subproblem``; tell if all are done."""
-    data, subproblems = as_pointers(arrays[0]), as_pointers(arrays[1])
-    variables, cache = as_pointers(arrays[2]), as_pointers(arrays[3])
-    state = variables.state
-    while state.subproblem < stop and state.work_budget > 0:
-        c, p = subproblems.candidate[state.subproblem], subproblems.pair[state.subproblem]
-        candidate, pair, outcome = candidates[c], pairs[p], outcomes[c, p]
-        matrix = KernelMatrix(data, pair, candidate, cache)
-        if not state.started:
-            if state.matrix != candidate.matrix or state.pair != p:
-                state.matrix, state.pair = candidate.matrix, p
-                clear_cache(cache, pair.size)
-            elif state.subproblem > first and not state.reached_bound:
-                # The variables still hold the previous solution, on which C had no effect.
-                previous = candidates[subproblems.candidate[state.subproblem - 1]]
-                outcome.reused = previous.path == candidate.path
-            if not outcome.reused:
-                class_weights = advance(subproblems.class_weights, c * subproblems.n_classes)
-                _initialise(variables, matrix, subproblems, class_weights)
-            state.started = True
-        if outcome.reused or solve(variables, matrix):
-            start = c * subproblems.n_coefficients + pair.coef_start
-            _write_solution(variables, advance(subproblems.coefficients, start), outcome)
-            state.subproblem += 1
-            state.started = False
-    return state.subproblem == stop  # type: ignore[no-any-return]
-
-
-@helper
-def _initialise(
-    variables: Variables, matrix: KernelMatrix, subproblems: _Subproblems, class_weights: Buffer
-) -> None:
-    """Set up the dual problem, as ``solve_c_svc`` and ``solve_epsilon_svr`` do."""
-    state, pair, candidate = variables.state, matrix.pair, matrix.candidate
-    regression = subproblems.n_classes == 1
-    size = 2 * pair.size if regression else pair.size
-    for i in range(size):
-        row = i if i < pair.size else i - pair.size
-        sample = training_row(pair, row)
-        y = 1.0 if i < pair.first_size else -1.0
-        class_weight = class_weights[pair.first if y > 0.0 else pair.second]
-        gradient = subproblems.targets[sample] - y * candidate.epsilon if regression else y
-        variables.row[i], variables.y[i], variables.alpha[i] = row, y, 0.0
-        variables.C[i] = subproblems.weights[sample] * (candidate.C * class_weight)
-        variables.gradient[i] = variables.linear_term[i] = gradient
-        variables.diagonal[i] = exact_entry(matrix.data, candidate, sample, sample)
-        variables.gradient_bar[row] = 0.0
-        update_masks(variables, i)
-    for i in range(size, size + WIDTH):
-        variables.row[i], variables.gradient[i] = 0, 0.0
-        mask_variable(variables, i)
-    state.size = state.active_size = size
-    state.counter = min(size, SHRINK_EVERY) + 1
-    state.iterations = state.unshrunk = state.reached_bound = state.timed_out = 0
-    state.in_order = not regression
-    state.work_budget -= 50 * size
-    discard_gathered(state)
-
-
-@inlined
-def _write_solution(variables: Variables, coefficients: Buffer, outcome: Record) -> None:
-    state = variables.state
-    for i in range(state.size):
-        coefficients[variables.row[i]] += variables.y[i] * variables.alpha[i]
-    outcome.intercept = intercept(variables)
-    outcome.iterations, outcome.timed_out = state.iterations, state.timed_out
-    state.work_budget -= 10 * state.size

@@ -1,15 +1,13 @@
 """The records and arrays that the solver works on, and how much memory they may take."""
 
 import threading
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from foldwise._utils.typing import Array
-from foldwise.kernels._svm.simd import WIDTH
-
-Buffer: TypeAlias = Any  # An array in Python, and a flat pointer after `as_pointers`.
-Record: TypeAlias = Any  # One item of a structured dtype below; its fields are attributes.
+from foldwise.kernels._entries import Doubles, Int64s, Singles
+from foldwise.kernels._memory import WIDTH, aligned_empty, round_up
 
 # Each thread's memory for rows of the kernel matrix that are cut down to the active set.
 GATHERED_BYTES = 8 * 2**20
@@ -54,46 +52,34 @@ _STATE = np.dtype(
 class Variables(NamedTuple):
     """The dual variables by position, as in libsvm's ``Solver``; shrunk ones come last."""
 
-    alpha: Buffer  # between 0 and `C`; the model's coefficient is ``y * alpha``
-    y: Buffer
-    C: Buffer
-    gradient: Buffer  # of the maximised objective by the coefficient: libsvm's ``-y * G``
-    linear_term: Buffer  # the gradient where every alpha is zero: libsvm's ``-y * p``
-    up_mask: Buffer  # added to the gradient: 0 if the coefficient may rise (I_up), else -inf
-    low_mask: Buffer  # 0 if it may fall (I_low), else +inf
-    diagonal: Buffer  # libsvm's ``QD``
-    row: Buffer  # which of the pair's rows; in a regression each row has two variables
-    gradient_bar: Buffer  # by row: the part due to variables at C, libsvm's ``-y * G_bar``
-    reconstructed: Buffer  # scratch, by row
-    state: Record
+    alpha: Doubles  # between 0 and `C`; the model's coefficient is ``y * alpha``
+    y: Doubles
+    C: Doubles
+    gradient: Doubles  # of the maximised objective by the coefficient: libsvm's ``-y * G``
+    linear_term: Doubles  # the gradient where every alpha is zero: libsvm's ``-y * p``
+    up_mask: Doubles  # added to the gradient: 0 if the coefficient may rise (I_up), else -inf
+    low_mask: Doubles  # 0 if it may fall (I_low), else +inf
+    diagonal: Doubles  # libsvm's ``QD``
+    row: Int64s  # which of the pair's rows; in a regression each row has two variables
+    gradient_bar: Doubles  # by row: the part due to variables at C, libsvm's ``-y * G_bar``
+    reconstructed: Doubles  # scratch, by row
+    state: Annotated[Any, _STATE]
 
 
 class KernelCache(NamedTuple):
     """The rows computed so far of one kernel matrix on one pair of classes: libsvm's ``Cache``."""
 
-    values: Buffer  # slots of ``state.stride`` floats, each for one whole row
+    values: Singles  # slots of ``state.stride`` floats, each for one whole row
     capacity: int
-    slot_of: Buffer  # by row; -1 if absent
-    row_in: Buffer  # by slot
-    last_used: Buffer  # by slot
-    gathered: Buffer  # copies of rows, cut down to the active set and in its order
+    slot_of: Int64s  # by row; -1 if absent
+    row_in: Int64s  # by slot
+    last_used: Int64s  # by slot
+    gathered: Singles  # copies of rows, cut down to the active set and in its order
     gathered_capacity: int
-    gathered_at: Buffer  # by row; stale if below ``state.gathered_from``
-    products: Buffer  # scratch, by training row
-    features: Buffer  # scratch, by column
-    state: Record
-
-
-def aligned_empty(size: int, dtype: type[np.generic]) -> Array:
-    """Return an uninitialised array that starts on a cache line."""
-    spare = np.empty(size + 16, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[start : start + size]
-
-
-def round_up(size: int, multiple: int = WIDTH) -> int:
-    """Return the least multiple that is at least `size`."""
-    return -(-size // multiple) * multiple
+    gathered_at: Int64s  # by row; stale if below ``state.gathered_from``
+    products: Doubles  # scratch, by training row
+    features: Int64s  # scratch, by column
+    state: Annotated[Any, _STATE]
 
 
 class ThreadWorkspace(threading.local):

@@ -1,47 +1,42 @@
-"""Sends rows down a finished tree, and adds up the values of their leaves."""
+"""Adds up the leaf values of finished trees for rows to be predicted."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._utils.typing import Array, FloatArray, IntArray
-from foldwise.kernels._jit import entry
-
-# Rows that descend together. Their steps are independent, so the processor overlaps them.
-_BLOCK = 128
+from foldwise.kernels._entries import Doubles, Entry, Int64s, Singles
+from foldwise.kernels._trees.layout import ROWS_PER_DESCENT, Nodes
 
 
-@entry
-def add_leaf_values(
-    nodes: Array, values: FloatArray, truncation_map: IntArray, X: FloatArray, sums: FloatArray
-) -> None:
-    """Add to ``sums[truncation, row]`` the value of the row's leaf in each truncated tree.
+class PredictedRows(NamedTuple):
+    """Rows without missing values, and their sums by truncation, row and value."""
 
-    Rows descend as in ``Tree._apply_dense``, for data without missing values.
-    ``truncation_map[truncation, node]`` is the leaf that replaces a node; it is empty if the tree
-    is used whole.
-    """
-    reached, active = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
-    for first in range(0, len(X), _BLOCK):
-        size = min(_BLOCK, len(X) - first)
-        for i in range(size):
-            reached[i], active[i] = 0, i
-        n_active = size if len(nodes) > 1 else 0
-        while n_active:
-            n_stepped, n_active = n_active, 0
-            for j in range(n_stepped):
-                row = active[j]
-                node = nodes[reached[row]]
-                right = np.int64(
-                    X[np.uint64(first) + row, np.uint64(node.feature)] > node.threshold
-                )
-                child = np.uint64(node.left_child + (node.right_child - node.left_child & -right))
-                reached[row], active[np.uint64(n_active)] = child, row
-                n_active += nodes[child].left_child >= 0
-        for truncation in range(len(sums)):
-            for i in range(size):
-                leaf = (
-                    np.uint64(truncation_map[truncation, reached[i]])
-                    if len(truncation_map)
-                    else reached[i]
-                )
-                for label in range(values.shape[2]):
-                    sums[truncation, np.uint64(first + i), 0, label] += values[leaf, 0, label]
+    X: Singles
+    n_rows: int
+    n_features: int
+    sums: Doubles
+    n_values: int
+    reached: Int64s  # Scratch, for the rows that descend together: the node of each,
+    active: Int64s  # and those that are not yet at a leaf.
+
+
+add_leaf_values = Entry("apply.add_leaf_values", Nodes, int, Doubles, Int64s, int, PredictedRows)
+
+
+class LeafValueAdder:
+    """Adds trees to `sums`, which are by truncation, row of `X`, output and class."""
+
+    def __init__(self, X: FloatArray, sums: FloatArray) -> None:
+        X, scratch = (
+            np.require(X, requirements=["C", "A"]),
+            np.empty((2, ROWS_PER_DESCENT), np.int64),
+        )
+        self._rows = PredictedRows(X, X.shape[0], X.shape[1], sums, sums[0, 0].size, *scratch)
+
+    def add(self, nodes: Array, values: FloatArray, truncation_map: IntArray) -> None:
+        """Add a tree. ``truncation_map[truncation, node]`` is the leaf that replaces a node.
+
+        The map is empty if the tree is used whole.
+        """
+        add_leaf_values(nodes, len(nodes), values, truncation_map, len(truncation_map), self._rows)

@@ -5,39 +5,31 @@ from collections.abc import Callable
 import numpy as np
 
 from foldwise._utils.typing import Array, FloatArray
-from foldwise.kernels._trees.depth_first import RESUME, grow
+from foldwise.kernels._entries import Doubles, Entry
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
     ENTROPY,
     GINI,
     MAX_PACKED_CLASSES,
     MAX_ROWS,
+    NODE_DTYPE,
     SQUARED_ERROR,
     STACK_RECORD,
     STATE,
+    TWISTER_WORDS,
+    Nodes,
+    Stack,
+    State,
     Workspace,
 )
 from foldwise.kernels._trees.ranking import Columns
-from foldwise.kernels._trees.rng import TWISTER_WORDS
 
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}
-# The layout of scikit-learn's nodes. The self-check compares it with the installed one.
-NODE_DTYPE = np.dtype(
-    [
-        ("left_child", np.intp),
-        ("right_child", np.intp),
-        ("feature", np.intp),
-        ("threshold", np.float64),
-        ("impurity", np.float64),
-        ("n_node_samples", np.intp),
-        ("weighted_n_node_samples", np.float64),
-        ("missing_go_to_left", np.uint8),
-    ],
-    align=True,
-)
 # Values examined between checks for cancellation: by a rough estimate, a tenth of a second.
 VALUES_PER_SLICE = 5_000_000
 _INITIAL_CAPACITY = 256
+
+grow = Entry("depth_first.grow", Workspace, State, Stack, Nodes, Doubles)
 
 
 class TreeInputs:
@@ -83,8 +75,11 @@ class TreeBuilder:
         self._states[["n_values", "integer_weights"]] = inputs.n_values, inputs.integer_weights
         self._work = _allocate(inputs)
         self._stack = np.empty(n_rows + 1, STACK_RECORD)
-        self._nodes = np.zeros(_INITIAL_CAPACITY, NODE_DTYPE)
-        self._values = np.empty((_INITIAL_CAPACITY, 1, inputs.n_values))
+        self._state = self._states[0]
+        self._write_to(
+            np.zeros(_INITIAL_CAPACITY, NODE_DTYPE),
+            np.empty((_INITIAL_CAPACITY, 1, inputs.n_values)),
+        )
         self._settings: dict[str, float] = {}
 
     def configure(self, criterion: str, **settings: float) -> None:
@@ -93,7 +88,7 @@ class TreeBuilder:
         if settings != self._settings:  # Consecutive trees mostly have the same.
             self._settings = settings
             for name, value in settings.items():
-                self._states[name] = value
+                self._state[name] = value
 
     def build(
         self, seed: int, weights: FloatArray | None, min_weight: float, check: Callable[[], None]
@@ -105,16 +100,19 @@ class TreeBuilder:
         """
         if weights is not None:
             self._work.weights[: len(weights)] = weights
-        self._states["min_weight"] = min_weight
-        while True:
+        state = self._state
+        state["min_weight"], state["seed"], state["budget"] = min_weight, seed, VALUES_PER_SLICE
+        check()
+        while not self._grow():
+            if state["n_nodes"] == len(self._nodes):
+                self._write_to(_doubled(self._nodes), _doubled(self._values))
             check()
-            memory = self._work, self._states, self._stack, self._nodes, self._values
-            complete, n_nodes, depth = grow(*memory, seed, VALUES_PER_SLICE)
-            if complete:
-                return self._nodes[:n_nodes], self._values[:n_nodes], depth
-            seed = RESUME
-            if n_nodes == len(self._nodes):
-                self._nodes, self._values = _doubled(self._nodes), _doubled(self._values)
+        n_nodes = state["n_nodes"]
+        return self._nodes[:n_nodes], self._values[:n_nodes], state["deepest"]
+
+    def _write_to(self, nodes: Array, values: FloatArray) -> None:
+        self._nodes, self._values, self._state["capacity"] = nodes, values, len(nodes)
+        self._grow = grow.bind(self._work, self._states, self._stack, nodes, values)
 
 
 def _doubled(array: Array) -> Array:

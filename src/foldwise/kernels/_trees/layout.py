@@ -9,16 +9,11 @@ integer weights, the payload is the class and the weight, so that a search never
 Otherwise it is the row number.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from foldwise.kernels._jit import inlined
-
-# Numba's types have no annotations.
-Pointer: TypeAlias = Any
-Record: TypeAlias = Any  # An item of a structured array.
-State: TypeAlias = Any  # A record of `STATE`.
+from foldwise.kernels._entries import Bytes, Doubles, Int32s, Int64s, Singles
 
 KEY_SHIFT = 40
 PAYLOAD = (1 << KEY_SHIFT) - 1
@@ -28,61 +23,62 @@ WEIGHT = (1 << CLASS_SHIFT) - 1
 MAX_ROWS = 2**23 - 1
 MAX_PACKED_CLASSES = 1 << (KEY_SHIFT - CLASS_SHIFT)
 DIGIT_BITS = 11
+TWISTER_WORDS = 624
+# Rows that descend a finished tree together. Their steps are independent, so they overlap.
+ROWS_PER_DESCENT = 128
+# In place of a seed: go on with the tree that is half grown.
+RESUME = -1
 # The rows that differ from a column's mode are listed if they are at most one in this many.
 RARE = 16
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 NO_MODE = -1
+# All the bits of a float32 but its sign.
+MAGNITUDE = 0x7FFFFFFF
 # scikit-learn never splits between values that are this close, in single precision.
 FEATURE_THRESHOLD = np.float32(1e-7)
 EPSILON = float(np.finfo(np.float64).eps)
-
-
-@inlined
-def unpack(entry: int) -> tuple[int, int]:
-    """Return the class and the integer weight of an entry."""
-    return (entry & PAYLOAD) >> CLASS_SHIFT, entry & WEIGHT
 
 
 class Workspace(NamedTuple):
     """The buffers of one builder: arrays in Python, pointers inside kernels."""
 
     # The fold, shared by all threads. See `Columns`.
-    ranks: Pointer
-    n_levels: Pointer
-    has_close_values: Pointer
-    mode: Pointer
-    off_mode: Pointer
-    n_off_mode: Pointer
-    rare_rows: Pointer
-    levels: Pointer
-    first_level: Pointer
-    labels: Pointer
-    targets: Pointer
-    x_log_x: Pointer
+    ranks: Int32s
+    n_levels: Int64s
+    has_close_values: Bytes
+    mode: Int64s
+    off_mode: Int64s
+    n_off_mode: Int64s
+    rare_rows: Int32s
+    levels: Singles
+    first_level: Int64s
+    labels: Int32s
+    targets: Doubles
+    x_log_x: Doubles
     # The tree.
-    weights: Pointer
-    samples: Pointer  # Entries keyed by row; each node owns a range of them.
-    positions: Pointer  # By row: its position among the node's samples, if it is one of them.
-    features: Pointer  # See `feature_sampling`.
-    constants: Pointer  # Columns found constant on the way down from the root.
-    twister: Pointer  # The state of the Mersenne Twister.
-    stack_counts: Pointer  # The class counts of each node on the stack.
+    weights: Doubles
+    samples: Int64s  # Entries keyed by row; each node owns a range of them.
+    positions: Int32s  # By row: its position among the node's samples, if it is one of them.
+    features: Int64s  # See `feature_sampling`.
+    constants: Int64s  # Columns found constant on the way down from the root.
+    twister: Int64s  # The state of the Mersenne Twister.
+    stack_counts: Int64s  # The class counts of each node on the stack.
     # The node, by class.
-    sums: Pointer
-    left_sums: Pointer
-    counts: Pointer
-    left_counts: Pointer
-    best_counts: Pointer  # On the left of the best split.
-    present: Pointer  # The classes that have weight, in order.
-    slots: Pointer  # Each class's position in `present`.
+    sums: Doubles
+    left_sums: Doubles
+    counts: Int64s
+    left_counts: Int64s
+    best_counts: Int64s  # On the left of the best split.
+    present: Int64s  # The classes that have weight, in order.
+    slots: Int64s  # Each class's position in `present`.
     # The column being searched.
-    picked: Pointer  # A shorter list that represents the samples. See `sparse_columns`.
-    keys: Pointer  # Each sample's rank.
-    entries: Pointer  # The samples, keyed and sorted by rank.
-    spare: Pointer
-    buckets: Pointer
-    scores: Pointer
+    picked: Int64s  # A shorter list that represents the samples. See `sparse_columns`.
+    keys: Int32s  # Each sample's rank.
+    entries: Int64s  # The samples, keyed and sorted by rank.
+    spare: Int64s
+    buckets: Int64s
+    scores: Int64s
 
 
 def _record(**fields: type) -> np.dtype[np.void]:
@@ -113,6 +109,10 @@ STATE = _record(
     min_leaf=int,
     min_weight=float,
     min_decrease=float,
+    # The call: a seed or `RESUME`, the room for nodes, and about how many values to examine.
+    seed=int,
+    capacity=int,
+    budget=int,
     # The tree.
     rand_r_state=int,
     tree_weight=float,
@@ -151,3 +151,22 @@ STATE = _record(
     left_impurity=float,
     right_impurity=float,
 )
+
+# The layout of scikit-learn's nodes. The self-check compares it with the installed one.
+NODE_DTYPE = np.dtype(
+    [
+        ("left_child", np.intp),
+        ("right_child", np.intp),
+        ("feature", np.intp),
+        ("threshold", np.float64),
+        ("impurity", np.float64),
+        ("n_node_samples", np.intp),
+        ("weighted_n_node_samples", np.float64),
+        ("missing_go_to_left", np.uint8),
+    ],
+    align=True,
+)
+
+State: TypeAlias = Annotated[Any, STATE]
+Stack: TypeAlias = Annotated[Any, STACK_RECORD]
+Nodes: TypeAlias = Annotated[Any, NODE_DTYPE]

@@ -1,7 +1,4 @@
-"""Bit and vector operations that Numba does not offer.
-
-Numba and llvmlite have no type annotations, which is why their objects are ``Any`` here.
-"""
+"""Bit and vector operations that Numba does not offer."""
 
 from typing import Any
 
@@ -9,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 
-from foldwise.kernels._intrinsics import intrinsic
+from foldwise.kernels._compiled.jit import intrinsic
 
 LANES = 16
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)

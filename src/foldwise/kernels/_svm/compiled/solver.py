@@ -11,17 +11,9 @@ never selected, and their gradients are reconstructed before they are read again
 
 import math
 
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._svm.kernel_matrix import (
-    KernelMatrix,
-    active_row,
-    discard_gathered,
-    reserve_two_rows,
-    whole_row,
-)
-from foldwise.kernels._svm.simd import (
-    WIDTH,
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._compiled.simd import (
     Lanes,
     broadcast,
     lane_numbers,
@@ -31,7 +23,16 @@ from foldwise.kernels._svm.simd import (
     store,
     where,
 )
-from foldwise.kernels._svm.workspace import Buffer, Variables
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._memory import WIDTH
+from foldwise.kernels._svm.compiled.kernel_matrix import (
+    KernelMatrix,
+    active_row,
+    discard_gathered,
+    reserve_two_rows,
+    whole_row,
+)
+from foldwise.kernels._svm.workspace import Variables
 
 SHRINK_EVERY = 1000
 # libsvm's replacement for a quadratic coefficient that is not positive.
@@ -145,7 +146,7 @@ def _gradient_extremes(variables: Variables) -> tuple[int, float, float]:
 
 
 @inlined
-def select_second(variables: Variables, i: int, g_max: float, row_i: Buffer) -> tuple[int, float]:
+def select_second(variables: Variables, i: int, g_max: float, row_i: Pointer) -> tuple[int, float]:
     """Return the variable to lower against `i` for the greatest gain, and the largest violation.
 
     Follows the second loop of ``Solver::select_working_set``.
@@ -172,7 +173,7 @@ def select_second(variables: Variables, i: int, g_max: float, row_i: Buffer) -> 
 
 @inlined
 def _step(
-    variables: Variables, matrix: KernelMatrix, i: int, j: int, row_i: Buffer
+    variables: Variables, matrix: KernelMatrix, i: int, j: int, row_i: Pointer
 ) -> tuple[int, float]:
     """Optimise two variables; return the one to raise next, and its gradient."""
     row_j = active_row(matrix, variables, j)
@@ -243,7 +244,7 @@ def _set_alpha(variables: Variables, matrix: KernelMatrix, i: int, alpha: float)
 
 @inlined
 def update_gradient(
-    variables: Variables, row_i: Buffer, change_i: float, row_j: Buffer, change_j: float
+    variables: Variables, row_i: Pointer, change_i: float, row_j: Pointer, change_j: float
 ) -> tuple[int, float]:
     """Account for two changed coefficients; return the variable to raise next, and its gradient.
 
@@ -264,7 +265,7 @@ def update_gradient(
 
 
 @helper
-def _subtract_row(totals: Buffer, row: Buffer, coefficient: float, size: int) -> None:
+def _subtract_row(totals: Pointer, row: Pointer, coefficient: float, size: int) -> None:
     """Do ``totals[:size] -= coefficient * row[:size]``."""
     for k in range(0, size, WIDTH):
         store(totals, k, load(totals, k) - load(row, k) * coefficient)

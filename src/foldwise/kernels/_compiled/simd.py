@@ -14,9 +14,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function, voidptr_t
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from foldwise.kernels._intrinsics import intrinsic
-
-WIDTH = 8
+from foldwise.kernels._compiled.jit import intrinsic
+from foldwise.kernels._memory import WIDTH
 
 Lanes: TypeAlias = Any  # `WIDTH` doubles; exists only in compiled code.
 

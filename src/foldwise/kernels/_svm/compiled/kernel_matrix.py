@@ -7,22 +7,9 @@ if the two ends of its error bound round to different floats. The entries are th
 
 from typing import NamedTuple
 
-import numpy as np
-
-from foldwise._utils.threads import NestedThreadPool
-from foldwise._utils.typing import Array
-from foldwise.kernels._intrinsics import advance, as_pointers
-from foldwise.kernels._jit import entry, helper, inlined
-from foldwise.kernels._svm.kernel_functions import (
-    DDOT,
-    RBF,
-    blas_dot,
-    dot_error_bound,
-    estimate_values,
-    exact_value,
-)
-from foldwise.kernels._svm.simd import (
-    WIDTH,
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._compiled.simd import (
     broadcast,
     differ_as_float32,
     load,
@@ -30,36 +17,14 @@ from foldwise.kernels._svm.simd import (
     prefetch,
     store,
 )
-from foldwise.kernels._svm.workspace import (
-    Buffer,
-    KernelCache,
-    Record,
-    Variables,
-    aligned_empty,
-    round_up,
-)
+from foldwise.kernels._entries import Pointer, Record
+from foldwise.kernels._memory import WIDTH
+from foldwise.kernels._svm.compiled.kernel_functions import blas_dot, estimate_values, exact_value
+from foldwise.kernels._svm.error_bounds import RBF
+from foldwise.kernels._svm.rows import PANEL, TrainingRows
+from foldwise.kernels._svm.workspace import KernelCache, Variables
 
-# The most memory for one fold's Gram matrix, which is in double precision.
-GRAM_BYTES = 512 * 2**20
-
-# A rough limit on the arithmetic in one slice of the Gram matrix, so that Ctrl-C is seen soon.
-_FLOPS_PER_SLICE = 2**31
-_PANEL = 4 * WIDTH
 _FLOATS_PER_LINE = 16
-
-
-class TrainingRows(NamedTuple):
-    """A fold's training rows, laid out for fast inner products."""
-
-    X: Buffer
-    n_rows: int
-    n_features: int
-    squares: Buffer  # squared norms: libsvm's ``x_square``
-    mixed_norms: Buffer  # norms over the columns that hold both signs
-    has_gram: bool
-    table: Buffer  # the Gram matrix; or else `X` in panels of 32 rows, each one transposed
-    dot_error: float
-    ddot: int
 
 
 class KernelMatrix(NamedTuple):
@@ -71,59 +36,6 @@ class KernelMatrix(NamedTuple):
     cache: KernelCache
 
 
-def prepare_rows(X: Array, n_matrices: int, thread_pool: NestedThreadPool) -> TrainingRows:
-    """Prepare the C-ordered rows `X` to serve this many kernel matrices."""
-    n_rows, n_features = X.shape
-    has_gram = _gram_is_faster(X, n_matrices)
-    both_signs = (X.min(axis=0) < 0) & (X.max(axis=0) > 0)
-    squares, mixed_norms = np.zeros((2, n_rows + WIDTH))
-    mixed_norms[:n_rows] = np.sqrt(np.einsum("ij,ij,j->i", X, X, both_signs))
-    table = _gram(X, thread_pool) if has_gram else _panels(X)
-    dot_error = dot_error_bound(n_features)
-    data = TrainingRows(
-        X, n_rows, n_features, squares, mixed_norms, has_gram, table, dot_error, DDOT
-    )
-    _fill_squares(data)
-    return data
-
-
-def _gram_is_faster(X: Array, n_matrices: int) -> bool:
-    """Tell whether one matrix product beats computing the used rows of each kernel matrix."""
-    n_rows, n_features = X.shape
-    if 8 * n_rows**2 > GRAM_BYTES:
-        return False
-    nonzeros_per_row = np.count_nonzero(X) / n_rows
-    # A rough estimate of the break-even point. Either way gives the same entries.
-    return bool(n_matrices * nonzeros_per_row > 60 + n_features / 4)
-
-
-def _gram(X: Array, thread_pool: NestedThreadPool) -> Array:
-    n_rows = len(X)
-    flat = np.empty(n_rows**2 + WIDTH)
-    flat[-WIDTH:] = 0.0
-    gram = flat[:-WIDTH].reshape(n_rows, n_rows)
-    height = min(256, max(16, _FLOPS_PER_SLICE // X.size))
-
-    def fill(start: int) -> None:
-        stop = start + height
-        np.matmul(X[start:stop], X[start:].T, out=gram[start:stop, start:])
-        gram[stop:, start:stop] = gram[start:stop, stop:].T
-
-    thread_pool.map(fill, range(0, n_rows, height))
-    return flat
-
-
-def _panels(X: Array) -> Array:
-    n_rows, n_features = X.shape
-    flat = aligned_empty(round_up(n_rows, _PANEL) * n_features, np.float64)
-    panels = flat.reshape(-1, n_features, _PANEL).transpose(0, 2, 1)
-    whole, rest = divmod(n_rows, _PANEL)
-    panels[:whole] = X[: n_rows - rest].reshape(whole, _PANEL, n_features)
-    panels[whole:] = 0.0
-    panels[whole:, :rest] = X[n_rows - rest :]
-    return flat
-
-
 @inlined
 def _exact_product(data: TrainingRows, a: int, b: int) -> float:
     """Return the inner product of two training rows, as libsvm rounds it."""
@@ -132,17 +44,18 @@ def _exact_product(data: TrainingRows, a: int, b: int) -> float:
     return blas_dot(data.ddot, width, x, y)  # type: ignore[no-any-return]
 
 
-@entry
-def _fill_squares(arrays: TrainingRows) -> None:
-    data = as_pointers(arrays)
+@helper
+def fill_squares(data: TrainingRows) -> int:
+    """Compute each row's squared norm, as libsvm rounds it."""
     for row in range(data.n_rows):
         data.squares[row] = _exact_product(data, row, row)
+    return 0
 
 
 @helper
 def _fast_products(
     data: TrainingRows, cache: KernelCache, row: int, start: int, stop: int
-) -> Buffer:
+) -> Pointer:
     """Return inner products of `row`, by training row, valid from `start` to `stop`."""
     if data.has_gram:
         return advance(data.table, row * data.n_rows)
@@ -153,12 +66,12 @@ def _fast_products(
         cache.features[n_nonzero] = feature
         n_nonzero += x[feature] != 0.0
     cache.state.work_budget -= (stop - start) * n_nonzero
-    for first in range(start - start % _PANEL, stop, _PANEL):
+    for first in range(start - start % PANEL, stop, PANEL):
         panel = advance(data.table, first * data.n_features)
         a = b = c = d = broadcast(0.0)
         for i in range(n_nonzero):
             feature = cache.features[i]
-            column = advance(panel, feature * _PANEL)
+            column = advance(panel, feature * PANEL)
             a = multiply_add(load(column, 0), x[feature], a)
             b = multiply_add(load(column, WIDTH), x[feature], b)
             c = multiply_add(load(column, 2 * WIDTH), x[feature], c)
@@ -188,7 +101,7 @@ def exact_entry(data: TrainingRows, candidate: Record, a: int, b: int) -> float:
 
 
 @inlined
-def _fill_span(matrix: KernelMatrix, row: int, start: int, size: int, out: Buffer) -> None:
+def _fill_span(matrix: KernelMatrix, row: int, start: int, size: int, out: Pointer) -> None:
     """Write the entries of training row `row` with `size` training rows from `start` on."""
     data, candidate = matrix.data, matrix.candidate
     products = _fast_products(data, matrix.cache, row, start, start + size)
@@ -250,7 +163,7 @@ def _compute_row(matrix: KernelMatrix, row: int) -> None:
 
 
 @inlined
-def whole_row(matrix: KernelMatrix, row: int) -> Buffer:
+def whole_row(matrix: KernelMatrix, row: int) -> Pointer:
     """Return a row in the pair's own order. It stays valid while one more is fetched."""
     cache = matrix.cache
     if cache.slot_of[row] < 0:
@@ -277,7 +190,7 @@ def reserve_two_rows(cache: KernelCache) -> None:
 
 
 @helper
-def _gather(cache: KernelCache, row: int, source: Buffer, order: Buffer) -> None:
+def _gather(cache: KernelCache, row: int, source: Pointer, order: Pointer) -> None:
     state = cache.state
     out = advance(cache.gathered, state.gathered_to - state.gathered_from)
     length = (state.active_size + WIDTH - 1) // WIDTH * WIDTH
@@ -292,7 +205,7 @@ def _gather(cache: KernelCache, row: int, source: Buffer, order: Buffer) -> None
 
 
 @inlined
-def active_row(matrix: KernelMatrix, variables: Variables, position: int) -> Buffer:
+def active_row(matrix: KernelMatrix, variables: Variables, position: int) -> Pointer:
     """Return a variable's entries with the active variables, by position.
 
     libsvm permutes its cached rows as it shrinks. Here they stay in order for the next candidate,

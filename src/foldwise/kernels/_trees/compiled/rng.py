@@ -6,11 +6,11 @@ which then draws the features and the thresholds of random splits.
 
 import numpy as np
 
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._trees.intrinsics import bit_length
-from foldwise.kernels._trees.layout import Pointer, State, Workspace
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.intrinsics import bit_length
+from foldwise.kernels._trees.layout import TWISTER_WORDS, State, Workspace
 
-TWISTER_WORDS = 624
 _LAG = 397
 _WORD = 0xFFFFFFFF
 _LARGEST = 0x7FFFFFFF

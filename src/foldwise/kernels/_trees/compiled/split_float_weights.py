@@ -4,32 +4,32 @@ This follows ``node_split_best`` with a ``DensePartitioner``. Each sum takes its
 scikit-learn's order, so a node's samples stay as the last sort left them.
 """
 
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._trees.columns import (
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.columns import (
     gather_ranks,
     is_indicator,
     is_off_mode,
     off_mode_bits,
     separable,
 )
-from foldwise.kernels._trees.impurity import (
+from foldwise.kernels._trees.compiled.impurity import (
     class_impurities,
     class_proxy_improvement,
     satisfies_min_weight,
     variance,
 )
+from foldwise.kernels._trees.compiled.sorting import introsort, key_by_rank, sort_by_rank
+from foldwise.kernels._trees.compiled.sparse_columns import pick_off_mode
 from foldwise.kernels._trees.layout import (
     KEY_SHIFT,
     NO_MODE,
     PAYLOAD,
     SQUARED_ERROR,
-    Pointer,
     State,
     Workspace,
 )
-from foldwise.kernels._trees.sorting import introsort, key_by_rank, sort_by_rank
-from foldwise.kernels._trees.sparse_columns import pick_off_mode
 
 
 @inlined

@@ -2,39 +2,33 @@
 
 import math
 
-from foldwise._utils.typing import Array, FloatArray
-from foldwise.kernels._intrinsics import advance, as_pointers
-from foldwise.kernels._jit import entry, helper, inlined
-from foldwise.kernels._trees.feature_sampling import (
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer, Record
+from foldwise.kernels._trees.compiled.feature_sampling import (
     draw_feature,
     finish_feature_draw,
     mark_examined,
     start_feature_draw,
 )
-from foldwise.kernels._trees.impurity import class_impurities, impurity_improvement, variance
-from foldwise.kernels._trees.layout import (
-    CLASS_SHIFT,
-    EPSILON,
-    KEY_SHIFT,
-    SQUARED_ERROR,
-    Pointer,
-    Record,
-    State,
-    Workspace,
+from foldwise.kernels._trees.compiled.impurity import (
+    class_impurities,
+    impurity_improvement,
+    variance,
 )
-from foldwise.kernels._trees.rng import seed_generators
-from foldwise.kernels._trees.split_float_weights import (
+from foldwise.kernels._trees.compiled.rng import seed_generators
+from foldwise.kernels._trees.compiled.split_float_weights import (
     partition_float,
     search_float,
     sum_node,
 )
-from foldwise.kernels._trees.split_integer_weights import (
+from foldwise.kernels._trees.compiled.split_integer_weights import (
     count_node,
     count_root,
     partition_integer,
     search_integer,
 )
-from foldwise.kernels._trees.split_random import (
+from foldwise.kernels._trees.compiled.split_random import (
     IDENTITY_ORDER,
     draw_threshold,
     last_on_left,
@@ -43,46 +37,47 @@ from foldwise.kernels._trees.split_random import (
     try_random_float,
     try_random_integer,
 )
+from foldwise.kernels._trees.layout import (
+    CLASS_SHIFT,
+    EPSILON,
+    KEY_SHIFT,
+    RESUME,
+    SQUARED_ERROR,
+    Nodes,
+    Stack,
+    State,
+    Workspace,
+)
 
-RESUME = -1
 _TREE_LEAF, _TREE_UNDEFINED = -1, -2
 
 
-@entry
-def grow(
-    arrays: Workspace,
-    states: Array,
-    stack: Array,
-    nodes: Array,
-    values: FloatArray,
-    seed: int,
-    budget: int,
-) -> tuple[bool, int, int]:
-    """Start a tree from `seed`, or `RESUME` one, and examine at most about `budget` values.
+@helper
+def grow(work: Workspace, state: State, stack: Stack, nodes: Nodes, values: Pointer) -> bool:
+    """Start or resume a tree, until its budget is spent or `nodes` is full. Tell if it is complete.
 
-    Follows ``DepthFirstTreeBuilder.build``. It also pauses when `nodes` is full. Return whether
-    the tree is complete, its number of nodes and its depth.
+    Follows ``DepthFirstTreeBuilder.build``.
     """
-    work, state = as_pointers(arrays), states[0]
-    if seed != RESUME:
-        _init_root(work, state, stack[0], seed)
+    if state.seed != RESUME:
+        _init_root(work, state, stack, state.seed)
+    budget, state.seed = state.budget, RESUME
     while budget > 0 and (state.searching or state.stack_size):
         if not state.searching:
-            if state.n_nodes == len(nodes):
+            if state.n_nodes == state.capacity:
                 break
             state.stack_size -= 1
-            record, node_id = stack[state.stack_size], state.n_nodes
-            _add_node(work, state, record, nodes[node_id])
-            _link(nodes[record.parent], record, node_id)
+            record, node_id = advance(stack, state.stack_size), state.n_nodes
+            _add_node(work, state, record, advance(nodes, node_id))
+            _link(advance(nodes, record.parent), record, node_id)
             for label in range(state.n_values):
-                values[node_id, 0, label] = work.sums[label] / state.weight
+                values[node_id * state.n_values + label] = work.sums[label] / state.weight
             budget -= state.n_values
             continue
         budget = _search(work, state, budget)
         if not state.searching and state.feature >= 0:
-            top = state.stack_size
-            _split(work, state, nodes[state.n_nodes - 1], stack[top + 1], stack[top])
-    return not (state.searching or state.stack_size), state.n_nodes, state.deepest
+            right = advance(stack, state.stack_size)
+            _split(work, state, advance(nodes, state.n_nodes - 1), advance(right, 1), right)
+    return not (state.searching or state.stack_size)
 
 
 @helper

@@ -2,8 +2,9 @@
 
 import math
 
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._trees.layout import GINI, Pointer, State
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.layout import GINI, State
 
 _LN_2 = math.log(2.0)
 

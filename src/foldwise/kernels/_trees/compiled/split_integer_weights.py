@@ -6,21 +6,29 @@ at a cost that does not depend on the number of classes. Up to rounding, it rank
 in scikit-learn's order of operations.
 """
 
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import inlined
-from foldwise.kernels._trees.columns import (
+from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.columns import (
     gather_ranks,
     is_indicator,
     is_off_mode,
     off_mode_bits,
     separable,
+    unpack,
 )
-from foldwise.kernels._trees.impurity import (
+from foldwise.kernels._trees.compiled.impurity import (
     class_impurities,
     class_proxy_improvement,
     satisfies_min_weight,
 )
-from foldwise.kernels._trees.intrinsics import bits_float, float_bits
+from foldwise.kernels._trees.compiled.intrinsics import bits_float, float_bits
+from foldwise.kernels._trees.compiled.sorting import sort_by_rank
+from foldwise.kernels._trees.compiled.sparse_columns import (
+    min_entries_per_side,
+    pick_off_mode,
+    summarize_mode,
+)
 from foldwise.kernels._trees.layout import (
     CLASS_SHIFT,
     GINI,
@@ -29,16 +37,8 @@ from foldwise.kernels._trees.layout import (
     NO_MODE,
     PAYLOAD,
     WEIGHT,
-    Pointer,
     State,
     Workspace,
-    unpack,
-)
-from foldwise.kernels._trees.sorting import sort_by_rank
-from foldwise.kernels._trees.sparse_columns import (
-    min_entries_per_side,
-    pick_off_mode,
-    summarize_mode,
 )
 
 # A histogram bin holds a number of rows in its upper half, and their weight in the lower.

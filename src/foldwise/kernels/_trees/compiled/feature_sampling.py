@@ -10,9 +10,10 @@ Inherited features were constant in an ancestor. They can still be drawn, and th
 ``max_features``.
 """
 
-from foldwise.kernels._jit import inlined
-from foldwise.kernels._trees.layout import Pointer, State, Workspace
-from foldwise.kernels._trees.rng import rand_int
+from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.rng import rand_int
+from foldwise.kernels._trees.layout import State, Workspace
 
 
 @inlined

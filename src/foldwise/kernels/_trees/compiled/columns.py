@@ -1,9 +1,18 @@
 """Reads the ranked columns that `ranking` prepares."""
 
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import inlined
-from foldwise.kernels._trees.intrinsics import LANES, extremes
-from foldwise.kernels._trees.layout import FEATURE_THRESHOLD, KEY_SHIFT, Pointer, State, Workspace
+from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.intrinsics import LANES, extremes
+from foldwise.kernels._trees.layout import (
+    CLASS_SHIFT,
+    FEATURE_THRESHOLD,
+    KEY_SHIFT,
+    PAYLOAD,
+    WEIGHT,
+    State,
+    Workspace,
+)
 
 
 @inlined
@@ -47,3 +56,9 @@ def is_off_mode(bits: Pointer, sample: int) -> int:
 def is_indicator(work: Workspace, feature: int) -> bool:
     """Tell whether a column's bits are its ranks: it has two values, and the lower is the mode."""
     return bool((work.n_levels[feature] == 2) & (work.mode[feature] == 0))
+
+
+@inlined
+def unpack(entry: int) -> tuple[int, int]:
+    """Return the class and the integer weight of an entry."""
+    return (entry & PAYLOAD) >> CLASS_SHIFT, entry & WEIGHT

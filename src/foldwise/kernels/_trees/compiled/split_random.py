@@ -14,52 +14,41 @@ import math
 
 import numpy as np
 
-from foldwise._utils.typing import FloatArray
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._trees.columns import gather_ranks
-from foldwise.kernels._trees.intrinsics import (
+from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.columns import gather_ranks, unpack
+from foldwise.kernels._trees.compiled.intrinsics import (
     bit_count,
     bit_length,
     bits_at_most,
     bits_float,
     float_bits,
 )
-from foldwise.kernels._trees.layout import (
-    FEATURE_THRESHOLD,
-    GINI,
-    KEY_SHIFT,
-    PAYLOAD,
-    SQUARED_ERROR,
-    Pointer,
-    State,
-    Workspace,
-    unpack,
-)
-from foldwise.kernels._trees.ranking import Columns, copy_transposed, empty_columns
-from foldwise.kernels._trees.rng import rand_uniform
-from foldwise.kernels._trees.split_float_weights import (
+from foldwise.kernels._trees.compiled.rng import rand_uniform
+from foldwise.kernels._trees.compiled.split_float_weights import (
     keep_if_best_float,
     measure_sides,
     partition_float,
     sum_left,
     updates_from_end,
 )
-from foldwise.kernels._trees.split_integer_weights import clear_left, keep_if_best_integer
+from foldwise.kernels._trees.compiled.split_integer_weights import clear_left, keep_if_best_integer
+from foldwise.kernels._trees.layout import (
+    FEATURE_THRESHOLD,
+    GINI,
+    KEY_SHIFT,
+    MAGNITUDE,
+    PAYLOAD,
+    SQUARED_ERROR,
+    State,
+    Workspace,
+)
 
 # Up to this many rows, vector instructions take longer to start than to finish.
 _SMALL_NODE = 16
 # The positions of `_SMALL_NODE` samples, four bits each, as a signed word.
 IDENTITY_ORDER = 0xFEDCBA9876543210 - 2**64
-_MAGNITUDE = 0x7FFFFFFF
-
-
-def ordinal_columns(X: FloatArray) -> Columns:
-    """Prepare the columns of a finite float32 matrix for random splits."""
-    ordinals = np.empty(X.shape[::-1], np.int32)
-    copy_transposed(X, ordinals.view(np.float32))
-    np.bitwise_xor(ordinals, _MAGNITUDE, out=ordinals, where=ordinals < 0)
-    return empty_columns(0, X.shape[1])._replace(ranks=ordinals)
 
 
 @inlined
@@ -104,7 +93,7 @@ def _value(ordinal: int) -> np.float32:
 @inlined
 def _flip(bits: int | np.int64) -> int:
     """Turn a float's bits into its ordinal, or back."""
-    return int(bits ^ (bits >> 31 & _MAGNITUDE))
+    return int(bits ^ (bits >> 31 & MAGNITUDE))
 
 
 @inlined

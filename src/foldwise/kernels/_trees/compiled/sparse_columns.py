@@ -4,18 +4,16 @@ That value is the column's mode. One bit per row says whether the row has anothe
 those rows are examined.
 """
 
-from foldwise.kernels._intrinsics import advance
-from foldwise.kernels._jit import inlined
-from foldwise.kernels._trees.columns import gather_ranks, is_off_mode, off_mode_bits
-from foldwise.kernels._trees.layout import (
-    CLASS_SHIFT,
-    KEY_SHIFT,
-    RARE,
-    Pointer,
-    State,
-    Workspace,
+from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._entries import Pointer
+from foldwise.kernels._trees.compiled.columns import (
+    gather_ranks,
+    is_off_mode,
+    off_mode_bits,
     unpack,
 )
+from foldwise.kernels._trees.layout import CLASS_SHIFT, KEY_SHIFT, RARE, State, Workspace
 
 
 @inlined

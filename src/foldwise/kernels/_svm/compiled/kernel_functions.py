@@ -7,16 +7,12 @@ the bound leads to the same outcome, the slow exact value is not computed.
 import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import alloca_once_value
-from numba.extending import get_cython_function_address
 
-from foldwise._utils.typing import Array
-from foldwise.kernels._intrinsics import intrinsic
-from foldwise.kernels._jit import helper, inlined
-from foldwise.kernels._svm.simd import (
+from foldwise.kernels._compiled.jit import helper, inlined, intrinsic
+from foldwise.kernels._compiled.simd import (
     Lanes,
     absolute,
     as_exponent,
@@ -25,15 +21,8 @@ from foldwise.kernels._svm.simd import (
     multiply_add,
     where,
 )
-from foldwise.kernels._svm.workspace import Record
-
-KERNEL_TYPES = ("linear", "poly", "sigmoid", "rbf")
-LINEAR, POLY, SIGMOID, RBF = range(4)
-
-EPSILON = 2.0**-52
-
-# Passed to the kernels as an argument: compiled in, the address would be stale in the next process.
-DDOT: int = get_cython_function_address("scipy.linalg.cython_blas", "ddot")
+from foldwise.kernels._entries import Record
+from foldwise.kernels._svm.error_bounds import EPSILON, LINEAR, RBF, SIGMOID
 
 # Adding this leaves a number's nearest integer, biased as an exponent, in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
@@ -57,28 +46,6 @@ def blas_dot(_: Any, ddot: Any, length: Any, x: Any, y: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], function_type.as_pointer()), arguments)
 
     return types.float64(types.intp, types.int32, x, y), codegen
-
-
-def dot_error_bound(n_features: int) -> float:
-    """Bound the gap between two ways to sum products, relative to the sum of their magnitudes.
-
-    Either is within ``n_features * EPSILON / 2`` of the exact sum, in any order, fused or not. The
-    rest covers the operations that turn inner products into a distance.
-    """
-    return (2 * n_features + 16) * EPSILON
-
-
-def error_bounds_hold(candidates: Array, largest_square: float, n_features: int) -> bool:
-    """Tell whether the bounds hold, and no float32 overflows, up to this squared norm of a row."""
-    if not largest_square < 1e30:
-        return False
-    kernel_type, gamma = candidates["kernel_type"], candidates["gamma"]
-    with np.errstate(all="ignore"):
-        scaled = gamma * largest_square
-        degree = np.where(kernel_type == POLY, candidates["degree"], 1)
-        power = (scaled + np.abs(candidates["coef0"])) ** degree
-        lost_in_rounding = (kernel_type == RBF) & (2 * scaled * dot_error_bound(n_features) > 1)
-    return bool(((power < 1e36) & (gamma < 1e30) & ~lost_in_rounding).all())
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""What the compiled code of all kernels shares. Only the compiler imports it, and Numba."""

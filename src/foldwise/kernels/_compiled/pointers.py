@@ -1,0 +1,17 @@
+"""Arithmetic on the raw pointers that kernels have in place of arrays."""
+
+from typing import Any
+
+from numba import types
+
+from foldwise.kernels._compiled.jit import intrinsic
+
+
+@intrinsic
+def advance(_: Any, pointer: Any, count: Any) -> Any:
+    """Return the pointer, or the record, `count` items further on."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return pointer(pointer, types.intp), codegen
