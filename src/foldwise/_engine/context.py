@@ -31,12 +31,15 @@ class Parallelism(NamedTuple):
         Above 1 where worker processes outnumber the tasks, so that each has spare cores.
     remote : bool
         Whether the workers may be on other machines.
+    by_default : bool
+        Whether this run and its parents all leave ``n_jobs`` unset.
     """
 
     n_workers: int = 1
     n_concurrent: int = 1
     cores_per_task: int = 1
     remote: bool = False
+    by_default: bool = True
 
 
 @dataclass

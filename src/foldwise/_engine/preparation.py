@@ -14,7 +14,7 @@ from foldwise._engine.request import Candidates, Data, Options, RequestedOutputs
 from foldwise._engine.scheduling.runner_choice import ThreadSafety
 from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.typing import Estimator
-from foldwise.sharing._trust import Trust, trust_of
+from foldwise.sharing._trust import Trust, trust_of, uses_blas
 from foldwise.sharing.spec import parts_of
 
 
@@ -72,8 +72,16 @@ def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
         return safety
     if not node.trusted:
         return ThreadSafety.UNKNOWN
-    suits_threads = round_spec.worker_cache(data).prepare(node) or not node.final
-    return ThreadSafety.RELEASES_GIL if suits_threads else ThreadSafety.HOLDS_GIL
+    cache = round_spec.worker_cache(data)
+    suits_threads = cache.prepare(node)
+    if not node.final:
+        # Weighted sums, as in a scaler, are matrix products too.
+        blas = node.routes or any(uses_blas([spec.template, spec.overrides]) for spec in node.specs)
+        return ThreadSafety.IGNORES_OPENMP_THREADS if blas else ThreadSafety.IGNORES_ALL_THREADS
+    if not (suits_threads and node.rule):
+        return ThreadSafety.HOLDS_GIL
+    depends = node.rule.depends_on_threads(node.specs, cache.shape)
+    return ThreadSafety.RELEASES_GIL if depends else ThreadSafety.IGNORES_ALL_THREADS
 
 
 def _assess_inner_round(estimator: HoldsSearch, n_outer_splits: int, data: Data) -> ThreadSafety:

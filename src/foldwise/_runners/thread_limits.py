@@ -13,7 +13,7 @@ from foldwise._compat import _openmp_effective_n_threads
 from foldwise._compat.runners import _parallel_backends
 from foldwise._utils.process_state import SharedContext
 
-_LIMIT_VARIABLES = (
+LIMIT_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -37,6 +37,18 @@ def count_workers(n_jobs: int | None) -> int:
     return 1 if n_jobs == 1 else int(joblib.effective_n_jobs(n_jobs))
 
 
+def count_default_threads() -> int:
+    """Return how many threads a run may use without ``n_jobs``: as many as OpenMP gets here.
+
+    That follows ``OMP_NUM_THREADS``, which workers are given too, ``threadpool_limits`` and a
+    container's quota. joblib's threads have no share of their own, and so get one.
+    """
+    backend, _ = joblib.parallel.get_active_backend()
+    if backend.nesting_level and "OMP_NUM_THREADS" not in os.environ:
+        return 1
+    return min(int(_openmp_effective_n_threads()), count_cores())
+
+
 def joblib_on_this_machine() -> AbstractContextManager[object]:
     """Keep a library's own ``Parallel`` calls local: a cluster would take even those of one job."""
     backend, _ = joblib.parallel.get_active_backend()
@@ -51,9 +63,9 @@ def worker_thread_limits(n_workers: int) -> dict[str, str]:
     """
     backend, _ = joblib.parallel.get_active_backend()
     if backend.inner_max_num_threads:
-        return dict.fromkeys(_LIMIT_VARIABLES, str(backend.inner_max_num_threads))
+        return dict.fromkeys(LIMIT_VARIABLES, str(backend.inner_max_num_threads))
     share = str(max(count_cores() // n_workers, 1))
-    return {name: os.environ.get(name, share) for name in _LIMIT_VARIABLES}
+    return {name: os.environ.get(name, share) for name in LIMIT_VARIABLES}
 
 
 def current_variables() -> dict[str, str]:
@@ -63,8 +75,13 @@ def current_variables() -> dict[str, str]:
 
 
 def set_thread_limits(variables: Mapping[str, str]) -> None:
-    """Limit BLAS in this process, and OpenMP in this thread, as `variables` would a worker's."""
+    """Limit BLAS in this process, and OpenMP in this thread, as `variables` would a worker's.
+
+    A library whose variable is absent is left as it is.
+    """
     for pool in _thread_pools():
+        if _variable_for(pool) not in variables:
+            continue
         setting = variables[_variable_for(pool)].partition(",")[0].strip()
         count = int(setting) if setting.isdigit() and int(setting) else count_cores()
         count = count if pool.user_api == "openmp" else min(count, count_cores())
@@ -105,7 +122,9 @@ def _restore(counts: list[tuple[LibController, int]]) -> None:
 
 def _variable_for(pool: LibController) -> str:
     name = f"{pool.internal_api.upper()}_NUM_THREADS"
-    return name if name in _LIMIT_VARIABLES else "OMP_NUM_THREADS"
+    if pool.user_api == "openmp":
+        return "OMP_NUM_THREADS"
+    return name if name in LIMIT_VARIABLES else "OPENBLAS_NUM_THREADS"  # FlexiBLAS, for one.
 
 
 def _thread_pools() -> list[LibController]:

@@ -20,6 +20,8 @@ from foldwise._runners.thread_limits import current_variables, set_thread_limits
 from foldwise._utils.process_state import OBSERVER_THREAD
 from foldwise._utils.threads import Cancelled, NestedThreadPool
 
+# The threads of a serial run, which are idle whenever its estimators and scorers run.
+LOOP_THREAD = "foldwise-loops"
 # The modules whose background threads, like `OBSERVER_THREAD`, never run the user's code.
 _SERVICE_MODULES = (
     "ipykernel.control",
@@ -47,6 +49,8 @@ class ThreadRunner:
         An enclosing run's threads, to use in place of new ones.
     alone : bool
         Whether an enclosing fit is known to have the process to itself.
+    serial : bool
+        Whether the tasks all run on the calling thread, and only their loops on the others.
     until : callable, optional
         Asked before each task; once true, the rest are left to another runner.
     """
@@ -58,11 +62,12 @@ class ThreadRunner:
         limits: Mapping[str, str] | None = None,
         thread_pool: NestedThreadPool | None = None,
         alone: bool = False,
+        serial: bool = False,
         until: Callable[[], bool] = lambda: False,
     ) -> None:
         self.size = size
         self._limits, self._thread_pool = limits, thread_pool
-        self._alone, self._until = alone, until
+        self._alone, self._serial, self._until = alone, serial, until
 
     def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""
@@ -82,10 +87,15 @@ class ThreadRunner:
                 if self._limits:
                     stack.enter_context(thread_limits(self._limits))
                 thread_pool = self._thread_pool or stack.enter_context(
-                    NestedThreadPool(self.size, enter_thread, interrupt)
+                    NestedThreadPool(
+                        self.size,
+                        enter_thread,
+                        interrupt,
+                        LOOP_THREAD if self._serial else "foldwise",
+                    )
                 )
                 _ThreadRound(
-                    work, data, source, thread_pool, self._alone, self._until
+                    work, data, source, thread_pool, self._alone, self._serial, self._until
                 ).run_available()
         except DeadlineExceeded:
             if not source.out_of_time():
@@ -111,21 +121,27 @@ class _ThreadRound:
         source: TaskSource,
         thread_pool: NestedThreadPool,
         alone: bool,
+        serial: bool,
         until: Callable[[], bool],
     ) -> None:
         self.thread_pool = thread_pool
         self._work, self._data, self._source = work, data, source
         self._alone, self._until = alone, until
+        self._serial = serial or thread_pool.size == 1
         self._lock = threading.RLock()
         self._exhausted = False
 
     @property
     def alone(self) -> bool:
-        return self.thread_pool.size == 1 and (self._alone or _is_only_thread())
+        return self._serial and (self._alone or _is_only_thread())
 
     def run_available(self) -> None:
         """Run tasks until the source has none to give."""
-        self.thread_pool.map(self._run, self._tasks())
+        if self._serial:
+            for task in self._tasks():
+                self._run(task)
+        else:
+            self.thread_pool.map(self._run, self._tasks())
 
     def begin_fit(self, running_fit: object, elapsed: float) -> None:
         self.thread_pool.raise_if_cancelled()
@@ -176,4 +192,4 @@ def _is_only_thread() -> bool:
 def _is_service(thread: threading.Thread) -> bool:
     code = _target(thread, None) or type(thread)
     module = getattr(code, "__module__", None) or ""
-    return thread.name == OBSERVER_THREAD or module.startswith(_SERVICE_MODULES)
+    return thread.name in (OBSERVER_THREAD, LOOP_THREAD) or module.startswith(_SERVICE_MODULES)

@@ -28,6 +28,8 @@ class NestedThreadPool:
         Run once in each added thread.
     interrupt : callable, optional
         Called by `raise_if_cancelled`. It raises `Cancelled` when time is up.
+    name : str
+        That of the added threads.
 
     Examples
     --------
@@ -41,8 +43,9 @@ class NestedThreadPool:
         size: int = 1,
         initializer: Callable[[], object] | None = None,
         interrupt: Callable[[], None] | None = None,
+        name: str = "foldwise",
     ) -> None:
-        self.size = size
+        self.size, self._name = size, name
         self._initializer, self._interrupt = initializer, interrupt
         self._cancelled = False
         self._changed = threading.Condition()
@@ -102,7 +105,7 @@ class NestedThreadPool:
             while len(self._threads) < self.size - 1 and not self._cancelled:
                 # The context holds NumPy's error state and, on newer Pythons, warning filters.
                 run = contextvars.copy_context().run
-                thread = threading.Thread(target=run, args=[self._run_thread], name="foldwise")
+                thread = threading.Thread(target=run, args=[self._run_thread], name=self._name)
                 thread.start()
                 self._threads.append(thread)
 

@@ -14,7 +14,7 @@ import numpy as np
 from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.provenance import is_importable
 from foldwise._utils.typing import Estimator, Params
-from foldwise.sharing.spec import library_name
+from foldwise.sharing.spec import all_estimators_in, library_name
 
 # Not LinearSVC or SVC(probability=True): liblinear and libsvm each share one random generator.
 _TRUSTED = frozenset(
@@ -39,6 +39,7 @@ _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
 _LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
+_BLAS_STEPS = frozenset({"PCA", "SelectKBest", "SelectPercentile"})
 _COPY_PARAMS = ("copy", "copy_X")
 
 
@@ -80,6 +81,11 @@ def shares_generator(estimator: Estimator) -> bool:
     }
     risky = {("solver", "liblinear"), ("probability", "True")}
     return bool({type(part).__name__ for part in parts} & _LIBLINEAR or settings & risky)
+
+
+def uses_blas(steps: Any) -> bool:
+    """Tell whether some trusted transformer in `steps` multiplies matrices."""
+    return any(type(part).__name__ in _BLAS_STEPS for part in all_estimators_in(steps))
 
 
 def overwrites_input(params: Params) -> bool:

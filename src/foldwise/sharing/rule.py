@@ -502,6 +502,26 @@ class Rule(ABC):
         """
         return False
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Tell whether this group needs the BLAS and OpenMP threads that a plain fit would have.
+
+        It does if their number can change its results, or if they already keep the cores busy.
+        If not, and threads suit it, its folds are fitted side by side even with ``n_jobs=None``.
+
+        Parameters
+        ----------
+        specs : sequence of Spec
+            One group.
+        shape : tuple of int
+            The number of training rows and of columns.
+
+        Returns
+        -------
+        bool
+            True by default.
+        """
+        return True
+
 
 def serves_every(work: str, specs: Sequence[Spec], names: Iterable[str]) -> str:
     """Say that `work` serves those of the named parameters that vary; nothing if none does."""

@@ -22,7 +22,13 @@ from foldwise._runners.joblib_backend import JoblibRunner
 from foldwise._runners.processes import pool
 from foldwise._runners.processes.runner import ProcessRunner
 from foldwise._runners.protocol import Runner
-from foldwise._runners.thread_limits import count_cores, count_workers, worker_thread_limits
+from foldwise._runners.thread_limits import (
+    LIMIT_VARIABLES,
+    count_cores,
+    count_default_threads,
+    count_workers,
+    worker_thread_limits,
+)
 from foldwise._runners.threads import ThreadRunner
 
 # A run that begins serially and ends sooner than this starts no workers.
@@ -41,7 +47,11 @@ class Placement:
         self._outer = parent.parallelism if parent else Parallelism()
         self._alone = bool(parent and parent.alone)
         self._backend, configured = joblib.parallel.get_active_backend()
-        self._n_workers = count_workers(configured if options.n_jobs is None else options.n_jobs)
+        n_jobs = configured if options.n_jobs is None else options.n_jobs
+        self._n_workers = count_workers(n_jobs)
+        # A run without n_jobs inside one that has it keeps to that run's cores.
+        self._by_default = n_jobs is None and self._n_workers == 1 and self._outer.by_default
+        self._n_default_threads = count_default_threads() if self._by_default else 1
         if self._outer.cores_per_task > 1:
             self._n_workers = self._outer.cores_per_task
             self._backend = joblib.parallel.LokyBackend(nesting_level=0)
@@ -53,13 +63,18 @@ class Placement:
     ) -> None:
         """Run the schedule to its end."""
         choice = choose_runner(self._facts(data, safety))
-        spread = Parallelism(self._n_workers, max(self._n_workers, self._outer.n_concurrent))
-        runner = self._thread_runner(choice) or self._worker_runner(choice)
+        n_workers = (
+            self._n_default_threads if choice is RunnerChoice.DEFAULT_THREADS else self._n_workers
+        )
+        spread = Parallelism(
+            n_workers, max(n_workers, self._outer.n_concurrent), by_default=self._by_default
+        )
+        n_tasks = max(round_spec.n_splits * sum(node.final for node in round_spec.plan.nodes), 1)
+        runner = self._thread_runner(choice, safety, n_tasks) or self._worker_runner(choice)
         if isinstance(runner, ProcessRunner):
             if choice is RunnerChoice.SERIAL_THEN_PROCESSES:
                 self._run_until_ready(runner, TaskRunner(round_spec, spread), data, schedule)
-            n_tasks = round_spec.n_splits * sum(node.final for node in round_spec.plan.nodes)
-            spread = spread._replace(cores_per_task=max(self._n_workers // max(n_tasks, 1), 1))
+            spread = spread._replace(cores_per_task=max(self._n_workers // n_tasks, 1))
             schedule.bundle_seconds = _PROCESS_TASK_SECONDS
         elif not isinstance(runner, ThreadRunner):
             spread = spread._replace(remote=self._backend_name() in ("dask", "other"))
@@ -73,6 +88,8 @@ class Placement:
         if self._parent is not None and self._outer.n_workers > 1:
             threads = self._parent.thread_pool
             runner = ThreadRunner(threads.size, thread_pool=threads, alone=self._alone)
+        elif self._n_default_threads > 1:
+            runner = ThreadRunner(self._n_default_threads, alone=self._alone, serial=True)
         else:
             spreads = safety > ThreadSafety.UNKNOWN and self._n_workers > 1
             # On a cluster, the workers are other machines' cores.
@@ -90,6 +107,7 @@ class Placement:
             n_workers=self._n_workers,
             thread_safety=safety,
             n_values=prod(data.shape),
+            n_default_threads=self._n_default_threads,
             backend=self._backend_name(),
             has_fit_timeout=self._options.fit_timeout is not None,
             has_max_time=self._options.max_time is not None,
@@ -107,7 +125,20 @@ class Placement:
             return "threading"
         return "dask" if type(self._backend).__name__ == "DaskDistributedBackend" else "other"
 
-    def _thread_runner(self, choice: RunnerChoice) -> ThreadRunner | None:
+    def _thread_runner(
+        self, choice: RunnerChoice, safety: ThreadSafety, n_tasks: int
+    ) -> ThreadRunner | None:
+        size = self._n_default_threads
+        if choice is RunnerChoice.SERIAL_WITH_THREADED_LOOPS:
+            return ThreadRunner(size, alone=self._alone, serial=True)
+        if choice is RunnerChoice.DEFAULT_THREADS:
+            share = str(max(size // n_tasks, 1))
+            limits = (
+                dict.fromkeys(LIMIT_VARIABLES, share)
+                if safety is ThreadSafety.IGNORES_ALL_THREADS
+                else {"OMP_NUM_THREADS": share}
+            )
+            return ThreadRunner(size, limits=limits)
         if choice is RunnerChoice.SERIAL:
             return ThreadRunner(alone=self._alone)
         if choice is RunnerChoice.THREADS:

@@ -60,6 +60,10 @@ class TreeEnsembleRule(EnsembleRule):
             KERNELS.ready(n_folds * self._n_iter(longest) * per_tree)
         return per_tree > _THREADED_SECONDS
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Return false: trees use neither."""
+        return False
+
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` adds."""
         if spec.params.get("criterion") == "friedman_mse":  # The kernel does not support it.

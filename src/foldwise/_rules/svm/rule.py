@@ -24,6 +24,8 @@ from foldwise.sharing.spec import Spec
 _POLLING_SECONDS = 2.0
 # A plain fit this long spends most of its time in libsvm, which releases the GIL, so threads suit.
 _MOSTLY_NATIVE_SECONDS = 0.02
+# OpenBLAS takes inner products of up to this length on one thread.
+_MAX_SERIAL_DOT = 10_000
 
 
 KERNELS = Kernels("svm", matches_sklearn)
@@ -119,6 +121,10 @@ class SVMRule(Rule):
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
         """Guess the time of a plain fit, unless the kernels have taken over."""
         return 0.0 if KERNELS.ready() else super().blocking_seconds(specs, shape)
+
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Tell whether the rows are so long that BLAS would spread one inner product."""
+        return shape[1] > _MAX_SERIAL_DOT
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernels if the work repays it, or have them compiled."""

@@ -120,6 +120,10 @@ class _TreesRule(Rule):
         KERNELS.ready(n_folds * sum(seconds))
         return shape[0] * shape[1] >= self._min_values_for_threads
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Return false: trees use neither."""
+        return False
+
     def _seeds(self, seed: int, candidates: Sequence[Candidate]) -> list[int]:
         return [seed]
 
