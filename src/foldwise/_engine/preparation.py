@@ -78,6 +78,8 @@ def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
         # Weighted sums, as in a scaler, are matrix products too.
         blas = node.routes or any(uses_blas([spec.template, spec.overrides]) for spec in node.specs)
         return ThreadSafety.IGNORES_OPENMP_THREADS if blas else ThreadSafety.IGNORES_ALL_THREADS
+    if node.invalid:
+        return ThreadSafety.IGNORES_ALL_THREADS
     if not (suits_threads and node.rule):
         return ThreadSafety.HOLDS_GIL
     depends = node.rule.depends_on_threads(node.specs, cache.shape)

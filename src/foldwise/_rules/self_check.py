@@ -9,6 +9,7 @@ declares a few small fits, and steps aside unless they equal plain fits to the b
     smoothing_check.require(GaussianNB)  # In Rule.fit.
 """
 
+import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -48,12 +49,15 @@ class SelfCheck:
     def __init__(self, reason: str, check: Callable[..., bool]) -> None:
         self.reason, self.check = reason, check
         self.results: dict[Hashable, bool] = {}
+        self._lock = threading.RLock()  # Threads that need the same answer wait for it.
 
     def passes(self, *args: Any, key: Hashable = None) -> bool:
         """Return ``check(*args)``, remembered under `key` or, by default, under the arguments."""
         key = args if key is None else key
         if key not in self.results:
-            self.results[key] = bool(self.check(*args))
+            with self._lock:
+                if key not in self.results:
+                    self.results[key] = bool(self.check(*args))
         return self.results[key]
 
     def require(self, *args: Any, key: Hashable = None) -> None:

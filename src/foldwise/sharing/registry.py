@@ -9,7 +9,7 @@ from foldwise._compat import validate_parameter_constraints
 from foldwise._compat.parameters import _parameter_constraints
 from foldwise._utils.diagnostics import Crash
 from foldwise.sharing._trust import overwrites_input
-from foldwise.sharing.rule import Rule, StepAside
+from foldwise.sharing.rule import InvalidParameters, Rule, StepAside
 from foldwise.sharing.spec import Spec, freeze, library_name
 
 # Names only: neither a rule nor its library is imported before a user's estimator calls for it.
@@ -142,4 +142,4 @@ def _check_parameter(rule: Rule, cls: type, name: str, value: Any) -> None:
         constraints = _parameter_constraints(cls, {})
         validate_parameter_constraints(constraints, {name: value}, cls.__name__)
     except ValueError:
-        raise StepAside(f"a value of {name} is invalid") from None
+        raise InvalidParameters(f"a value of {name} is invalid") from None

@@ -1,14 +1,16 @@
 """What a sharing rule is: the protocol between the engine and one kind of estimator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, varied
+
+T = TypeVar("T")
 
 
 class StepAside(Exception):
@@ -26,6 +28,10 @@ class StepAside(Exception):
     ...     print(reason)
     its solver's result depends on n_components
     """
+
+
+class InvalidParameters(StepAside):
+    """The estimator's own ``fit`` will refuse its parameters, and so take no time."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,8 @@ class Training:
         the refit.
     memory : MemoryBudget
         How many models to yield at once, and how much to keep in `memo`.
+    fold_memo : dict or None
+        The store behind `per_fold`; None if the fold is too large to be kept for other groups.
 
     Examples
     --------
@@ -112,6 +120,34 @@ class Training:
     memo: dict[Hashable, Any] = field(default_factory=dict)
     origin: Origin | None = None
     memory: MemoryBudget = field(default_factory=MemoryBudget)
+    fold_memo: dict[Hashable, Any] | None = None
+
+    @property
+    def keeps_fold(self) -> bool:
+        """Whether other groups may get what `per_fold` has computed."""
+        return self.fold_memo is not None
+
+    def per_fold(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return ``compute()``, or what it gave under this key to another group on the same rows.
+
+        Parameters
+        ----------
+        key : hashable
+            All that the result depends on besides the rows and the fit parameters.
+        compute : callable
+            Prepares the rows, as by validating them. Several threads may use its result at once.
+
+        Returns
+        -------
+        object
+            Its result.
+        """
+        if self.fold_memo is None:
+            return compute()
+        if key not in self.fold_memo:
+            self.fold_memo.setdefault(key, compute())
+        result: T = self.fold_memo[key]
+        return result
 
 
 class Fitted(ABC):

@@ -10,7 +10,6 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise._rules.trees import factory
-from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import StepAside
 from tests.support.trees import assert_matches_plain_fits, make_data, serve
 
@@ -24,14 +23,7 @@ SIZES = {"n_estimators": [1, 3]}
 @pytest.mark.parametrize(
     ("template", "X", "y"),
     [
-        (RandomForestClassifier(), WITH_NAN, LABELS),
-        (RandomForestRegressor(), WITH_NAN, TARGETS),
-        (RandomForestClassifier(), sparse.csr_array(X), LABELS),
         (DecisionTreeRegressor(), sparse.csc_matrix(X), TARGETS),
-        (RandomForestClassifier(), X, np.c_[LABELS, make_data(1)[1]]),
-        (RandomForestClassifier(class_weight="balanced_subsample"), X, np.c_[LABELS, 1 - LABELS]),
-        (DecisionTreeClassifier(), X, np.c_[LABELS, make_data(1)[1]]),
-        (RandomForestRegressor(), X, np.c_[TARGETS, LABELS]),
         (RandomForestClassifier(max_leaf_nodes=7), X, LABELS),
         (RandomForestClassifier(monotonic_cst=RISING), X, LABELS),
         (RandomForestRegressor(monotonic_cst=RISING), X, TARGETS),
@@ -98,10 +90,7 @@ def test_bad_input_raises_scikit_learns_error(params, X, y, message, grown):
 def test_a_failed_self_check_means_scikit_learns_builder(grown, monkeypatch):
     # As if scikit-learn had changed its sort.
     monkeypatch.setattr(factory, "MAX_INSERTION_SORT", 16 - factory.MAX_INSERTION_SORT)
-    kernels = Kernels("trees", factory.kernel_matches_sklearn)
-    assert not kernels.load()
-    grown.clear()
-    monkeypatch.setattr(factory, "KERNELS", kernels)
+    monkeypatch.setattr(factory.growth_check, "results", {})
     assert_matches_plain_fits(RandomForestRegressor(random_state=0), SIZES, X, TARGETS)
     assert grown == {"plain": 3}
 

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from foldwise._compat.version import MINOR
 from foldwise._utils.threads import Cancelled, NestedThreadPool
 from tests.support.trees import assert_matches_plain_fits, make_data, random_case, serve
 
@@ -27,6 +29,49 @@ def test_random_parameters_on_awkward_data(seed, grown):
     X_test, _ = make_data(seed + 1, 50)
     assert_matches_plain_fits(template, {}, X, y, X_test, fit_params=fit_params)
     assert set(grown) == {"kernel"}
+
+
+@pytest.mark.filterwarnings("ignore:Using the fractional value")
+@pytest.mark.parametrize("seed", range(200))
+def test_missing_values_and_several_outputs(seed, grown):
+    template, X, y, fit_params = random_case(seed, CLASSES)
+    X_test, rng = make_data(seed + 1, 50)[0], np.random.default_rng(seed)
+    missing, several = seed % 3 > 0, seed % 3 < 2
+    for rows in (X, X_test) if missing else ():
+        rows[rng.random(rows.shape) < rng.choice([0, 0.02, 0.3, 0.95, 1], rows.shape[1])] = np.nan
+    if several:
+        y = np.column_stack([y, X[:, 0] > np.median(X[:, 0]), rng.permutation(y)])
+        if isinstance(getattr(template, "class_weight", None), dict):
+            template.class_weight = None
+    assert_matches_plain_fits(template, {}, X, y, X_test, fit_params=fit_params)
+    assert set(grown) == {"plain" if missing and MINOR == "1.8" else "kernel"}
+
+
+@pytest.mark.filterwarnings("ignore:Using the fractional value")
+@pytest.mark.parametrize("seed", range(120))
+def test_sparse_rows_reach_the_kernel_where_no_sum_is_rounded(seed, grown):
+    classes = [
+        RandomForestClassifier,
+        RandomForestRegressor,
+        ExtraTreesClassifier,
+        DecisionTreeRegressor,
+    ]
+    template, X, y, _ = random_case(seed, classes)
+    X = sparse.csr_matrix(X * (np.random.default_rng(seed).random(X.shape) < 0.4))
+    if seed % 2:
+        y = np.round(y) % 50
+    else:
+        template.class_weight = None
+    assert_matches_plain_fits(template, {}, X, y)
+    assert set(grown) == {"kernel"}
+
+
+@pytest.mark.parametrize("cls", CLASSES[:2])
+@pytest.mark.parametrize("n_bytes", [1, 20_000])
+def test_trees_outgrow_the_room_of_one_call(cls, n_bytes, grown, monkeypatch):
+    monkeypatch.setattr("foldwise.kernels._trees.builder.BYTES_PER_CALL", n_bytes)
+    X, y = make_data(0, 300, 3 if cls is RandomForestClassifier else None)
+    assert_matches_plain_fits(cls(12, random_state=0), {}, X, y)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -3,10 +3,11 @@
 import math
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from sklearn import config_context
 
@@ -171,8 +172,9 @@ class TaskExecutor:
 
     def _fit_by_rule(self, node: Node, slots: list[int], source: FoldSource | None) -> None:
         left = dict.fromkeys(slots)
-        fold, _ = fold_for_estimator(source or self._split_source(node), node.trusted)
-        batches = self._rule_batches(node, slots, fold)
+        rows = source or self._split_source(node)
+        fold, _ = fold_for_estimator(rows, node.trusted)
+        batches = self._rule_batches(node, slots, fold, rows.memo() if node.trusted else None)
         while left:
             self._channel.begin_fit(RunningFit(node=node.index), fold.step_costs.elapsed)
             try:
@@ -194,7 +196,9 @@ class TaskExecutor:
                 del left[slot]
             del fitted  # Or it would stay in memory while the next batch is fitted.
 
-    def _rule_batches(self, node: Node, slots: list[int], fold: Fold) -> Iterator[Fitted]:
+    def _rule_batches(
+        self, node: Node, slots: list[int], fold: Fold, fold_memo: dict[Hashable, Any] | None
+    ) -> Iterator[Fitted]:
         assert node.rule is not None
         self._cache.prepare(node)
         if node.index in self._cache.failures:
@@ -219,7 +223,7 @@ class TaskExecutor:
             origin,
             memory,
         )
-        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *context))
+        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *context, fold_memo))
         raise RuntimeError("its fit ended without yielding every spec")
 
     def _divide_seconds(self, node: Node, slots: list[int], seconds: float) -> list[float]:

@@ -1,6 +1,7 @@
 """One split's rows: cut from the data, passed through steps, and copied for estimators."""
 
 import pickle
+from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -62,6 +63,8 @@ class Fold:
         What the steps so far have cost.
     groups : ndarray or None
         Those of the rows of `X`; empty once a sampler has changed the rows.
+    memo : dict
+        What rules have made of these very arrays. A copy starts without it.
     """
 
     X: MatrixLike
@@ -72,6 +75,7 @@ class Fold:
     steps: tuple[tuple[StepPath, Any], ...] = ()
     step_costs: StepCosts = field(default_factory=StepCosts)
     groups: Array | None = None
+    memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
     def nbytes(self) -> int:
@@ -95,7 +99,7 @@ class Fold:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Keep the strides of a step's output, which pickling would make contiguous."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         values["X"] = X = _keeping_layout(self.X)
         for name in ("test", "train"):
             if rows := values[name]:

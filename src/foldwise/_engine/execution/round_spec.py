@@ -52,7 +52,9 @@ class WorkerCache:
     def __init__(self, round_spec: RoundSpec, data: Data) -> None:
         requested = round_spec.requested
         self.batch_scorer = BatchScorer(requested, data)
-        self.fold_cache = FoldCache(data, requested.train_scores or bool(requested.inspector))
+        self.fold_cache = FoldCache(
+            data, requested.train_scores or bool(requested.inspector), len(round_spec.plan.roots)
+        )
         self.shape = data.shape
         self.memo: dict[Hashable, Any] = {}
         self.failures: dict[int, Exception] = {}

@@ -16,7 +16,7 @@ from foldwise._utils.process_state import collector_paused
 from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing._trust import Trust
 from foldwise.sharing.registry import ParameterValidator, rule_for
-from foldwise.sharing.rule import Rule, StepAside, Terms, typical_seconds
+from foldwise.sharing.rule import InvalidParameters, Rule, StepAside, Terms, typical_seconds
 from foldwise.sharing.spec import Spec, all_estimators_in
 
 
@@ -38,6 +38,8 @@ class Node:
         Why a rule that knows the estimator declined.
     crash : Crash or None
         Set if that rule crashed when it was asked.
+    invalid : bool
+        Whether the spec's parameters are invalid, so that its fit fails at once.
     specs : list of Spec
         The distinct estimators to fit.
     estimated_seconds : list of float
@@ -60,6 +62,7 @@ class Node:
     rule: Rule | None = None
     reason: str = ""
     crash: Crash | None = None
+    invalid: bool = False
     specs: list[Spec] = field(default_factory=list)
     estimated_seconds: list[float] = field(default_factory=list)
     served: list[list[int]] = field(default_factory=list)
@@ -146,6 +149,7 @@ class _RuleMatch(NamedTuple):
     seconds: float = 0.0
     reason: str = ""
     crash: Crash | None = None
+    invalid: bool = False
 
 
 class _Planner:
@@ -190,6 +194,7 @@ class _Planner:
             return root
         whole = self._whole_node(node.served[0], candidates[node.served[0][0]], node.reason)
         whole.crash = next(filter(None, (member.crash for member in root.walk())), None)
+        whole.invalid = node.invalid
         return whole
 
     def _whole_node(self, served: list[int], params: Params, reason: str) -> Node:
@@ -201,14 +206,14 @@ class _Planner:
 
     def _place(self, stage: Stage, siblings: list[Node], final: bool) -> tuple[Node, int]:
         """Return the node and slot of this stage among `siblings`, adding them if need be."""
-        rule, inert, group, seconds, reason, crash = self._match_rule(stage.spec, final)
+        rule, inert, group, seconds, reason, crash, invalid = self._match_rule(stage.spec, final)
         position = (id(siblings), stage.path, stage.routes, final)
         identity = (position, rule is None, stage.spec.key(inert))
         slot = self._slots.get(identity)
         if slot is None:
             node = None if rule is None else self._nodes.get((position, id(rule), group))
             if node is None:
-                node = Node(stage.path, stage.routes, final, rule, reason, crash)
+                node = Node(stage.path, stage.routes, final, rule, reason, crash, invalid)
                 siblings.append(node)
                 self._nodes[position, id(rule), group] = node
             slot = self._slots[identity] = node, len(node.specs)
@@ -233,7 +238,9 @@ class _Planner:
             group = id(type(spec.template)), rule.group(spec, self._terms)
             return _RuleMatch(rule, inert, group, rule.seconds(spec, self._shape))
         except StepAside as reason:
-            return _RuleMatch(inert=inert, reason=str(reason))
+            return _RuleMatch(
+                inert=inert, reason=str(reason), invalid=isinstance(reason, InvalidParameters)
+            )
         except Exception as error:
             crash = Crash.of(type(rule).__name__, error)
             return _RuleMatch(reason=f"its rule met a {type(error).__name__}", crash=crash)

@@ -1,6 +1,7 @@
 """A LogisticRegression's rows and penalty, validated as its own ``fit`` validates them."""
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -11,12 +12,8 @@ from sklearn.utils.validation import validate_data
 from foldwise._compat.linear import _check_sample_weight, _check_solver
 from foldwise._rules.linear.base import unfitted_copy
 from foldwise._utils.typing import Array, Estimator, IntArray, MatrixLike, Params
-from foldwise.sharing.rule import StepAside, Training
+from foldwise.sharing.rule import InvalidParameters, StepAside, Training
 from foldwise.sharing.spec import Spec, freeze
-
-# A rough estimate. Validation is a large share of a fit only on small folds, so only those are
-# cached; the engine keeps that much data alive anyway.
-_MAX_CACHED_BYTES = 4 << 20
 
 
 class ClassificationData(NamedTuple):
@@ -35,19 +32,8 @@ class ClassificationData(NamedTuple):
 
 def classification_data(spec: Spec, training: Training) -> ClassificationData:
     """Validate the fold, or reuse a small one that another group has validated."""
-    X, y = training.X, training.y
-    if type(X) is not np.ndarray or training.fit_params or X.nbytes > _MAX_CACHED_BYTES:
-        return _validate(spec, training)
-    # An entry holds its arrays, so that their addresses are not used again.
-    cache = training.memo.setdefault(__name__, {})
-    key = id(X), id(y), freeze(spec.params["class_weight"])
-    entry = cache.get(key)
-    if entry is None:
-        if len(cache) * X.nbytes > _MAX_CACHED_BYTES:
-            cache.clear()
-        entry = cache[key] = _validate(spec, training), X, y
-    data: ClassificationData = entry[0]
-    return data
+    key = ClassificationData, freeze(spec.params["class_weight"])
+    return training.per_fold(key, partial(_validate, spec, training))
 
 
 def _validate(spec: Spec, training: Training) -> ClassificationData:
@@ -91,9 +77,9 @@ def read_penalty(params: Params) -> Penalty:
     try:
         _check_solver(params["solver"], name, params["dual"])
     except ValueError:
-        raise StepAside("its solver does not take this penalty") from None
+        raise InvalidParameters("its solver does not take this penalty") from None
     if ratio is None or (params["dual"] and ratio):
-        raise StepAside("l1_ratio is missing, or does not go with dual")
+        raise InvalidParameters("l1_ratio is missing, or does not go with dual")
     return Penalty(np.inf if name is None else params["C"], float(ratio))
 
 

@@ -218,7 +218,7 @@ class _BranchCache:
 
     def fit(self, wanted: "_BranchProxy", X: MatrixLike) -> None:
         """Fit a proxy on the branch's columns, and any others that its rule serves with it."""
-        training = replace(self.training, X=X, origin=None)
+        training = replace(self.training, X=X, origin=None, fold_memo=None)
         with suppress(StepAside):
             for proxy, fitted, position in self._fit_by_rule(wanted, training):
                 proxy.set_fitted(fitted, position)

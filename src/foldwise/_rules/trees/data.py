@@ -3,14 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.utils import check_array, compute_sample_weight
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.trees import _check_sample_weight, _n_samples_bootstrap, _sample_weight
+from foldwise._compat.trees import (
+    _check_sample_weight,
+    _n_samples_bootstrap,
+    _sample_weight,
+    _validate_X_predict,
+)
 from foldwise._rules.common import only_sample_weight
 from foldwise._rules.trees.params import MAX_INT
 from foldwise._utils.typing import (
@@ -22,8 +29,12 @@ from foldwise._utils.typing import (
     IntArray,
     MatrixLike,
 )
+from foldwise.kernels._trees.builder import TreeInputs
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
+
+# Sparse rows of up to so many values are predicted as dense ones, which is far quicker.
+_MAX_DENSE_ROWS = 10_000_000
 
 
 @dataclass
@@ -49,8 +60,14 @@ class TreeData:
         In the form that scikit-learn's splitters take.
     keeps_X : bool
         Whether `X` is needed for more than growing trees.
+    draw_cdf : ndarray or None
+        `Sampling.cdf`, for the kernel to draw by.
+    kernel_inputs : TreeInputs or None
+        The data in the kernel's form, once a `TreeFactory` has made it.
     shape : tuple of int
         That of `X`.
+    is_sparse : bool
+        Whether `X` is.
     """
 
     X: MatrixLike
@@ -61,9 +78,12 @@ class TreeData:
     missing: BoolArray | None = None
     monotonic_cst: IntArray | None = None
     keeps_X: bool = True
+    draw_cdf: FloatArray | None = None
+    kernel_inputs: TreeInputs | None = None
 
     def __post_init__(self) -> None:
         self.shape: tuple[int, int] = self.X.shape
+        self.is_sparse = issparse(self.X)
 
     def release_X(self) -> None:
         """Free `X`, unless it is to be kept, once the kernel has its own form of it."""
@@ -77,7 +97,7 @@ class TreeData:
         if self.n_classes is not None or total >= 2**53:
             return total < 2**53
         # In the finest unit that keeps a sum of squares below 2**53, are the targets integers?
-        _, exponent = np.frexp(np.abs(self.y).max() * np.sqrt(total))
+        _, exponent = np.frexp(np.abs(self.y).max() * np.sqrt(total * self.y.shape[1]))
         return bool(abs(exponent) < 100 and not np.any(np.ldexp(self.y, 26 - exponent) % 1))
 
 
@@ -110,7 +130,7 @@ class Sampling:
     def draw(self, rng: np.random.RandomState, seed: int) -> FloatArray | None:
         """Return one tree's row weights, or None if all are one. Reseeds `rng`."""
         if self.n_draws is None:
-            return None if self.weights is None else self.weights.astype(np.float64)
+            return self.fixed_weights()
         rng.seed(seed)
         counts = np.bincount(self._draw_rows(rng, self.n_draws), minlength=self.n_rows)
         weights = counts.astype(np.float64) if self.weights is None else self.weights.copy()
@@ -122,10 +142,14 @@ class Sampling:
             weights *= np.prod(by_output, axis=0)
         return weights.astype(np.float64, copy=False)
 
+    def fixed_weights(self) -> FloatArray | None:
+        """Return the weights of every tree, if no sample is drawn; None if all are one."""
+        return None if self.weights is None else self.weights.astype(np.float64)
+
     @property
-    def is_uniform(self) -> bool:
-        """Whether all rows are treated alike."""
-        return self.weights is None and self.draw_weights is None and self.balanced_classes is None
+    def only_counts_draws(self) -> bool:
+        """Whether a row's weight is just the number of times that it was drawn."""
+        return self.weights is None and self.balanced_classes is None
 
     def max_total_weight(self) -> float:
         """Return a bound on any tree's total weight if all weights are integers, else infinity."""
@@ -137,13 +161,14 @@ class Sampling:
         return float(self.n_draws * weights.max() if self.n_draws else weights.sum(dtype=float))
 
     def _draw_rows(self, rng: np.random.RandomState, n_draws: int) -> IntArray:
-        if self._cdf is None:
+        if self.cdf is None:
             return rng.randint(0, self.n_rows, n_draws)
         # The draws of ``RandomState.choice``. Only counts matter, and sorted look-ups are fast.
-        return self._cdf.searchsorted(np.sort(rng.random_sample(n_draws)), side="right")
+        return self.cdf.searchsorted(np.sort(rng.random_sample(n_draws)), side="right")
 
     @cached_property
-    def _cdf(self) -> FloatArray | None:
+    def cdf(self) -> FloatArray | None:
+        """The cumulative chances of being drawn, if they are unequal."""
         if self.draw_weights is None:
             return None
         cdf: FloatArray = (self.draw_weights / self.draw_weights.sum()).astype(np.float64).cumsum()
@@ -174,6 +199,7 @@ class ValidatedFold:
 
     def __init__(self, spec: Spec, training: Training) -> None:
         sample_weight = only_sample_weight(training)
+        self._validated: dict[int, tuple[MatrixLike, MatrixLike]] = {}  # By the id of the first.
         self.is_forest = "n_estimators" in spec.params
         self.template_fit, X = self._fit_template(spec, training)
 
@@ -190,8 +216,19 @@ class ValidatedFold:
             has_negative_weights=weights is not None and bool(weights.min() < 0),
             missing=_columns_with_nan(X),
             monotonic_cst=_splitter_constraints(spec.params["monotonic_cst"], classifies),
-            keeps_X=bool(spec.params.get("oob_score")),
+            keeps_X=training.keeps_fold or bool(spec.params.get("oob_score")),
+            draw_cdf=self.sampling.cdf,
         )
+
+    def validate_rows(self, X: MatrixLike) -> MatrixLike:
+        """Validate rows as ``predict`` does, once for all the groups on this fold."""
+        if id(X) not in self._validated:
+            options = {} if self.is_forest else {"check_input": True}
+            rows = _validate_X_predict(self.template_fit)(X, **options)
+            if issparse(rows) and prod(rows.shape) <= _MAX_DENSE_ROWS:
+                rows = rows.toarray()
+            self._validated[id(X)] = X, rows if issparse(rows) else np.ascontiguousarray(rows)
+        return self._validated[id(X)][1]
 
     def _fit_template(self, spec: Spec, training: Training) -> tuple[Estimator, MatrixLike]:
         """Return `template_fit`, and the validated features."""
@@ -205,7 +242,8 @@ class ValidatedFold:
         if issparse(X) and not X.has_sorted_indices:
             X = X.sorted_indices()  # Fitting would sort the user's matrix in place.
         names = getattr(model, "feature_names_in_", None)
-        model.fit(X, training.y, **training.fit_params)
+        with config_context(skip_parameter_validation=True):  # The planner has done that.
+            model.fit(X, training.y, **training.fit_params)
         if names is not None:
             model.feature_names_in_ = names
         return model, X

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import partial
+from math import prod
 
 import numpy as np
-from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -19,6 +20,7 @@ from foldwise._compat import trees as compat
 from foldwise._compat.trees import Tree, _build_pruned_tree_ccp, tree_from_arrays
 from foldwise._compat.version import MINOR
 from foldwise._rules.comparison import Comparer
+from foldwise._rules.self_check import self_check
 from foldwise._rules.trees.data import Sampling, TreeData, ValidatedFold
 from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_params
 from foldwise._utils.threads import NestedThreadPool
@@ -38,11 +40,15 @@ from foldwise.sharing.spec import Spec
 # From 1.9, scikit-learn's sort finishes short runs by insertion, which leaves ties in order.
 MAX_INSERTION_SORT = 1 if MINOR == "1.8" else 15
 
+# The most values of a sparse matrix that the kernel ranks, at four bytes each.
+_MAX_DENSIFIED = 40_000_000
 # Rough estimates, in seconds of plain fitting on one fold.
 # From here on, summing ties in any order is worth waiting for the compiler.
 ANY_ORDER_SECONDS = 3.0
 # The size of a chunk of trees. Between chunks a run can stop, or switch to the kernel.
 _CHUNK_SECONDS = 0.25
+# A smaller one is not worth handing to another thread.
+_MIN_CHUNK_SECONDS = 0.02
 
 
 class Builder(Enum):
@@ -70,7 +76,6 @@ class TreeFactory:
 
     def __init__(self, data: TreeData, thread_pool: NestedThreadPool) -> None:
         self.data, self.thread_pool = data, thread_pool
-        self._kernel_inputs: TreeInputs | None = None
         self._idle_builders: list[TreeBuilder] = []
         self._lock = threading.Lock()
 
@@ -84,9 +89,10 @@ class TreeFactory:
         seconds = n_trees * params.plain_seconds(self.data.shape[0])
         # This changes the trees, so it depends on the size of the job alone, never on `ready`.
         if params.splitter == "best" and seconds >= any_order_from and KERNELS.load():
-            return Builder.KERNEL_ANY_ORDER
+            return Builder.KERNEL_ANY_ORDER if self._passes_check(params) else Builder.SKLEARN
         # The plan saw the data before a pipeline widened it, and may have asked for too little.
-        return Builder.KERNEL if KERNELS.ready(seconds / 2) else Builder.SKLEARN
+        ready = KERNELS.ready(seconds / 2) and self._passes_check(params)
+        return Builder.KERNEL if ready else Builder.SKLEARN
 
     def grow_forest(
         self, params: TreeParams, seeds: Sequence[int], sampling: Sampling, exact: bool
@@ -105,7 +111,8 @@ class TreeFactory:
             self.data.release_X()  # The kernel suits all of a group's parameters, or none.
 
         seconds = len(seeds) * params.plain_seconds(self.data.shape[0])
-        n_chunks = max(seconds / _CHUNK_SECONDS, 4 * self.thread_pool.size - 3)
+        n_for_threads = min(4 * self.thread_pool.size - 3, seconds / _MIN_CHUNK_SECONDS)
+        n_chunks = max(seconds / _CHUNK_SECONDS, n_for_threads, 1)
         step = math.ceil(len(seeds) / n_chunks)
         chunks = [seeds[first : first + step] for first in range(0, len(seeds), step)]
         grown = self.thread_pool.map(partial(self._grow_chunk, params, builder, sampling), chunks)
@@ -122,13 +129,16 @@ class TreeFactory:
         if builder is Builder.SKLEARN:
             return self._grow_with_sklearn(params, weights, rng)
         seed = rng.randint(0, MAX_INT)  # The one draw of ``Splitter.init``.
-        return self._grow_with_kernel(params, builder, weights, seed, splitter_seed=True)
+        return self._grow_with_kernel(params, builder, weights, [seed], splitter_seed=True)[0]
 
     def _grow_chunk(
         self, params: TreeParams, builder: Builder, sampling: Sampling, seeds: Sequence[int]
     ) -> list[Tree]:
         self.thread_pool.raise_if_cancelled()
-        if builder is Builder.SKLEARN and self._suits_kernel(params) and KERNELS.ready():
+        if (
+            builder is Builder.SKLEARN
+            and self.choose_builder(params, 0, math.inf) is Builder.KERNEL
+        ):
             # The kernel has been compiled meanwhile. Rank on this thread alone: in the shared
             # pool it would take up other chunks while it holds the lock that they need.
             self._prepare_kernel(params, NestedThreadPool())
@@ -139,9 +149,10 @@ class TreeFactory:
         self, params: TreeParams, builder: Builder, sampling: Sampling, seeds: Sequence[int]
     ) -> list[Tree]:
         """Return one tree for each seed, grown on this thread by the given builder."""
-        if builder is not Builder.SKLEARN and sampling.is_uniform:
-            n_draws = sampling.n_draws or 0
-            return [self._grow_with_kernel(params, builder, None, seed, n_draws) for seed in seeds]
+        if builder is not Builder.SKLEARN and sampling.n_draws is None:
+            return self._grow_with_kernel(params, builder, sampling.fixed_weights(), seeds)
+        if builder is not Builder.SKLEARN and sampling.only_counts_draws:
+            return self._grow_with_kernel(params, builder, None, seeds, sampling.n_draws or 0)
         rng = np.random.RandomState(0)  # Slow to make, quick to seed.
         trees = []
         for seed in seeds:
@@ -150,7 +161,7 @@ class TreeFactory:
                 rng.seed(seed)
                 trees.append(self._grow_with_sklearn(params, weights, rng))
             else:
-                trees.append(self._grow_with_kernel(params, builder, weights, seed))
+                trees += self._grow_with_kernel(params, builder, weights, [seed])
         return trees
 
     def _grow_with_sklearn(
@@ -185,15 +196,15 @@ class TreeFactory:
         params: TreeParams,
         builder: Builder,
         weights: FloatArray | None,
-        seed: int,
+        seeds: Sequence[int],
         n_draws: int = 0,
         splitter_seed: bool = False,
-    ) -> Tree:
+    ) -> list[Tree]:
         """Run the kernel, which itself draws a bootstrap sample of `n_draws` rows, if any.
 
-        `seed` is a ``random_state`` or, with `splitter_seed`, the number drawn from one.
+        A seed is a ``random_state`` or, with `splitter_seed`, the number drawn from one.
         """
-        inputs = self._kernel_inputs or self._prepare_kernel(params, self.thread_pool)
+        inputs = self.data.kernel_inputs or self._prepare_kernel(params, self.thread_pool)
         kernel = self._take_builder(inputs)
         kernel.configure(
             params.criterion,
@@ -210,10 +221,12 @@ class TreeFactory:
         )
         n_rows, n_features = self.data.shape
         min_weight = _min_leaf_weight(params, weights, n_draws or n_rows)
-        arrays = kernel.build(seed, weights, min_weight, self.thread_pool.raise_if_cancelled)
-        tree = tree_from_arrays(n_features, np.array([inputs.n_values], np.intp), *arrays)
+        n_classes = self.data.n_classes
+        n_classes = np.ones(self.data.y.shape[1], np.intp) if n_classes is None else n_classes
+        built = kernel.build(seeds, weights, min_weight, self.thread_pool.raise_if_cancelled)
+        trees = [tree_from_arrays(n_features, n_classes, *arrays) for arrays in built]
         self._idle_builders.append(kernel)
-        return tree
+        return trees
 
     def _take_builder(self, inputs: TreeInputs) -> TreeBuilder:
         """Return a builder that no other thread is using."""
@@ -226,24 +239,35 @@ class TreeFactory:
         """Put the data in the kernel's form, once."""
         data = self.data
         with self._lock:
-            if self._kernel_inputs is None:
+            if data.kernel_inputs is None:
                 random_splits = params.splitter == "random"
-                self._kernel_inputs = TreeInputs(
+                data.kernel_inputs = TreeInputs(
                     ordinal_columns(data.X) if random_splits else rank_columns(data.X, thread_pool),
-                    data.y[:, 0],
-                    None if data.n_classes is None else int(data.n_classes[0]),
+                    data.y,
+                    None if data.n_classes is None else int(data.n_classes.max()),
                     data.max_total_weight,
+                    data.draw_cdf,
                 )
-        return self._kernel_inputs
+        return data.kernel_inputs
+
+    def _passes_check(self, params: TreeParams) -> bool:
+        data = self.data
+        whole_weights = data.n_classes is not None and data.sums_are_exact
+        kind = whole_weights, min(data.y.shape[1], 2), data.missing is not None
+        return growth_check.passes(params.criterion, params.splitter, *kind)
 
     def _suits_kernel(self, params: TreeParams) -> bool:
         data = self.data
+        # The sparse splitter adds rows up in another order than the dense one.
+        as_dense = not data.is_sparse or (
+            data.sums_are_exact and prod(data.shape) <= _MAX_DENSIFIED
+        )
+        places_missing = params.splitter == "best" and MINOR != "1.8"  # 1.8 adds them up apart.
         return (
             kernel_supports(params)
-            and not issparse(data.X)
-            and data.missing is None
+            and as_dense
+            and (data.missing is None or places_missing)
             and data.monotonic_cst is None
-            and data.y.shape[1] == 1
             and data.shape[0] <= MAX_ROWS
             and not data.has_negative_weights
         )
@@ -277,23 +301,35 @@ def _min_leaf_weight(params: TreeParams, weights: FloatArray | None, n_rows: int
     return float(params.min_weight_fraction * (n_rows if weights is None else weights.sum()))
 
 
-def kernel_matches_sklearn() -> bool:
-    """Check the kernel against the installed scikit-learn, bit for bit, on data full of ties."""
-    if compat.NODE_DTYPE != NODE_DTYPE:
-        return False
+def _matches_sklearn() -> bool:
+    """Check the layout of nodes. Each way of growing a tree is checked when it is first used."""
+    return bool(compat.NODE_DTYPE == NODE_DTYPE)
+
+
+KERNELS = Kernels("trees", _matches_sklearn)
+
+
+@self_check("this scikit-learn grows trees in another way")
+def growth_check(
+    criterion: str, splitter: str, whole_weights: bool, n_outputs: int, missing: bool
+) -> bool:
+    """Compare the kernel's tree of this kind with a plain one, on data full of ties."""
     rng = np.random.RandomState(0)
     X = rng.randint(0, [2, 3, 9, 60, 10**6, 1, 30], size=(300, 7)) * [1, 1, 1, 1, 1, 1, 6e-8]
-    targets, labels = rng.normal(size=300), rng.randint(0, 4, 300)
-    common = {"n_estimators": 1, "max_features": 3, "random_state": 0}
-    cases = [
-        (RandomForestClassifier(**common), labels),
-        (RandomForestClassifier(criterion="entropy", **common), labels),
-        (RandomForestClassifier(class_weight="balanced_subsample", **common), labels),
-        (RandomForestRegressor(**common), targets),
-        (ExtraTreesClassifier(**common), labels),
-        (ExtraTreesRegressor(**common), targets),
-    ]
-    return all(_grows_same_tree(Spec(forest), X, y) for forest, y in cases)
+    X[rng.random_sample(X.shape) < 0.1 * missing] = np.nan
+    shape, regression = (300, n_outputs), criterion == "squared_error"
+    y = rng.normal(size=shape) if regression else rng.randint(0, 4, shape)
+    best, random = (
+        (RandomForestRegressor, ExtraTreesRegressor)
+        if regression
+        else (RandomForestClassifier, ExtraTreesClassifier)
+    )
+    options = {} if regression or whole_weights else {"class_weight": "balanced_subsample"}
+    forest = (best if splitter == "best" else random)(
+        1, criterion=criterion, max_features=3, random_state=0, **options
+    )
+    with config_context(skip_parameter_validation=True):
+        return _grows_same_tree(Spec(forest), X, y.squeeze())
 
 
 def _grows_same_tree(spec: Spec, X: Array, y: Array) -> bool:
@@ -303,6 +339,3 @@ def _grows_same_tree(spec: Spec, X: Array, y: Array) -> bool:
     factory = TreeFactory(fold.data, NestedThreadPool())
     (tree,) = factory.grow_from_seeds(params, Builder.KERNEL, fold.sampling, seeds)
     return not any(Comparer().differences(tree, plain.tree_))
-
-
-KERNELS = Kernels("trees", kernel_matches_sklearn)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import issparse
@@ -10,7 +10,6 @@ from scipy.sparse import issparse
 from foldwise._compat.trees import (
     Tree,
     _set_oob_score_and_attributes,
-    _validate_X_predict,
     tree_arrays,
 )
 from foldwise._rules.trees.data import TreeData, ValidatedFold
@@ -19,7 +18,7 @@ from foldwise._rules.trees.params import resolve_max_features
 from foldwise._rules.trees.shared_trees import SharedTrees, truncate_tree, truncation_map
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, IntArray, MatrixLike
-from foldwise.kernels._trees import LeafValueAdder
+from foldwise.kernels._trees import add_leaf_values
 from foldwise.sharing.rule import Fitted
 from foldwise.sharing.spec import Spec
 
@@ -90,8 +89,7 @@ class FittedForests(Fitted):
     def _means(self, X: MatrixLike) -> list[FloatArray]:
         """Return each member's mean leaf value; cached, as several metrics use the same rows."""
         if self._cached_means is None or self._cached_means[0] is not X:
-            options = {} if self._fold.is_forest else {"check_input": True}
-            rows = _validate_X_predict(self._fold.template_fit)(X, **options)
+            rows = self._fold.validate_rows(X)
             n_blocks = 1 if issparse(rows) else len(rows) // _ROWS_PER_THREAD
             n_blocks = min(n_blocks, self._thread_pool.size)
             if n_blocks <= 1:
@@ -124,30 +122,37 @@ def _running_means(
         truncation = all_limits.index(candidate.params.limits) if truncates else 0
         by_n_trees[candidate.n_trees].append((i, truncation))
 
-    trees = shared.trees[: max(by_n_trees)]
-    means = {}
-    sums = np.zeros((len(all_limits) if truncates else 1, rows.shape[0], *trees[0].value.shape[1:]))
-    add_leaf_values = _leaf_value_adder(rows, sums)
-    for n_trees, tree in enumerate(trees, start=1):
-        thread_pool.raise_if_cancelled()
-        leaf_map = truncation_map(tree, all_limits) if truncates else _NO_TRUNCATION
-        add_leaf_values(tree, leaf_map)
-        for i, truncation in by_n_trees.get(n_trees, ()):
+    means, n_added = {}, 0
+    sums = np.zeros(
+        (len(all_limits) if truncates else 1, rows.shape[0], *shared.trees[0].value.shape[1:])
+    )
+    for n_trees in sorted(by_n_trees):
+        trees = (
+            (tree, truncation_map(tree, all_limits) if truncates else _NO_TRUNCATION)
+            for tree in shared.trees[n_added:n_trees]
+        )
+        _add_trees(trees, rows, sums, thread_pool)
+        n_added = n_trees
+        for i, truncation in by_n_trees[n_trees]:
             means[i] = sums[truncation] / n_trees
     return [means[i] for i in range(len(means))]
 
 
-def _leaf_value_adder(rows: MatrixLike, sums: FloatArray) -> Callable[[Tree, IntArray], None]:
-    """Return a function that adds a tree's values for these rows to each truncation's sums."""
-
-    def add_with_sklearn(tree: Tree, leaf_map: IntArray) -> None:
+def _add_trees(
+    trees: Iterable[tuple[Tree, IntArray]],
+    rows: MatrixLike,
+    sums: FloatArray,
+    thread_pool: NestedThreadPool,
+) -> None:
+    """Add each tree's values for these rows to the sums of each truncation in its map."""
+    if KERNELS.ready() and not issparse(rows):
+        arrays = ((*tree_arrays(tree), leaf_map) for tree, leaf_map in trees)
+        add_leaf_values(arrays, rows, sums, thread_pool.raise_if_cancelled)
+        return
+    for tree, leaf_map in trees:
+        thread_pool.raise_if_cancelled()
         leaves = tree.apply(rows)
-        sums[:] += tree.value.take(leaf_map.take(leaves, axis=1) if len(leaf_map) else leaves, 0)
-
-    if issparse(rows) or not KERNELS.ready() or np.isnan(rows.min()):
-        return add_with_sklearn
-    adder = LeafValueAdder(rows, sums)
-    return lambda tree, leaf_map: adder.add(*tree_arrays(tree), leaf_map)
+        sums += tree.value.take(leaf_map.take(leaves, axis=1) if len(leaf_map) else leaves, 0)
 
 
 def _assemble(

@@ -16,7 +16,15 @@ from foldwise._rules.trees.fitted import FittedForests
 from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_criterion, resolve_params
 from foldwise._rules.trees.shared_trees import Candidate, SharedTrees, share_trees
 from foldwise._utils.threads import NestedThreadPool
-from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training, serves_every
+from foldwise.sharing.rule import (
+    Fitted,
+    InvalidParameters,
+    Rule,
+    StepAside,
+    Terms,
+    Training,
+    serves_every,
+)
 from foldwise.sharing.spec import Spec
 
 _TREE_PARAMETERS = frozenset(
@@ -31,6 +39,16 @@ _FOREST_PARAMETERS = frozenset(
 _VARY_WITHIN_GROUP = frozenset(
     {"ccp_alpha", "criterion", "max_depth", "max_features", "min_samples_split", "n_estimators"}
 )
+# What the groups that share one `ValidatedFold` may differ in.
+_IGNORED_BY_DATA = _VARY_WITHIN_GROUP | {
+    "max_leaf_nodes",
+    "min_impurity_decrease",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "random_state",
+}
+# These criteria, unlike the others, make no demand on the data and issue no warning.
+_PLAIN_CRITERIA = ("gini", "entropy", "log_loss", "squared_error")
 # A rough estimate of what scikit-learn spends on each tree besides growing it; it orders tasks.
 _TREE_OVERHEAD_SECONDS = 5e-4
 # Small forests are scored together, so that the test rows are validated once for all of them.
@@ -56,7 +74,12 @@ class _TreesRule(Rule):
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Grow the group's distinct trees, and yield the specs as their trees are complete."""
-        fold = ValidatedFold(specs[0], training)
+        key = (
+            ValidatedFold,
+            specs[0].key(_IGNORED_BY_DATA),
+            specs[0].params["criterion"] in _PLAIN_CRITERIA or specs[0].params["criterion"],
+        )
+        fold = training.per_fold(key, partial(ValidatedFold, specs[0], training))
         data = fold.data
         if specs[0].params.get("oob_score") and data.y.shape[1] > 1:
             raise StepAside("out-of-bag scores are asked for several outputs")
@@ -155,7 +178,7 @@ class ForestRule(_TreesRule):
         if callable(oob_score):
             raise StepAside("oob_score is a function")
         if oob_score and not spec.params["bootstrap"]:
-            raise StepAside("oob_score needs bootstrap")
+            raise InvalidParameters("oob_score needs bootstrap")
         return super().group(spec, terms)
 
     def describe(self, spec: Spec) -> str:

@@ -8,6 +8,16 @@ from foldwise.kernels._compiled.jit import intrinsic
 
 
 @intrinsic
+def at_address(_: Any, like: Any, address: Any) -> Any:
+    """Return the pointer, or the record, of the same type as `like` at this address."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[1], args[0].type)
+
+    return like(like, types.intp), codegen
+
+
+@intrinsic
 def advance(_: Any, pointer: Any, count: Any) -> Any:
     """Return the pointer, or the record, `count` items further on."""
 

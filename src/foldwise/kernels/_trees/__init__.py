@@ -6,19 +6,19 @@ Docstrings name the scikit-learn functions whose steps are followed; those witho
 ``sklearn.tree``.
 """
 
-from foldwise.kernels._trees.apply import LeafValueAdder, add_leaf_values
+from foldwise.kernels._trees.apply import add_leaf_values, add_trees
 from foldwise.kernels._trees.builder import TreeBuilder, TreeInputs, grow
 from foldwise.kernels._trees.layout import MAX_ROWS, NODE_DTYPE
 from foldwise.kernels._trees.ranking import ordinal_columns, rank, rank_columns
 
-ENTRIES = rank, grow, add_leaf_values
+ENTRIES = rank, grow, add_trees
 
 __all__ = [
     "MAX_ROWS",
     "NODE_DTYPE",
-    "LeafValueAdder",
     "TreeBuilder",
     "TreeInputs",
+    "add_leaf_values",
     "ordinal_columns",
     "rank_columns",
 ]

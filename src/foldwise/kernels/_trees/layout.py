@@ -26,13 +26,11 @@ DIGIT_BITS = 11
 TWISTER_WORDS = 624
 # Rows that descend a finished tree together. Their steps are independent, so they overlap.
 ROWS_PER_DESCENT = 128
-# In place of a seed: go on with the tree that is half grown.
-RESUME = -1
 # The rows that differ from a column's mode are listed if they are at most one in this many.
 RARE = 16
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
-NO_MODE = -1
+NO_MODE = NONE_MISSING = -1
 # All the bits of a float32 but its sign.
 MAGNITUDE = 0x7FFFFFFF
 # scikit-learn never splits between values that are this close, in single precision.
@@ -53,9 +51,12 @@ class Workspace(NamedTuple):
     rare_rows: Int32s
     levels: Singles
     first_level: Int64s
-    labels: Int32s
-    targets: Doubles
+    labels: Int32s  # By row and output: the position of its class, or of the output, in `sums`.
+    targets: Doubles  # By row and output.
     x_log_x: Doubles
+    # The chances of the bootstrap sample's rows, if unequal. See `rng`.
+    cdf: Doubles
+    cdf_guide: Int32s
     # The tree.
     weights: Doubles
     samples: Int64s  # Entries keyed by row; each node owns a range of them.
@@ -90,12 +91,19 @@ STACK_RECORD = _record(
     start=int, size=int, depth=int, parent=int, is_left=int, n_constant=int, impurity=float
 )
 
+# A tree to be grown from a seed, and where its nodes then are.
+TREE_RECORD = _record(seed=int, first_node=int, n_nodes=int, depth=int)
+
 # Every scalar is kept here, so that growth can pause and resume between any two columns.
 STATE = _record(
     # Settings.
     n_rows=int,
     n_features=int,
-    n_values=int,  # Classes, or one for regression.
+    n_outputs=int,
+    n_values=int,  # For all outputs together: the most classes of any, or one in a regression.
+    one_target=int,  # Whether it is a regression of one output, whose sum is kept in `total`.
+    has_missing=int,  # Whether some value is missing. Its level is infinity.
+    n_guides=int,  # The length of `cdf_guide`; zero if all rows have the same chance.
     criterion=int,
     random_splits=int,  # Whether thresholds are drawn. See `split_random`.
     integer_weights=int,  # Whether classes have integer weights, so that no sum is ever rounded.
@@ -109,11 +117,13 @@ STATE = _record(
     min_leaf=int,
     min_weight=float,
     min_decrease=float,
-    # The call: a seed or `RESUME`, the room for nodes, and about how many values to examine.
-    seed=int,
+    # The call: the trees wanted and done, the room for nodes, and how many values to examine.
+    n_trees=int,
+    n_grown=int,
     capacity=int,
     budget=int,
     # The tree.
+    first_node=int,  # Where its nodes begin, after those of the trees before it.
     rand_r_state=int,
     tree_weight=float,
     n_nodes=int,
@@ -145,6 +155,7 @@ STATE = _record(
     below=int,
     above=int,
     threshold=float,  # If it was drawn.
+    missing_side=int,  # 1 for left and 0 for right, if the node has such rows in that feature.
     proxy_improvement=float,
     min_score=float,  # Splits whose quick score is less than this cannot be the best.
     left_weight=float,
@@ -169,4 +180,5 @@ NODE_DTYPE = np.dtype(
 
 State: TypeAlias = Annotated[Any, STATE]
 Stack: TypeAlias = Annotated[Any, STACK_RECORD]
+Trees: TypeAlias = Annotated[Any, TREE_RECORD]
 Nodes: TypeAlias = Annotated[Any, NODE_DTYPE]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._utils.threads import NestedThreadPool
-from foldwise._utils.typing import FloatArray
+from foldwise._utils.typing import FloatArray, MatrixLike
 from foldwise.kernels._entries import Bytes, Entry, Int32s, Int64s, Singles
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
@@ -17,7 +17,7 @@ from foldwise.kernels._trees.layout import (
 _VALUES_PER_BLOCK = 200_000
 # Whole cache lines of a row-major matrix.
 _MIN_COLUMNS_PER_BLOCK = 16
-_ROWS_PER_TILE = 256
+_ROWS_PER_TILE, _VALUES_PER_TILE = 256, 32_768
 
 
 class Columns(NamedTuple):
@@ -67,8 +67,8 @@ class SortBuffers(NamedTuple):
 rank = Entry("ranking.rank_values", Singles, int, int, Columns, SortBuffers)
 
 
-def rank_columns(X: FloatArray, thread_pool: NestedThreadPool) -> Columns:
-    """Rank the columns of a finite float32 matrix."""
+def rank_columns(X: MatrixLike, thread_pool: NestedThreadPool) -> Columns:
+    """Rank the columns of a float32 matrix. NaN gets the highest rank, with infinity as level."""
     n_rows, n_features = X.shape
     columns = _empty_columns(n_rows, n_features)
     step = max(_VALUES_PER_BLOCK // n_rows, _MIN_COLUMNS_PER_BLOCK if n_rows < 10**6 else 1)
@@ -78,6 +78,7 @@ def rank_columns(X: FloatArray, thread_pool: NestedThreadPool) -> Columns:
         # The values are copied to the memory that their ranks will overwrite.
         values = block.ranks.view(np.float32)
         _copy_transposed(X[:, first : first + step], values)
+        np.fmin(values, np.float32(np.inf), out=values)
         levels = np.empty(values.size, np.float32)
         items, spare = np.empty((2, n_rows + 1), np.int64)
         buffers = SortBuffers(items, spare, np.empty(1 << DIGIT_BITS, np.int64))
@@ -88,7 +89,7 @@ def rank_columns(X: FloatArray, thread_pool: NestedThreadPool) -> Columns:
     return columns._replace(levels=levels, first_level=columns.n_levels.cumsum() - columns.n_levels)
 
 
-def ordinal_columns(X: FloatArray) -> Columns:
+def ordinal_columns(X: MatrixLike) -> Columns:
     """Prepare the columns of a finite float32 matrix for random splits."""
     ordinals = np.empty(X.shape[::-1], np.int32)
     _copy_transposed(X, ordinals.view(np.float32))
@@ -111,10 +112,14 @@ def _empty_columns(n_rows: int, n_features: int) -> Columns:
     )
 
 
-def _copy_transposed(X: FloatArray, values: FloatArray) -> None:
+def _copy_transposed(X: MatrixLike, values: FloatArray) -> None:
     """Copy the columns of `X` to the rows of `values`, with 0.0 in place of -0.0."""
-    for tile in range(0, len(X), _ROWS_PER_TILE):
-        rows = slice(tile, tile + _ROWS_PER_TILE)
+    X = X if isinstance(X, np.ndarray) else X.toarray()
+    tile_rows = (
+        len(X) if X.flags.f_contiguous else max(_ROWS_PER_TILE, _VALUES_PER_TILE // X.shape[1])
+    )
+    for tile in range(0, len(X), tile_rows):
+        rows = slice(tile, tile + tile_rows)
         values[:, rows] = X[rows].T
     values += np.float32(0)
 

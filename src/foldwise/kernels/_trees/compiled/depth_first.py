@@ -14,6 +14,7 @@ from foldwise.kernels._trees.compiled.feature_sampling import (
 from foldwise.kernels._trees.compiled.impurity import (
     class_impurities,
     impurity_improvement,
+    mean_impurities,
     variance,
 )
 from foldwise.kernels._trees.compiled.rng import seed_generators
@@ -41,11 +42,11 @@ from foldwise.kernels._trees.layout import (
     CLASS_SHIFT,
     EPSILON,
     KEY_SHIFT,
-    RESUME,
-    SQUARED_ERROR,
+    NONE_MISSING,
     Nodes,
     Stack,
     State,
+    Trees,
     Workspace,
 )
 
@@ -53,17 +54,36 @@ _TREE_LEAF, _TREE_UNDEFINED = -1, -2
 
 
 @helper
-def grow(work: Workspace, state: State, stack: Stack, nodes: Nodes, values: Pointer) -> bool:
-    """Start or resume a tree, until its budget is spent or `nodes` is full. Tell if it is complete.
+def grow(
+    work: Workspace, state: State, stack: Stack, trees: Trees, nodes: Nodes, values: Pointer
+) -> int:
+    """Start or resume the trees in turn, until the budget is spent or `nodes` is too full."""
+    budget = state.budget
+    while state.n_grown < state.n_trees:
+        tree, first = advance(trees, state.n_grown), state.first_node
+        if not (state.searching or state.stack_size):
+            if budget <= 0 or 2 * first > state.capacity:
+                break
+            _init_root(work, state, stack, tree.seed)
+            budget -= state.n_rows
+        own_values = advance(values, first * state.n_values)
+        budget = _grow_tree(work, state, stack, advance(nodes, first), own_values, max(budget, 1))
+        if state.searching or state.stack_size:
+            break
+        tree.first_node, tree.n_nodes, tree.depth = first, state.n_nodes, state.deepest
+        state.first_node += state.n_nodes
+        state.n_grown += 1
+    return 0
 
-    Follows ``DepthFirstTreeBuilder.build``.
-    """
-    if state.seed != RESUME:
-        _init_root(work, state, stack, state.seed)
-    budget, state.seed = state.budget, RESUME
+
+@inlined
+def _grow_tree(
+    work: Workspace, state: State, stack: Stack, nodes: Nodes, values: Pointer, budget: int
+) -> int:
+    """Go on with one tree, as ``DepthFirstTreeBuilder.build``. Return the budget left."""
     while budget > 0 and (state.searching or state.stack_size):
         if not state.searching:
-            if state.n_nodes == state.capacity:
+            if state.first_node + state.n_nodes == state.capacity:
                 break
             state.stack_size -= 1
             record, node_id = advance(stack, state.stack_size), state.n_nodes
@@ -77,7 +97,7 @@ def grow(work: Workspace, state: State, stack: Stack, nodes: Nodes, values: Poin
         if not state.searching and state.feature >= 0:
             right = advance(stack, state.stack_size)
             _split(work, state, advance(nodes, state.n_nodes - 1), advance(right, 1), right)
-    return not (state.searching or state.stack_size)
+    return budget
 
 
 @helper
@@ -130,6 +150,7 @@ def _add_node(work: Workspace, state: State, record: Record, node: Record) -> No
         | (state.weight < 2 * state.min_weight)
     )
     state.feature, state.proxy_improvement, state.min_score = -1, -math.inf, EPSILON
+    state.missing_side = NONE_MISSING
     start_feature_draw(state, record.n_constant)
     state.order = IDENTITY_ORDER
     if state.random_splits & state.integer_weights & state.searching:
@@ -139,8 +160,10 @@ def _add_node(work: Workspace, state: State, record: Record, node: Record) -> No
 @inlined
 def _root_impurity(work: Workspace, state: State) -> float:
     """Return the root's impurity. Other nodes get theirs from the split that made them."""
-    if state.criterion == SQUARED_ERROR:
+    if state.one_target:
         return variance(state.squares, state.total, state.weight)
+    if state.n_outputs > 1:
+        return mean_impurities(state, work.sums, work.sums, state.weight, state.squares)[0]
     return class_impurities(state, work.present, work.sums, work.sums, state.weight)[0]
 
 
@@ -212,6 +235,8 @@ def _split(work: Workspace, state: State, node: Record, left: Record, right: Rec
         levels = advance(work.levels, work.first_level[state.feature])
         node.threshold = levels[state.below] / 2.0 + levels[state.above] / 2.0
     node.missing_go_to_left = n_left > state.size - n_left
+    if state.missing_side != NONE_MISSING:
+        node.missing_go_to_left = state.missing_side
 
     left.start, left.size, left.impurity = state.start, n_left, state.left_impurity
     right.start, right.size = state.start + n_left, state.size - n_left

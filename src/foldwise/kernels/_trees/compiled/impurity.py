@@ -4,7 +4,7 @@ import math
 
 from foldwise.kernels._compiled.jit import helper, inlined
 from foldwise.kernels._entries import Pointer
-from foldwise.kernels._trees.layout import GINI, State
+from foldwise.kernels._trees.layout import GINI, SQUARED_ERROR, State
 
 _LN_2 = math.log(2.0)
 
@@ -33,6 +33,40 @@ def class_impurities(
         on_left -= _p_log_p(share, left_weight)
         on_right -= _p_log_p(rest, right_weight)
     return on_left, on_right
+
+
+@helper
+def mean_impurities(
+    state: State, totals: Pointer, left: Pointer, left_weight: float, left_squares: float
+) -> tuple[float, float]:
+    """Return the impurity on each side of a split, averaged over several outputs.
+
+    Follows each criterion's ``children_impurity``. Only a regression reads `left_squares`.
+    """
+    right_weight, width = state.weight - left_weight, state.n_values // state.n_outputs
+    on_left = on_right = 0.0
+    if state.criterion == SQUARED_ERROR:
+        on_left, on_right = (
+            left_squares / left_weight,
+            (state.squares - left_squares) / right_weight,
+        )
+    for output in range(state.n_outputs):
+        squared_left = squared_right = 0.0
+        for value in range(output * width, (output + 1) * width):
+            share, rest = _sides(totals, left, value)
+            if state.criterion == GINI:
+                squared_left += share * share
+                squared_right += rest * rest
+            elif state.criterion == SQUARED_ERROR:
+                on_left -= (share / left_weight) * (share / left_weight)
+                on_right -= (rest / right_weight) * (rest / right_weight)
+            else:
+                on_left -= _p_log_p(share, left_weight)
+                on_right -= _p_log_p(rest, right_weight)
+        if state.criterion == GINI:
+            on_left += 1.0 - squared_left / (left_weight * left_weight)
+            on_right += 1.0 - squared_right / (right_weight * right_weight)
+    return on_left / state.n_outputs, on_right / state.n_outputs
 
 
 @inlined

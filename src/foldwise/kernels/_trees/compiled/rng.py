@@ -26,29 +26,54 @@ def seed_generators(work: Workspace, state: State, seed: int) -> None:
     if state.splitter_seed:
         state.rand_r_state = max(seed, 1)  # Xorshift never leaves zero.
         return
-    twister, weights, n_rows = work.twister, work.weights, state.n_rows
+    twister = work.twister
     for i in range(TWISTER_WORDS):
         twister[i] = seed
         seed = (1812433253 * (seed ^ seed >> 30) + i + 1) & _WORD
     n_remaining = state.n_draws
     if n_remaining:
-        for row in range(n_rows):
-            weights[row] = 0.0
-    # NumPy draws below a bound by masking words, and rejecting those that are still too large.
-    mask = (1 << bit_length(n_rows - 1)) - 1
+        for row in range(state.n_rows):
+            work.weights[row] = 0.0
     rand_r_state = _LARGEST
     while n_remaining or rand_r_state == _LARGEST:
         _twist(twister)
-        for i in range(TWISTER_WORDS):
-            word = _temper(twister[i])
-            if rand_r_state == _LARGEST:
-                rand_r_state = word & _LARGEST
-            if n_remaining:
-                row = word & mask
-                # The array has room for the rejects, which saves a branch.
-                weights[row] += 1.0
-                n_remaining -= row < n_rows
+        i = 0
+        while rand_r_state == _LARGEST and i < TWISTER_WORDS:
+            rand_r_state = _temper(twister[i]) & _LARGEST
+            i += 1
+        n_remaining = _draw_rows(work, state, n_remaining)
     state.rand_r_state = max(rand_r_state, 1)
+
+
+@inlined
+def _draw_rows(work: Workspace, state: State, n_remaining: int) -> int:
+    """Count draws from the twister's present words, and return how many more are needed."""
+    twister, weights, n_rows, i = work.twister, work.weights, state.n_rows, 0
+    # NumPy draws below a bound by masking words, and rejecting those that are still too large.
+    mask = (1 << bit_length(n_rows - 1)) - 1
+    while n_remaining and i < TWISTER_WORDS:
+        if state.n_guides:
+            row = _weighted_row(work, state, _temper(twister[i]), _temper(twister[i + 1]))
+            i += 2
+        else:
+            row = _temper(twister[i]) & mask
+            i += 1
+        weights[row] += 1.0  # The array has room for the rejects, which saves a branch.
+        n_remaining -= row < n_rows
+    return n_remaining
+
+
+@inlined
+def _weighted_row(work: Workspace, state: State, high: int, low: int) -> int:
+    """Return the row that ``RandomState.choice`` draws by its chances, from two words.
+
+    The guide has the first possible row for each of a power of two of equal intervals.
+    """
+    uniform = ((high >> 5) * 2.0**26 + (low >> 6)) / 2.0**53
+    row = int(work.cdf_guide[int(uniform * state.n_guides)])
+    while work.cdf[row] <= uniform:
+        row += 1
+    return row
 
 
 @inlined

@@ -40,7 +40,6 @@ from foldwise.kernels._trees.layout import (
     KEY_SHIFT,
     MAGNITUDE,
     PAYLOAD,
-    SQUARED_ERROR,
     State,
     Workspace,
 )
@@ -204,7 +203,7 @@ def _order_is_packed(state: State) -> bool:
 
     The processor can then read the next column while it is still partitioning by this one.
     """
-    return bool((state.size <= _SMALL_NODE) & (state.criterion == SQUARED_ERROR))
+    return bool((state.size <= _SMALL_NODE) & (state.one_target != 0))
 
 
 @inlined
