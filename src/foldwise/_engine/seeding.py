@@ -14,14 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._utils.native_generator import NATIVE_GENERATOR
 from foldwise._utils.typing import Estimator
 from foldwise.sharing._trust import Trust, shares_generator
 from foldwise.sharing.spec import library_name, parts_of
 
 _SEEDED_LIBRARIES = ("sklearn", "imblearn", "foldwise")
 _local = threading.local()
-# Some native solvers, such as liblinear, have one random generator for the whole process.
-_native_generator_lock = threading.RLock()
 
 
 @dataclass(slots=True)
@@ -62,8 +61,8 @@ def seeded(estimator: Estimator, fit_seed: FitSeed, trust: Trust, alone: bool) -
             )
         if trust < Trust.TRUSTED and alone:
             stack.enter_context(_seeded_globally(fit_seed))
-        elif trust < Trust.TRUSTED and shares_generator(estimator):
-            stack.enter_context(_native_generator_lock)
+        if not alone and shares_generator(estimator):
+            stack.enter_context(NATIVE_GENERATOR(draws=True))
         yield
 
 

@@ -1,12 +1,16 @@
 """What several rules need in handling a fold's seed and fit parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
-from foldwise._utils.typing import ArrayLike, Estimator
+from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import parts_of
+
+# OpenBLAS takes inner products of up to this length on one thread.
+MAX_SERIAL_DOT = 10_000
 
 
 def only_sample_weight(training: Training) -> ArrayLike:
@@ -41,6 +45,29 @@ def lent_seed(estimator: Estimator, seed: int) -> Iterator[None]:
 def unseeded_parts(value: object) -> list[Estimator]:
     """Return the estimators in `value` that have ``random_state=None``."""
     return [part for part in parts_of(value) if vars(part).get("random_state", 0) is None]
+
+
+class RecentRows:
+    """Remembers what `validate` made of the last two sets of rows: test and training."""
+
+    def __init__(self, validate: Callable[[MatrixLike], MatrixLike]) -> None:
+        self._validate = validate
+        self._recent: tuple[tuple[MatrixLike, MatrixLike], ...] = ()
+
+    def __call__(self, X: MatrixLike) -> MatrixLike:
+        """Return ``validate(X)``."""
+        for given, validated in self._recent:
+            if given is X:
+                return validated
+        validated = self._validate(X)
+        self._recent = (*self._recent[-1:], (X, validated))
+        return validated
+
+
+def require_integer_seed(params: Params) -> None:
+    """Step aside unless ``random_state`` is an integer or None."""
+    if not isinstance(params["random_state"], Integral | None):
+        raise StepAside("random_state is a generator, which fitting advances")
 
 
 class _LentSeed(int):

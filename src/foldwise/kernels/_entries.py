@@ -36,6 +36,11 @@ _Function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, c
 _Results = ctypes.c_int64 * 2
 
 
+def record_dtype(**fields: type) -> np.dtype[np.void]:
+    """Return the dtype of a record whose fields are each an ``int`` or a ``float``."""
+    return np.dtype([(name, "i8" if cls is int else "f8") for name, cls in fields.items()])
+
+
 class Entry:
     """A compiled function that Python calls, with the GIL released. It returns an integer.
 

@@ -42,11 +42,11 @@ class Kernels:
     ----------
     package : str
         The package's name without its underscore: "svm", "trees" and so on.
-    self_check : callable
+    self_check : callable, optional
         Tells whether the kernels reproduce the installed scikit-learn. Called once per process.
     """
 
-    def __init__(self, package: str, self_check: Callable[[], bool]) -> None:
+    def __init__(self, package: str, self_check: Callable[[], bool] = lambda: True) -> None:
         self.package = package
         self._self_check = self_check
         self._matches_sklearn: bool | None = None  # The self-check's result, once it has run.

@@ -16,7 +16,8 @@ from foldwise._utils.provenance import is_importable
 from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing.spec import all_estimators_in, library_name
 
-# Not LinearSVC or SVC(probability=True): liblinear and libsvm each share one random generator.
+# liblinear has one random generator, which is locked around a fit of its own, but not around one
+# inside another estimator. SVC(probability=True) is left out for the like reason.
 _TRUSTED = frozenset(
     """
     ColumnTransformer FeatureUnion Pipeline
@@ -25,6 +26,7 @@ _TRUSTED = frozenset(
     CountVectorizer TfidfTransformer TfidfVectorizer
     PCA SelectKBest SelectPercentile VarianceThreshold
     ElasticNet Lasso LinearRegression LogisticRegression Ridge RidgeClassifier
+    LinearSVC SGDClassifier SGDRegressor MLPClassifier MLPRegressor
     BernoulliNB ComplementNB GaussianNB MultinomialNB DummyClassifier DummyRegressor
     KNeighborsClassifier KNeighborsRegressor SVC SVR
     DecisionTreeClassifier DecisionTreeRegressor ExtraTreesClassifier ExtraTreesRegressor
@@ -67,6 +69,15 @@ def is_trusted(cls: type, params: Params) -> bool:
     return all(_is_harmless(key, value) for key, value in params.items())
 
 
+def is_trusted_part(cls: type, params: Params) -> bool:
+    """Like `is_trusted`, for an estimator that another one fits."""
+    return (
+        is_trusted(cls, params)
+        and cls.__name__ not in _LIBLINEAR
+        and params.get("solver") != "liblinear"
+    )
+
+
 def shares_generator(estimator: Estimator) -> bool:
     """Tell whether the estimator, or one in it, draws from liblinear's or libsvm's generator.
 
@@ -100,7 +111,7 @@ def _is_harmless(key: str, value: Any) -> bool:
     if name == "probability":
         return isinstance(value, str) or value is False
     if name == "solver":
-        return isinstance(value, str) and value != "liblinear"
+        return isinstance(value, str) and (value != "liblinear" or name == key)
     if value is None or type(value) in (bool, int, float, str):  # Most values, of every candidate.
         return True
     return all(map(_is_trusted_code, _code_in(value)))
@@ -108,7 +119,7 @@ def _is_harmless(key: str, value: Any) -> bool:
 
 def _is_trusted_code(code: Any) -> bool:
     if hasattr(code, "get_params") and not isinstance(code, type):
-        return is_trusted(type(code), code.get_params(deep=False))
+        return is_trusted_part(type(code), code.get_params(deep=False))
     named = code if hasattr(code, "__qualname__") else type(code)
     return named.__qualname__ in _TRUSTED_CALLABLES and _is_library_code(named)
 

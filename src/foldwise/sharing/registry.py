@@ -24,6 +24,8 @@ BUILT_IN = {
     "ensembles.LightGBMRule": "lightgbm: LGBMClassifier LGBMRegressor",
     "ensembles.XGBoostRule": "xgboost: XGBClassifier XGBRegressor",
     "linear.ElasticNetRule": "sklearn: ElasticNet Lasso",
+    "linear.LinearSVCRule": "sklearn: LinearSVC",
+    "linear.SGDRule": "sklearn: SGDClassifier SGDRegressor",
     "linear.LogisticRule": "sklearn: LogisticRegression",
     "linear.RidgeRule": "sklearn: Ridge RidgeClassifier",
     "transformers.BranchesRule": "sklearn: ColumnTransformer FeatureUnion",

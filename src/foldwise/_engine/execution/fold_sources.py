@@ -1,5 +1,7 @@
 """Hands a fold to one stage after another, so that none sees what another wrote into it."""
 
+import os
+import threading
 from collections.abc import Hashable
 from typing import Any, Protocol
 
@@ -9,9 +11,17 @@ from sklearn.utils import get_tags
 from foldwise._engine.execution.folds import Fold, cut_fold
 from foldwise._engine.request import Data, Split
 from foldwise._utils.typing import Estimator
+from foldwise.sharing.memory import MemoryBudget
 
-# For all the folds that a process keeps. What rules make of them takes about as much again.
-_KEPT_BYTES = 64 << 20
+# The bytes of folds that are kept where one node alone reads them, for its plain fits if need be.
+_SMALL_FOLDS = 4 << 20
+# A schedule has at most this many splits under way, so an earlier one's fold is not read again.
+OPEN_SPLITS = 64
+
+
+def _kept_bytes() -> int:
+    """Return the room for kept folds. What rules make of them takes about as much again."""
+    return MemoryBudget.for_worker(os.cpu_count() or 1, 0).cache_bytes // 2
 
 
 class FoldSource(Protocol):
@@ -47,21 +57,22 @@ class StepOutputSource:
 
     def memo(self) -> dict[Hashable, Any] | None:
         """Return the fold's memo, unless no other stage follows or the fold is large."""
-        return None if self._owned or self._fold.nbytes > _KEPT_BYTES else self._fold.memo
+        return None if self._owned or self._fold.nbytes > _kept_bytes() // 4 else self._fold.memo
 
 
 class FoldCache:
-    """Cuts folds from the data, and keeps the small ones, where cutting rivals fitting.
+    """Cuts folds from the data, and keeps some, since cutting and validating may rival fitting.
 
-    `n_readers` is how many nodes read each. A large fold is cut anew for each fit: no slower than
-    a copy, in half the memory.
+    `n_readers` is how many nodes read each. A fold for which there is no room is cut anew for each
+    fit: no slower than a copy, in half the memory.
     """
 
     def __init__(self, data: Data, train_scores: bool, n_readers: int) -> None:
-        self._max_bytes = _KEPT_BYTES if n_readers > 1 else _KEPT_BYTES // 16
+        self._max_bytes = _kept_bytes() if n_readers > 1 else _SMALL_FOLDS
         self._data, self._train_scores = data, train_scores
+        self._sizes: dict[int, int] = {}
+        self._lock = threading.Lock()
         self._kept: dict[int, Fold] = {}
-        self._bytes = 0
 
     def cut(
         self, index: int, split: Split, pairwise: Estimator | None, private: bool
@@ -72,14 +83,18 @@ class FoldCache:
         fold = self._kept.get(index)
         if fold is None:
             fold = cut_fold(self._data, split, None, self._train_scores)
-            size = fold.nbytes + 2048
-            if size > self._max_bytes:
+            if not self._keep(index, fold):
                 return fold, True
-            if self._bytes + size > self._max_bytes:
-                self._kept, self._bytes = {}, 0
-            self._kept[index] = fold
-            self._bytes += size
         return fold, False
+
+    def _keep(self, index: int, fold: Fold) -> bool:
+        with self._lock:
+            for stale in [i for i in self._kept if i <= index - OPEN_SPLITS]:
+                del self._kept[stale], self._sizes[stale]
+            size = fold.nbytes
+            if has_room := size + sum(self._sizes.values()) <= self._max_bytes:
+                self._kept[index], self._sizes[index] = fold, size
+        return has_room
 
     def memo(self, index: int) -> dict[Hashable, Any] | None:
         """Return the memo of a split's fold, if that is being kept."""

@@ -30,9 +30,12 @@ from foldwise._runners.thread_limits import (
     worker_thread_limits,
 )
 from foldwise._runners.threads import ThreadRunner
+from foldwise._utils.native_generator import NATIVE_GENERATOR
 
 # A run that begins serially and ends sooner than this starts no workers.
 _START_WORKERS_AFTER = 0.03
+# From here on it is likely to last long enough to repay slowing it down for the last of them.
+_START_ALL_WORKERS_AFTER = 1.0
 # Below these, BLAS and OpenMP use one thread anyway; neighbour searches take chunks of 256 rows.
 _TINY_DATA, _TINY_ROWS = 1_000, 256
 # Quick fits are bundled into tasks of about this many seconds, to cover a task's overhead.
@@ -113,6 +116,7 @@ class Placement:
             has_max_time=self._options.max_time is not None,
             in_joblib_worker=bool(self._backend.nesting_level),
             parent_has_the_cores=self._outer.n_workers > 1 and self._outer.cores_per_task == 1,
+            holds_generator_lock=NATIVE_GENERATOR.is_held(),
             is_posix=os.name == "posix",
         )
 
@@ -170,10 +174,16 @@ class Placement:
         """Run tasks in this thread until a worker process can take the rest."""
 
         def is_ready() -> bool:
-            worth_it = time.monotonic() - self._began > _START_WORKERS_AFTER or pool.has_idle()
-            return worth_it and workers.start()
+            elapsed = time.monotonic() - self._began
+            if elapsed > _START_ALL_WORKERS_AFTER:
+                return any(workers.start())
+            if elapsed < _START_WORKERS_AFTER and not (pool.has_idle() or workers.start(0)):
+                return False
+            # At first, only so many that their imports take no time from this thread.
+            n_free = min(workers.size, max(count_cores() - 1, 1))
+            return all(workers.start(n_free)) and all(workers.start())
 
-        if workers.started and workers.start():
+        if is_ready():
             return
         # Finding the native libraries would be much of a run that is too small to use them.
         tiny = prod(data.shape) <= _TINY_DATA and data.shape[0] <= _TINY_ROWS

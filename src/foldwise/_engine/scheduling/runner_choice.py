@@ -55,6 +55,8 @@ class RunnerFacts:
         Whether the call was made by one of joblib's workers, in which it offers threads alone.
     parent_has_the_cores : bool
         Whether the call was made by one of several concurrent fits of another run.
+    holds_generator_lock : bool
+        Whether it was made by a fit that keeps liblinear from other threads, which would wait.
     """
 
     n_workers: int
@@ -66,6 +68,7 @@ class RunnerFacts:
     has_max_time: bool = False
     in_joblib_worker: bool = False
     parent_has_the_cores: bool = False
+    holds_generator_lock: bool = False
     is_posix: bool = True
 
 
@@ -82,6 +85,7 @@ def choose_runner(facts: RunnerFacts) -> RunnerChoice:
         # Only a process can be stopped.
         (facts.has_fit_timeout and on_dask, RunnerChoice.DASK),
         (facts.has_fit_timeout, RunnerChoice.PROCESSES),
+        (facts.holds_generator_lock, RunnerChoice.SERIAL),
         # Its own deadline would cancel the parent's threads too.
         (facts.parent_has_the_cores and facts.has_max_time, RunnerChoice.SERIAL),
         (facts.parent_has_the_cores and trusted, RunnerChoice.PARENT_THREADS),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from foldwise._engine.execution.fold_sources import OPEN_SPLITS
 from foldwise._engine.execution.messages import (
     Event,
     PlainFit,
@@ -23,7 +24,6 @@ from foldwise._runners.protocol import SharedValue, Task, TaskFailure
 from foldwise.sharing.memory import count_bytes
 
 # Candidates finish early if all their splits are open together, but that holds memory.
-_OPEN_SPLITS = 64
 _OPEN_BYTES = 32 << 20
 
 
@@ -154,7 +154,7 @@ class Schedule:
     def _open_splits(self) -> list[_PendingNodes]:
         """Open as many splits as is useful, and return the siblings that have nodes left."""
         waiting = [siblings for siblings in self._pending_nodes if siblings.nodes]
-        most = _OPEN_SPLITS if len(self._plan.nodes) > 1 else 1
+        most = OPEN_SPLITS if len(self._plan.nodes) > 1 else 1
         held = sum(siblings.nbytes for siblings in self._pending_nodes if siblings.fold is None)
         while not waiting or (len(waiting) < most and held < _OPEN_BYTES):
             index, split, wanted = next(self._splits, (0, None, None))

@@ -30,7 +30,7 @@ from foldwise._rules.trees import TreeRule
 from foldwise._rules.trees.factory import TreeFactory
 from foldwise._rules.trees.params import MAX_INT, TreeParams, resolve_params
 from foldwise._utils.typing import Array, ArrayLike, Estimator, FloatArray, IntArray, MatrixLike
-from foldwise.sharing._trust import is_trusted
+from foldwise.sharing._trust import is_trusted_part
 from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
@@ -174,7 +174,8 @@ class _ClonedMembersRule(TreeEnsembleRule):
         """Group by all but the number of members, if their estimator is trusted."""
         member = spec.params["estimator"]
         if member is not None and not (
-            hasattr(member, "get_params") and is_trusted(type(member), _member_spec(spec).params)
+            hasattr(member, "get_params")
+            and is_trusted_part(type(member), _member_spec(spec).params)
         ):
             raise StepAside("its estimator may write into its input or draw random numbers")
         if type(member) in _TREES:

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from foldwise._compat.boosting import _loss, _other_params, _staged_raw_predict
-from foldwise._rules.common import only_sample_weight
+from foldwise._rules.common import only_sample_weight, require_integer_seed
 from foldwise._rules.self_check import matches_plain_fits, self_check
 from foldwise._utils.typing import (
     Array,
@@ -84,8 +84,7 @@ class EnsembleRule(Rule):
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all but the iterations and the loose limits."""
-        if not isinstance(spec.params["random_state"], Integral | None):
-            raise StepAside("random_state is a generator, which fitting advances")
+        require_integer_seed(spec.params)
         if not (isinstance(self._n_iter(spec), Integral) and self._n_iter(spec) > 0):
             raise StepAside(f"{self.iterations_param} is not a positive integer")
         limits = self._limits(spec)

@@ -3,21 +3,22 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.special import expit
 from sklearn import get_config
+from sklearn.linear_model import LogisticRegression, SGDRegressor
 from sklearn.utils.extmath import softmax
 from sklearn.utils.validation import validate_data
 
 from foldwise._compat.sharing import _skl_callbacks
-from foldwise._rules.common import only_sample_weight
+from foldwise._rules.common import RecentRows, only_sample_weight
 from foldwise._rules.self_check import SharedFit, matches_plain_fits
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
-from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
@@ -78,7 +79,11 @@ def matches_on_sample(
     """Tell whether `fit` predicts as a plain fit does, to the bit, on a few weighted rows."""
     X = np.sin(np.arange(n_rows * 5.0) ** 2).reshape(n_rows, 5) + 1
     y, weights = np.arange(n_rows) % n_classes, {"sample_weight": 1 + X[:, 0] ** 2}
-    method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+    method = next(
+        name
+        for name in ("predict_proba", "decision_function", "predict")
+        if hasattr(estimator, name)
+    )
     return matches_plain_fits(fit, [Spec(estimator)], Training(X, y, weights), [method])
 
 
@@ -102,8 +107,8 @@ class LinearGroup:
         The group.
     validator : estimator
         Has the attributes that ``fit`` takes from the data alone, such as ``classes_``.
-    memory : MemoryBudget
-        Limits the size of a batch.
+    training : Training
+        The fold.
     refit_params : callable or None
         For models reached by another route than scikit-learn's: gives the parameters under which
         a spec's own ``fit`` reaches the same one. Such models may predict in one matrix product.
@@ -111,9 +116,13 @@ class LinearGroup:
 
     specs: Sequence[Spec]
     validator: Estimator
-    memory: MemoryBudget
+    training: Training
     refit_params: Callable[[Spec], Params] | None = None
-    _validated: tuple[MatrixLike, MatrixLike] = field(default=(None, None), init=False)
+
+    def __post_init__(self) -> None:
+        key = RecentRows, type(self.validator)
+        rows = RecentRows(partial(_validate_rows, self.validator))
+        self.validate = self.training.per_fold(key, lambda: rows)
 
     def batches(self, solutions: Iterable[Solution]) -> Iterator[Fitted]:
         """Batch the solutions. One that may have warned goes alone, as a batch shares warnings."""
@@ -125,32 +134,26 @@ class LinearGroup:
                 continue
             waiting.append(solution)
             width = solution.coef.size // solution.coef.shape[-1]
-            if len(waiting) >= self.memory.batch_size(width, classes, solution.coef.size):
+            if len(waiting) >= self.training.memory.batch_size(width, classes, solution.coef.size):
                 yield LinearModels(self, waiting)
                 waiting = []
         if waiting:
             yield LinearModels(self, waiting)
 
-    def validate(self, X: MatrixLike) -> MatrixLike:
-        """Validate rows as ``predict`` does, remembering the last that were asked for."""
-        last_X, validated = self._validated
-        if last_X is not X:
-            formats = "csr" if hasattr(self.validator, "classes_") else ["csr", "csc", "coo"]
-            validated = X
-            if not self._needs_no_validation(X):
-                validated = validate_data(self.validator, X, accept_sparse=formats, reset=False)
-            self._validated = X, validated
-        return validated
 
-    def _needs_no_validation(self, X: MatrixLike) -> bool:
-        return (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.size > 0
-            and X.shape[1:] == (self.validator.n_features_in_,)
-            and not hasattr(self.validator, "feature_names_in_")
-            and bool(np.isfinite(X).all())
-        )
+def _validate_rows(validator: Estimator, X: MatrixLike) -> MatrixLike:
+    """Validate rows as ``predict`` does."""
+    is_valid = (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.size > 0
+        and X.shape[1:] == (validator.n_features_in_,)
+        and not hasattr(validator, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )
+    only_csr = hasattr(validator, "classes_") or isinstance(validator, SGDRegressor)
+    formats = "csr" if only_csr else ["csr", "csc", "coo"]
+    return X if is_valid else validate_data(validator, X, accept_sparse=formats, reset=False)
 
 
 class LinearModels(Fitted):
@@ -181,7 +184,7 @@ class LinearModels(Fitted):
         """Return every member's response, stacked."""
         if not hasattr(self._group.validator, method):
             raise StepAside(f"it has no {method}")
-        X = self._group.validate(X)
+        rows, X = X, self._group.validate(X)
         scores = (
             self._scores_in_one_product(X) if self._group.refit_params else self._scores_by_model(X)
         )
@@ -193,6 +196,8 @@ class LinearModels(Fitted):
             return scores
         if method == "predict":
             return self.classes.take(scores > 0 if scores.ndim == 2 else scores.argmax(axis=2))
+        if not isinstance(self._group.validator, LogisticRegression):
+            return [getattr(self.estimator(i), method)(rows) for i in range(len(self.members))]
         proba = _probabilities(scores)
         return proba if method == "predict_proba" else np.log(proba)
 

@@ -82,6 +82,10 @@ class ElasticNetRule(LinearRule):
         """Count a solve for each spec."""
         return len(specs)
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Return false: a descent amplifies no rounding, and BLAS's threads only slow it down."""
+        return False
+
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Solve from zero if exact, and else along a path."""
         descent_check.require()
@@ -124,7 +128,7 @@ def _fit_from_gram(specs: Sequence[Spec], training: Training) -> Iterator[Fitted
             )
             for solution in solutions
         )
-    return LinearGroup(specs, data.validator, training.memory, refit_params).batches(solutions)
+    return LinearGroup(specs, data.validator, training, refit_params).batches(solutions)
 
 
 def _suits_active_set(gram: Array) -> bool:

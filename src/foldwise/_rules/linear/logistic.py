@@ -9,8 +9,10 @@ from scipy.sparse import issparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
+from foldwise._rules.common import MAX_SERIAL_DOT, require_integer_seed
 from foldwise._rules.linear.base import (
     LinearGroup,
+    LinearModels,
     LinearRule,
     Solution,
     matches_on_sample,
@@ -22,9 +24,14 @@ from foldwise._rules.linear.logistic_data import (
     emit_parameter_warnings,
     read_penalty,
 )
+from foldwise._rules.linear.solvers import liblinear
+from foldwise._rules.linear.solvers.kernels import KERNELS
 from foldwise._rules.linear.solvers.lbfgs import fit_by_lbfgs
 from foldwise._rules.linear.solvers.newton import NewtonPath
+from foldwise._rules.linear.solvers.sag import fit_by_sag
 from foldwise._rules.self_check import self_check
+from foldwise._utils.native_generator import NATIVE_GENERATOR
+from foldwise._utils.typing import Params
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
@@ -40,7 +47,7 @@ _MAX_MEAN_SQUARE = 10.0
 
 
 class LogisticRule(LinearRule):
-    """Runs L-BFGS without its overhead or, if allowed, Newton's method from one C to the next."""
+    """Runs the estimator's solver without its overhead or, if allowed, one path through every C."""
 
     parameters = frozenset({*_SOLVER_PARAMS, *_MODEL_PARAMS, "n_jobs", "verbose"})
 
@@ -52,14 +59,19 @@ class LogisticRule(LinearRule):
         return ("warm_start",) + ("random_state",) * unseeded + ("intercept_scaling",) * unscaled
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
-        """Group the specs on one path, or else those on one run of L-BFGS."""
+        """Group the specs on one path, or else those on one run of their solver."""
         params, penalty = spec.params, read_penalty(spec.params)
         if params["verbose"]:
             raise StepAside("it is set to print its progress")
         if _follows_path(spec, terms):
             return spec.key(_SOLVER_PARAMS), params["solver"] == "liblinear"
+        if params["solver"] in ("newton-cg", "newton-cholesky"):
+            raise StepAside("the Newton solvers are not reproduced exactly")
         if params["solver"] != "lbfgs":
-            raise StepAside("only the lbfgs solver is reproduced exactly")
+            require_integer_seed(params)
+        if params["solver"] == "liblinear":
+            _liblinear_solver(params)
+            return spec.key()
         # Each C stays a task of its own, so that few folds still fill many cores.
         return spec.key(("max_iter", "C") if np.inf == penalty.C else ("max_iter",))
 
@@ -71,7 +83,8 @@ class LogisticRule(LinearRule):
         """Name the path or the run of the solver, whichever is used."""
         if _follows_path(specs[0], terms):
             return serves_every("one path of Newton's method", specs, ("C", "max_iter", "tol"))
-        return serves_every("one run of the solver", specs, ["max_iter"])
+        rows = "the rows are checked once for all candidates" if specs[0].overrides else ""
+        return serves_every("one run of the solver", specs, ["max_iter"]) or rows
 
     def inexact_gain(self, spec: Spec) -> str:
         """Say what ``exact=False`` adds."""
@@ -83,11 +96,24 @@ class LogisticRule(LinearRule):
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Estimate roughly the time of a third of the iterations allowed."""
+        if spec.params["solver"] == "liblinear":
+            return liblinear.typical_fit_seconds(shape)
+        if spec.params["solver"] != "lbfgs":  # Very many columns are likely to be sparse.
+            return float(
+                1e-3
+                + min(spec.params["max_iter"], 300)
+                / 3
+                * shape[0]
+                * (5e-8 + 5e-9 * min(shape[1], 200))
+            )
         iterations = min(spec.params["max_iter"], 1000) / 3
         return float(1e-3 + iterations * (1e-4 + shape[0] * (3e-8 + 5e-10 * shape[1])))
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
-        """Estimate roughly the time of a few iterations."""
+        """Estimate roughly the time of a few iterations, or of a fit by a library's own loop."""
+        solver = specs[0].params["solver"]
+        if solver == "liblinear" or (solver != "lbfgs" and not KERNELS.ready()):
+            return super().blocking_seconds(specs, shape)
         return 5e-9 * shape[0] * shape[1]
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
@@ -96,12 +122,40 @@ class LogisticRule(LinearRule):
         The sizes are rough estimates. A path's is lower, as it ends before processes would start.
         """
         is_path = len({spec.params["C"] for spec in specs}) > 1
+        solver = "lbfgs" if is_path else specs[0].params["solver"]
+        if solver == "liblinear":
+            return liblinear.suits_threads(_liblinear_solver(specs[0].params), shape)
+        if solver != "lbfgs":
+            KERNELS.ready(n_folds * self.seconds(specs[0], shape))
+            return shape[0] * shape[1] > 3_000
         return shape[0] * shape[1] > (500_000 if is_path else 2_500_000)
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Tell whether the solver multiplies matrices, or vectors that BLAS would spread."""
+        is_path = len({spec.params["C"] for spec in specs}) > 1
+        return is_path or specs[0].params["solver"] == "lbfgs" or shape[1] >= MAX_SERIAL_DOT
+
+    def draws(self, spec: Spec) -> bool:
+        """Tell whether it is unseeded, and its solver may draw."""
+        params = spec.params
+        is_primal_l2 = params["solver"] == "liblinear" and not (
+            params["dual"] or read_penalty(params).l1_ratio
+        )
+        return (
+            params["random_state"] is None
+            and params["solver"] in ("liblinear", "sag", "saga")
+            and not is_primal_l2
+        )
+
     def serve(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
-        """Follow a path if allowed, and else run L-BFGS."""
+        """Follow a path if allowed, and else run the estimator's solver."""
         if _follows_path(specs[0], training.terms):
             return _fit_along_path(specs, training)
+        if specs[0].params["solver"] == "liblinear":
+            liblinear_check.require()
+            return _fit_by_liblinear(specs, training)
+        if specs[0].params["solver"] != "lbfgs":
+            return fit_by_sag(specs, training)
         lbfgs_check.require()
         return fit_by_lbfgs(specs, training)
 
@@ -112,13 +166,35 @@ def _follows_path(spec: Spec, terms: Terms) -> bool:
     return not (terms.exact or stops_early) and bool(np.inf > read_penalty(spec.params).C)
 
 
+def _liblinear_solver(params: Params) -> int:
+    penalty = read_penalty(params)
+    if np.inf == penalty.C:
+        raise StepAside("liblinear needs a penalty")
+    return liblinear.solver_type(
+        "l1" if penalty.l1_ratio else "l2", "logistic_regression", params["dual"]
+    )
+
+
+def _fit_by_liblinear(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+    data = classification_data(specs[0], training)
+    if data.n_classes > 2 or training.per_fold(_fit_by_liblinear, data.X.max) > 1e30:
+        raise StepAside("liblinear refuses these rows")
+    group = LinearGroup(specs, data.validator, training)
+    for member, spec in enumerate(specs):
+        emit_parameter_warnings(spec)
+        coef, intercept, n_iter = liblinear.solve(
+            data, spec.params, _liblinear_solver(spec.params), training
+        )
+        yield LinearModels(group, [Solution(member, coef, intercept, {"n_iter_": n_iter})])
+
+
 def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     data, params = classification_data(specs[0], training), specs[0].params
-    l1_ratio, liblinear = read_penalty(params).l1_ratio, params["solver"] == "liblinear"
-    _check_path_applies(data, l1_ratio, liblinear)
+    l1_ratio, is_liblinear = read_penalty(params).l1_ratio, params["solver"] == "liblinear"
+    _check_path_applies(data, l1_ratio, is_liblinear)
     # liblinear's intercept is a column like any other, and is penalised.
-    constant = params["fit_intercept"] * float(params["intercept_scaling"] if liblinear else 1)
-    free_intercept = bool(constant) and not liblinear
+    constant = params["fit_intercept"] * float(params["intercept_scaling"] if is_liblinear else 1)
+    free_intercept = bool(constant) and not is_liblinear
     path = NewtonPath(data, l1_ratio, constant, free_intercept, training.thread_pool)
     refit_params, unsolved = partial(_converged_params, data), []
 
@@ -135,7 +211,7 @@ def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitte
             attributes = {"n_iter_": np.array([found[2]], dtype=np.int32)}
             yield from (Solution(member, coef, intercept, attributes) for member in members)
 
-    group = LinearGroup(specs, data.validator, training.memory, refit_params)
+    group = LinearGroup(specs, data.validator, training, refit_params)
     for batch in group.batches(solutions()):
         emit_parameter_warnings(specs[0])
         yield batch
@@ -148,15 +224,15 @@ def _count_coefficients(data: ClassificationData) -> int:
     return int(data.X.shape[1] * (1 if data.n_classes == 2 else data.n_classes))
 
 
-def _check_path_applies(data: ClassificationData, l1_ratio: float, liblinear: bool) -> None:
+def _check_path_applies(data: ClassificationData, l1_ratio: float, is_liblinear: bool) -> None:
     """Step aside unless the path is quick, and the estimator's own fit could get there too."""
-    if liblinear and (data.n_classes > 2 or data.X.max() > 1e30):
+    if is_liblinear and (data.n_classes > 2 or data.X.max() > 1e30):
         raise StepAside("liblinear refuses these rows")
-    if (liblinear or l1_ratio) and issparse(data.X) and data.X.indices.dtype != np.int32:
+    if (is_liblinear or l1_ratio) and issparse(data.X) and data.X.indices.dtype != np.int32:
         raise StepAside("its solver refuses 64-bit indices")
     if l1_ratio and _count_coefficients(data) > _MAX_L1_COEFFICIENTS:
         raise StepAside(f"it has an L1 penalty on more than {_MAX_L1_COEFFICIENTS} coefficients")
-    if (l1_ratio or data.X.dtype == np.float32) and not liblinear:
+    if (l1_ratio or data.X.dtype == np.float32) and not is_liblinear:
         mean_squares = row_norms(data.X.T, squared=True) / len(data.codes)
         if mean_squares.max() > _MAX_MEAN_SQUARE:
             raise StepAside("its columns are not scaled, as saga and single precision need")
@@ -181,3 +257,13 @@ def lbfgs_check() -> bool:
         matches_on_sample(fit_by_lbfgs, LogisticRegression(tol=1e-3), n_classes)
         for n_classes in (2, 3)
     )
+
+
+@self_check("this scikit-learn calls liblinear in another way")
+def liblinear_check() -> bool:
+    """Compare with a plain fit, by a solver that draws."""
+    model = LogisticRegression(
+        C=9, l1_ratio=1, solver="liblinear", class_weight="balanced", random_state=0
+    )
+    with NATIVE_GENERATOR(draws=True):
+        return matches_on_sample(_fit_by_liblinear, model, 2, 13)

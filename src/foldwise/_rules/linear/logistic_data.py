@@ -1,15 +1,17 @@
-"""A LogisticRegression's rows and penalty, validated as its own ``fit`` validates them."""
+"""A linear classifier's rows, and a LogisticRegression's penalty, validated as by ``fit``."""
 
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
+from sklearn.linear_model import SGDClassifier
+from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.linear import _check_sample_weight, _check_solver
+from foldwise._compat.linear import COEF_ORDER, _check_sample_weight, _check_solver
 from foldwise._rules.linear.base import unfitted_copy
 from foldwise._utils.typing import Array, Estimator, IntArray, MatrixLike, Params
 from foldwise.sharing.rule import InvalidParameters, StepAside, Training
@@ -17,12 +19,17 @@ from foldwise.sharing.spec import Spec, freeze
 
 
 class ClassificationData(NamedTuple):
-    """Validated rows, their classes as indices, and their sample weights times class weights."""
+    """Validated rows, their classes as indices, and their weights.
+
+    `weights` is the product of `sample_weights` and each row's entry in `class_weights`.
+    """
 
     validator: Estimator
     X: MatrixLike
     codes: IntArray
     weights: Array | None
+    sample_weights: Array
+    class_weights: Array
 
     @property
     def n_classes(self) -> int:
@@ -31,8 +38,8 @@ class ClassificationData(NamedTuple):
 
 
 def classification_data(spec: Spec, training: Training) -> ClassificationData:
-    """Validate the fold, or reuse a small one that another group has validated."""
-    key = ClassificationData, freeze(spec.params["class_weight"])
+    """Validate the fold, or reuse what another group has validated."""
+    key = ClassificationData, type(spec.template), freeze(spec.params["class_weight"])
     return training.per_fold(key, partial(_validate, spec, training))
 
 
@@ -43,7 +50,7 @@ def _validate(spec: Spec, training: Training) -> ClassificationData:
         training.X,
         training.y,
         accept_sparse="csr",
-        dtype=[np.float64, np.float32],
+        dtype=np.float64 if isinstance(validator, LinearSVC) else [np.float64, np.float32],
         order="C",
     )
     check_classification_targets(y)
@@ -51,14 +58,26 @@ def _validate(spec: Spec, training: Training) -> ClassificationData:
     if len(classes) < 2:
         raise StepAside("the training rows hold a single class")
     codes = classes.searchsorted(y)
-    if weights is not None or validator.class_weight is not None:
-        weights = _check_sample_weight(weights, X, dtype=np.float64, copy=True)
+    is_weighted = weights is not None or validator.class_weight is not None
+    own = _check_sample_weight(weights, X, dtype=np.float64, copy=True)
+    by_class = np.ones(len(classes))
     if validator.class_weight is not None:
-        class_weights = compute_class_weight(
-            validator.class_weight, classes=classes, y=y, sample_weight=weights
+        # SGD balances the classes by their numbers of rows, and the others by their weights.
+        counted = None if isinstance(validator, SGDClassifier) else own
+        by_class = compute_class_weight(
+            validator.class_weight, classes=classes, y=y, sample_weight=counted
         )
-        weights *= class_weights[codes]
-    return ClassificationData(validator, X, codes, weights)
+    return ClassificationData(
+        validator, X, codes, own * by_class[codes] if is_weighted else None, own, by_class
+    )
+
+
+def split_intercept(by_class: Array, has_intercept: bool) -> tuple[Array, Array]:
+    """Return ``coef_`` and ``intercept_``, laid out as the estimator's, from a table of both."""
+    by_class = by_class.copy(order=COEF_ORDER)
+    if has_intercept:
+        return by_class[:, :-1], by_class[:, -1]
+    return by_class, np.zeros(len(by_class))
 
 
 class Penalty(NamedTuple):

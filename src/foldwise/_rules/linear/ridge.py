@@ -101,7 +101,7 @@ def _fit_by_decomposition(specs: Sequence[Spec], training: Training) -> Iterator
     members = np.flatnonzero(np.isfinite(intercepts).all(axis=1)).tolist()
     coefs = (coefs[:, 0] if coefs.shape[1] == 1 else coefs).astype(data.dtype, copy=False)
     intercepts = intercepts.reshape(len(specs), *data.target_shape)
-    group = LinearGroup(specs, data.validator, training.memory, partial(_converged_params, data))
+    group = LinearGroup(specs, data.validator, training, partial(_converged_params, data))
     return group.batches(
         Solution(i, coefs[i], intercepts[i] if data.centred else 0.0, _FIXED_ATTRIBUTES)
         for i in members
@@ -142,7 +142,7 @@ def _fit_exactly(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         solutions = fold.solve_by_sklearn(specs)
     else:
         raise StepAside("its solver draws random numbers, or is not for sparse data")
-    yield from LinearGroup(specs, fold.validator, training.memory).batches(solutions)
+    yield from LinearGroup(specs, fold.validator, training).batches(solutions)
 
 
 class _CentredFold:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from foldwise._compat.svm import probability_is_deprecated
+from foldwise._rules.common import MAX_SERIAL_DOT
 from foldwise._rules.svm.batches import fit_batches
 from foldwise._rules.svm.fold import UNUSED_BY_KERNEL_FUNCTION
 from foldwise._rules.svm.self_check import matches_sklearn
@@ -24,8 +25,6 @@ from foldwise.sharing.spec import Spec
 _POLLING_SECONDS = 2.0
 # A plain fit this long spends most of its time in libsvm, which releases the GIL, so threads suit.
 _MOSTLY_NATIVE_SECONDS = 0.02
-# OpenBLAS takes inner products of up to this length on one thread.
-_MAX_SERIAL_DOT = 10_000
 
 
 KERNELS = Kernels("svm", matches_sklearn)
@@ -124,7 +123,7 @@ class SVMRule(Rule):
 
     def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
         """Tell whether the rows are so long that BLAS would spread one inner product."""
-        return shape[1] > _MAX_SERIAL_DOT
+        return shape[1] > MAX_SERIAL_DOT
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernels if the work repays it, or have them compiled."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -18,7 +18,7 @@ from foldwise._compat.trees import (
     _sample_weight,
     _validate_X_predict,
 )
-from foldwise._rules.common import only_sample_weight
+from foldwise._rules.common import RecentRows, only_sample_weight
 from foldwise._rules.trees.params import MAX_INT
 from foldwise._utils.typing import (
     Array,
@@ -195,14 +195,16 @@ class ValidatedFold:
         holds the fitted attributes that do not depend on the trees.
     data : TreeData
     sampling : Sampling
+    validate_rows : callable
+        Validates rows as ``predict`` does.
     """
 
     def __init__(self, spec: Spec, training: Training) -> None:
         sample_weight = only_sample_weight(training)
-        self._validated: dict[int, tuple[MatrixLike, MatrixLike]] = {}  # By the id of the first.
         self.is_forest = "n_estimators" in spec.params
         self.template_fit, X = self._fit_template(spec, training)
 
+        self.validate_rows = RecentRows(partial(_validate_rows, self.template_fit))
         labels = check_array(training.y, ensure_2d=False, dtype=None).reshape(X.shape[0], -1)
         classifies = is_classifier(self.template_fit)
         y = np.ascontiguousarray(self._encode(labels) if classifies else labels, dtype=np.float64)
@@ -219,16 +221,6 @@ class ValidatedFold:
             keeps_X=training.keeps_fold or bool(spec.params.get("oob_score")),
             draw_cdf=self.sampling.cdf,
         )
-
-    def validate_rows(self, X: MatrixLike) -> MatrixLike:
-        """Validate rows as ``predict`` does, once for all the groups on this fold."""
-        if id(X) not in self._validated:
-            options = {} if self.is_forest else {"check_input": True}
-            rows = _validate_X_predict(self.template_fit)(X, **options)
-            if issparse(rows) and prod(rows.shape) <= _MAX_DENSE_ROWS:
-                rows = rows.toarray()
-            self._validated[id(X)] = X, rows if issparse(rows) else np.ascontiguousarray(rows)
-        return self._validated[id(X)][1]
 
     def _fit_template(self, spec: Spec, training: Training) -> tuple[Estimator, MatrixLike]:
         """Return `template_fit`, and the validated features."""
@@ -272,6 +264,14 @@ class ValidatedFold:
         if n_draws:
             return Sampling(n_rows, None, n_draws, _sample_weight(model), balanced)
         return Sampling(n_rows, _sample_weight(model), n_draws)
+
+
+def _validate_rows(model: Estimator, X: MatrixLike) -> MatrixLike:
+    options = {} if hasattr(model, "estimators_") else {"check_input": True}
+    rows = _validate_X_predict(model)(X, **options)
+    if issparse(rows):
+        return rows.toarray() if prod(rows.shape) <= _MAX_DENSE_ROWS else rows
+    return np.ascontiguousarray(rows)
 
 
 def _row_weights(

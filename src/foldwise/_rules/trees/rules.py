@@ -3,13 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 from joblib import effective_n_jobs
 
-from foldwise._rules.common import seed_or_default
+from foldwise._rules.common import require_integer_seed, seed_or_default
 from foldwise._rules.trees.data import ValidatedFold
 from foldwise._rules.trees.factory import KERNELS, TreeFactory, kernel_supports
 from foldwise._rules.trees.fitted import FittedForests
@@ -64,8 +63,7 @@ class _TreesRule(Rule):
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group the specs whose trees may coincide."""
         params = spec.params
-        if not isinstance(params["random_state"], Integral | None):
-            raise StepAside("random_state is a generator, which fitting advances")
+        require_integer_seed(params)
         if not isinstance(params["criterion"], str):
             raise StepAside("the criterion is a custom object")
         if getattr(params["monotonic_cst"], "dtype", None) == np.int8:

@@ -107,18 +107,11 @@ class ProcessRunner:
         self._waiting: list[Task] = []
         self._n_failed_joins = 0
 
-    @property
-    def started(self) -> bool:
-        """Whether this runner has workers, ready or not."""
-        return bool(self._slots)
-
-    def start(self) -> bool:
-        """Start the workers, without waiting for them. Tell whether one is ready."""
-        if not self._slots:
-            self._slots = [
-                _WorkerSlot(process) for process in pool.acquire(self.size, self._variables)
-            ]
-        return any(slot.process.ready or slot.process.connection.poll() for slot in self._slots)
+    def start(self, count: int | None = None) -> list[bool]:
+        """Start `count` workers, or all, without waiting for them. Tell which are ready."""
+        if (missing := (self.size if count is None else count) - len(self._slots)) > 0:
+            self._slots += map(_WorkerSlot, pool.acquire(missing, self._variables))
+        return [slot.process.ready or slot.process.connection.poll() for slot in self._slots]
 
     def run(self, work: TaskFunction, data: object, source: TaskSource) -> None:
         """Run one round."""

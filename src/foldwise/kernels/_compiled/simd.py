@@ -198,3 +198,20 @@ def differ_as_float32(_: Any, a: Any, b: Any) -> Any:
         return builder.bitcast(builder.fcmp_unordered("!=", *singles), ir.IntType(WIDTH))
 
     return types.uint8(a, b), _lanewise(emit)
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    """Return the square roots."""
+    return _lanes(lanes), _lanewise(lambda builder, vector: _call(builder, "sqrt", vector))
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    """Tell whether a comparison holds in some lane."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        bits = builder.bitcast(vector, ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), _lanewise(emit)

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from foldwise.kernels._entries import Bytes, Doubles, Int32s, Int64s, Singles
+from foldwise.kernels._entries import Bytes, Doubles, Int32s, Int64s, Singles, record_dtype
 
 KEY_SHIFT = 40
 PAYLOAD = (1 << KEY_SHIFT) - 1
@@ -82,20 +82,16 @@ class Workspace(NamedTuple):
     scores: Int64s
 
 
-def _record(**fields: type) -> np.dtype[np.void]:
-    return np.dtype([(name, "i8" if cls is int else "f8") for name, cls in fields.items()])
-
-
 # A node that has yet to be added to the tree.
-STACK_RECORD = _record(
+STACK_RECORD = record_dtype(
     start=int, size=int, depth=int, parent=int, is_left=int, n_constant=int, impurity=float
 )
 
 # A tree to be grown from a seed, and where its nodes then are.
-TREE_RECORD = _record(seed=int, first_node=int, n_nodes=int, depth=int)
+TREE_RECORD = record_dtype(seed=int, first_node=int, n_nodes=int, depth=int)
 
 # Every scalar is kept here, so that growth can pause and resume between any two columns.
-STATE = _record(
+STATE = record_dtype(
     # Settings.
     n_rows=int,
     n_features=int,

@@ -48,14 +48,14 @@ def fit_from_zero(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]
     validator = unfitted_copy(specs[0])
     descent = _prepare_fold(validator, training, validator.precompute)
     solutions = (descent.solve(i, spec.params, None) for i, spec in enumerate(specs))
-    return LinearGroup(specs, validator, training.memory).batches(filter(None, solutions))
+    return LinearGroup(specs, validator, training).batches(filter(None, solutions))
 
 
 def fit_warm_start(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     """Yield models that each start from the one before, and stop at their own ``tol``."""
     validator = unfitted_copy(specs[0])
     descent = _prepare_fold(validator, training, False)
-    group = LinearGroup(specs, validator, training.memory, with_more_iterations)
+    group = LinearGroup(specs, validator, training, with_more_iterations)
     return group.batches(descent.solve_paths(specs))
 
 

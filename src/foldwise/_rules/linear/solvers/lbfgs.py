@@ -10,7 +10,6 @@ from scipy.optimize import OptimizeResult
 
 from foldwise._compat.linear import (
     _LOGISTIC_SOLVER_CONVERGENCE_MSG,
-    COEF_ORDER,
     HalfBinomialLoss,
     HalfMultinomialLoss,
     _check_optimize_result,
@@ -23,6 +22,7 @@ from foldwise._rules.linear.logistic_data import (
     classification_data,
     emit_parameter_warnings,
     read_penalty,
+    split_intercept,
 )
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array
@@ -44,7 +44,7 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         raise StepAside("the data is in single precision")
     objective = _LbfgsObjective(data, read_penalty(params).C, bool(params["fit_intercept"]))
     run = _LbfgsRun(objective, params["tol"], training.thread_pool)
-    group = LinearGroup(specs, data.validator, training.memory)
+    group = LinearGroup(specs, data.validator, training)
     for member in sorted(range(len(specs)), key=lambda i: specs[i].params["max_iter"]):
         emit_parameter_warnings(specs[member])
         max_iter = specs[member].params["max_iter"]
@@ -89,9 +89,11 @@ class _LbfgsObjective:
         penalty = 0.5 * self._l2_strength * (flat @ flat)
         value = np.add.reduce(self._losses) / self._total_weight + penalty
         pointwise_gradient /= self._total_weight
-        data_gradient = (
-            self._X_T @ pointwise_gradient if self._binary else pointwise_gradient.T @ self._X
+        left, right = (
+            (self._X_T, pointwise_gradient) if self._binary else (pointwise_gradient.T, self._X)
         )
+        # The same product as ``@``, which would hold the GIL for so small a result.
+        data_gradient = np.dot(left, right) if isinstance(self._X, np.ndarray) else left @ right
         np.add(data_gradient, self._l2_strength * coef, out=gradient[..., : self._n_features])
         if self._has_intercept:
             gradient[..., -1] = np.add.reduce(pointwise_gradient)
@@ -99,10 +101,7 @@ class _LbfgsObjective:
 
     def coef_and_intercept(self, point: Array) -> tuple[Array, Array]:
         """Return ``coef_`` and ``intercept_``, laid out as the estimator's."""
-        by_class = self._by_class(point).copy(order=COEF_ORDER)
-        if self._has_intercept:
-            return by_class[:, :-1], by_class[:, -1]
-        return by_class, np.zeros(len(by_class))
+        return split_intercept(self._by_class(point), self._has_intercept)
 
     def _by_class(self, flat: Array) -> Array:
         return flat.reshape((self._n_outputs, -1), order="F")

@@ -11,8 +11,8 @@ Inherited features were constant in an ancestor. They can still be drawn, and th
 """
 
 from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._compiled.xorshift import rand_int
 from foldwise.kernels._entries import Pointer
-from foldwise.kernels._trees.compiled.rng import rand_int
 from foldwise.kernels._trees.layout import State, Workspace
 
 

@@ -4,16 +4,13 @@ NumPy's Mersenne Twister (MT19937) draws the bootstrap sample and seeds a xorshi
 which then draws the features and the thresholds of random splits.
 """
 
-import numpy as np
-
 from foldwise.kernels._compiled.jit import helper, inlined
+from foldwise.kernels._compiled.xorshift import LARGEST, WORD
 from foldwise.kernels._entries import Pointer
 from foldwise.kernels._trees.compiled.intrinsics import bit_length
 from foldwise.kernels._trees.layout import TWISTER_WORDS, State, Workspace
 
 _LAG = 397
-_WORD = 0xFFFFFFFF
-_LARGEST = 0x7FFFFFFF
 
 
 @helper
@@ -29,17 +26,17 @@ def seed_generators(work: Workspace, state: State, seed: int) -> None:
     twister = work.twister
     for i in range(TWISTER_WORDS):
         twister[i] = seed
-        seed = (1812433253 * (seed ^ seed >> 30) + i + 1) & _WORD
+        seed = (1812433253 * (seed ^ seed >> 30) + i + 1) & WORD
     n_remaining = state.n_draws
     if n_remaining:
         for row in range(state.n_rows):
             work.weights[row] = 0.0
-    rand_r_state = _LARGEST
-    while n_remaining or rand_r_state == _LARGEST:
+    rand_r_state = LARGEST
+    while n_remaining or rand_r_state == LARGEST:
         _twist(twister)
         i = 0
-        while rand_r_state == _LARGEST and i < TWISTER_WORDS:
-            rand_r_state = _temper(twister[i]) & _LARGEST
+        while rand_r_state == LARGEST and i < TWISTER_WORDS:
+            rand_r_state = _temper(twister[i]) & LARGEST
             i += 1
         n_remaining = _draw_rows(work, state, n_remaining)
     state.rand_r_state = max(rand_r_state, 1)
@@ -88,7 +85,7 @@ def _twist(words: Pointer) -> None:
 
 @inlined
 def _blend(word: int, following: int) -> int:
-    joined = word & 0x80000000 | following & _LARGEST
+    joined = word & 0x80000000 | following & LARGEST
     return joined >> 1 ^ (joined & 1) * 0x9908B0DF
 
 
@@ -98,26 +95,3 @@ def _temper(word: int) -> int:
     word ^= word << 7 & 0x9D2C5680
     word ^= word << 15 & 0xEFC60000
     return word ^ word >> 18
-
-
-@inlined
-def rand_int(state: State, bound: int) -> int:
-    """Return a random integer in ``range(bound)``, as ``_utils.rand_int`` does."""
-    return int(np.int64(np.uint32(_draw(state)) % np.uint32(bound)))
-
-
-@inlined
-def rand_uniform(state: State, low: float, high: float) -> float:
-    """Return a random float from `low` to `high`, as ``_utils.rand_uniform`` does."""
-    return (high - low) * _draw(state) / _LARGEST + low
-
-
-@inlined
-def _draw(state: State) -> int:
-    """Advance the xorshift generator, as ``sklearn.utils._random.our_rand_r`` does."""
-    word = state.rand_r_state
-    word ^= word << 13 & _WORD
-    word ^= word >> 17
-    word ^= word << 5 & _WORD
-    state.rand_r_state = word
-    return int(word & _LARGEST)

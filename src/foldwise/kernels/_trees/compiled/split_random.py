@@ -16,6 +16,7 @@ import numpy as np
 
 from foldwise.kernels._compiled.jit import helper, inlined
 from foldwise.kernels._compiled.pointers import advance
+from foldwise.kernels._compiled.xorshift import rand_uniform
 from foldwise.kernels._entries import Pointer
 from foldwise.kernels._trees.compiled.columns import gather_ranks, unpack
 from foldwise.kernels._trees.compiled.intrinsics import (
@@ -25,7 +26,6 @@ from foldwise.kernels._trees.compiled.intrinsics import (
     bits_float,
     float_bits,
 )
-from foldwise.kernels._trees.compiled.rng import rand_uniform
 from foldwise.kernels._trees.compiled.split_float_weights import (
     keep_if_best_float,
     measure_sides,

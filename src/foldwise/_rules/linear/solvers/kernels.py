@@ -1,0 +1,5 @@
+"""Loads the kernels of the stochastic solvers. Each solver has a self-check of its own."""
+
+from foldwise.kernels._loader import Kernels
+
+KERNELS = Kernels("linear")
