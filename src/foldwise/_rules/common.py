@@ -48,20 +48,22 @@ def unseeded_parts(value: object) -> list[Estimator]:
 
 
 class RecentRows:
-    """Remembers what `validate` made of the last two sets of rows: test and training."""
+    """Remembers what was made of the last two sets of rows: the test and the training ones."""
 
-    def __init__(self, validate: Callable[[MatrixLike], MatrixLike]) -> None:
-        self._validate = validate
-        self._recent: tuple[tuple[MatrixLike, MatrixLike], ...] = ()
+    def __init__(self, compute: Callable[[MatrixLike], Any] | None = None) -> None:
+        self._compute = compute
+        self._recent: tuple[tuple[MatrixLike, Any], ...] = ()
 
-    def __call__(self, X: MatrixLike) -> MatrixLike:
-        """Return ``validate(X)``."""
-        for given, validated in self._recent:
+    def __call__(self, X: MatrixLike, compute: Callable[[MatrixLike], Any] | None = None) -> Any:
+        """Return ``compute(X)``, by this call's function or else the constructor's."""
+        for given, made in self._recent:
             if given is X:
-                return validated
-        validated = self._validate(X)
-        self._recent = (*self._recent[-1:], (X, validated))
-        return validated
+                return made
+        compute = compute or self._compute
+        assert compute is not None
+        made = compute(X)
+        self._recent = (*self._recent[-1:], (X, made))
+        return made
 
 
 def require_integer_seed(params: Params) -> None:

@@ -8,7 +8,7 @@ from foldwise.kernels._cache import cache_folder, code_file, is_writable, read_c
 from foldwise.kernels._loader import machine_code_of
 
 # The slowest to compile first, so that the cores finish together.
-PACKAGES = ("trees", "svm", "linear")
+PACKAGES = ("trees", "linear", "svm", "xgboost", "neighbors")
 
 
 def main() -> None:

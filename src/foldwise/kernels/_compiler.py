@@ -23,7 +23,7 @@ from foldwise.kernels._compiled.jit import helper, intrinsic
 from foldwise.kernels._entries import Entry, Layout, Pointer
 from foldwise.kernels._linking import entries_of, target_machine
 
-_C_LIBRARY = {"exp", "log", "log1p", "pow", "sqrt", "tanh"}
+_C_LIBRARY = {"exp", "expf", "log", "log1p", "pow", "sqrt", "tanh"}
 _NUMBERS: dict[object, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
 
 

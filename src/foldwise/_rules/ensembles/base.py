@@ -44,9 +44,9 @@ class LongestFit(ABC):
     def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
         """Fit `spec`; `stops` are the numbers of iterations that may be asked for."""
 
-    @abstractmethod
     def truncate(self, model: Estimator, n_iter: int) -> None:
         """Replace the fitted attributes that `model` shares with this fit by shorter ones."""
+        raise NotImplementedError  # A subclass has this method or its own `estimator`.
 
     @abstractmethod
     def staged(self, method: str, X: MatrixLike, stops: Sequence[int]) -> Sequence[Array]:
@@ -132,12 +132,15 @@ class EnsembleRule(Rule):
         next(self._fit_prefixes(specs[:1], training))  # The next fit reuses its binned data.
         return matches_plain_fits(self._fit_prefixes, specs, training, [method], members=[0])
 
-    def _fit_prefixes(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+    def _fit_prefixes(
+        self, specs: Sequence[Spec], training: Training, longest_fit: type[LongestFit] | None = None
+    ) -> Iterator[Fitted]:
+        longest_fit = longest_fit or self.longest_fit
         n_iters, limits = list(map(self._n_iter, specs)), list(map(self._limits, specs))
         waiting = sorted(range(len(specs)), key=lambda i: (*limits[i].values(), n_iters[i]))
         while waiting:
             loosest = waiting[-1]
-            longest = self.longest_fit(specs[loosest], training, [n_iters[i] for i in waiting])
+            longest = longest_fit(specs[loosest], training, [n_iters[i] for i in waiting])
             shorter = [i for i in waiting if n_iters[i] <= n_iters[loosest]]
             served = _with_same_trees(longest, limits, loosest, shorter)
             waiting = [i for i in waiting if i not in served]

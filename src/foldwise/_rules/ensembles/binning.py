@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, ClassVar, TypeAlias
 
 import joblib
 import numpy as np
 
+from foldwise._compat import _openmp_effective_n_threads
 from foldwise._rules.ensembles.base import EnsembleRule
 from foldwise._utils.typing import MatrixLike
 from foldwise.sharing.rule import Terms, Training
@@ -17,6 +19,8 @@ from foldwise.sharing.spec import Spec
 CacheEntry: TypeAlias = dict[str, Any]
 
 _MAX_ENTRIES = 32
+# A rough estimate. Up to this size, fits on one thread each beat one fit at a time on all.
+_MAX_VALUES_FOR_ONE_THREAD = 2_000_000
 _lock = threading.Lock()
 
 
@@ -37,9 +41,26 @@ class BinnedRule(EnsembleRule):
         bins = "each fold is binned once" if refitted else ""
         return "; ".join(filter(None, [super().savings(specs, terms), bins]))
 
+    def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
+        """Tell whether the data is so large that one fit keeps all the cores busy."""
+        return shape[0] * shape[1] > _MAX_VALUES_FOR_ONE_THREAD
+
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
+
+
+def allowed_threads(n_jobs: Any) -> Any:
+    """Return a booster's ``n_jobs`` within this thread's share of the cores.
+
+    Beyond it, the threads of fits that run side by side would spin on one another.
+    """
+    share = _openmp_effective_n_threads()
+    return (
+        share
+        if n_jobs is None or (isinstance(n_jobs, Integral) and not 0 < int(n_jobs) < share)
+        else n_jobs
+    )
 
 
 @contextmanager

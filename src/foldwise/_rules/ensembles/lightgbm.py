@@ -7,13 +7,12 @@ from functools import cached_property
 from numbers import Integral
 from typing import ClassVar
 
-from foldwise._compat import _openmp_effective_n_threads
 from foldwise._compat.boosting import _Booster, _process_n_jobs, _process_params
 from foldwise._rules.ensembles.base import (
     LongestFit,
     copy_fitted_state,
 )
-from foldwise._rules.ensembles.binning import BinnedRule, cached_bins
+from foldwise._rules.ensembles.binning import BinnedRule, allowed_threads, cached_bins
 from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
@@ -33,12 +32,7 @@ class _LightGBMFit(LongestFit):
     def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
         import lightgbm
 
-        # Left alone, it takes every core in each worker, and the threads spin on one another.
-        n_jobs = spec.params["n_jobs"]
-        takes_all = n_jobs is None or n_jobs == -1
-        self.model = model = spec.build(
-            n_jobs=_openmp_effective_n_threads() if takes_all else n_jobs
-        )
+        self.model = model = spec.build(n_jobs=allowed_threads(spec.params["n_jobs"]))
         # An iteration that finds no split is dropped, yet later ones may be kept.
         self._kept_after: list[int] = []
         with cached_bins(spec, training, _AFTER_BINNING) as entry:

@@ -1,15 +1,29 @@
 """The sharing rule for XGBClassifier and XGBRegressor."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from math import prod
+
+import numpy as np
+from sklearn.base import is_classifier
 
 from foldwise._compat.boosting import _Booster, _create_dmatrix
 from foldwise._compat.patching import patched
+from foldwise._rules.common import only_sample_weight
 from foldwise._rules.ensembles.base import (
     LongestFit,
 )
-from foldwise._rules.ensembles.binning import BinnedRule, cached_bins
+from foldwise._rules.ensembles.binning import BinnedRule, allowed_threads, cached_bins
+from foldwise._rules.ensembles.xgboost_kernel import (
+    KERNELS,
+    MAX_VALUES,
+    KernelFit,
+    is_numeric_table,
+    kernel_settings,
+)
+from foldwise._rules.self_check import matches_plain_fits, self_check
 from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
-from foldwise.sharing.rule import StepAside, Terms, Training
+from foldwise.sharing.rule import Fitted, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
 _DEFAULT_N_ESTIMATORS = 100
@@ -35,7 +49,7 @@ def _cancellation_callback(training: Training) -> object:
 
 class _XGBoostFit(LongestFit):
     def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
-        self.model = model = spec.build()
+        self.model = model = spec.build(n_jobs=allowed_threads(spec.params["n_jobs"]))
         create_dmatrix = _create_dmatrix(model)
 
         def bin_once(**data: object) -> object:
@@ -95,8 +109,50 @@ class XGBoostRule(BinnedRule):
         return False
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Use threads: each iteration is one native call."""
+        """Load the kernel if the work repays it. Threads suit: the rounds are native calls."""
+        if kernel_settings(specs[0].params) and prod(shape) <= MAX_VALUES:
+            KERNELS.ready(n_folds * self.seconds(specs[0], shape))
         return True
+
+    def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+        """Boost by the kernel where only predictions are needed, and otherwise by XGBoost."""
+        only_sample_weight(training)
+        settings = None if training.terms.needs_estimators else kernel_settings(specs[0].params)
+        if (
+            settings
+            and KERNELS.ready()
+            and is_numeric_table(training.X)
+            and np.ndim(training.y) == 1
+        ):
+            template, samples = (
+                specs[0].template,
+                min(settings.subsample, settings.colsample_bytree) < 1,
+            )
+            n_classes = min(len(np.unique(training.y)), 3) if is_classifier(template) else 0
+            kind = type(template), n_classes, samples
+            if kernel_check.passes(self, *kind, key=kind):
+                return self._fit_prefixes(specs, training, KernelFit)
+        return super().fit(specs, training)
+
+    def kernel_matches_library(self, cls: type, n_classes: int, samples: bool) -> bool:
+        """Tell whether the kernel predicts as a plain fit does, on rows with ties and gaps."""
+        rng = np.random.RandomState(0)
+        X = rng.randint(0, [2, 5, 30, 10**6, 200, 9], (150, 6)) / 7
+        y = (X[:, 2] + X[:, 0] + rng.normal(size=150)) * 3.1
+        y = y.astype(int) % n_classes if n_classes else y
+        X[:, 3:][rng.random_sample((150, 3)) < 0.2] = np.nan
+        shares = {"subsample": 0.8, "colsample_bytree": 0.7} if samples else {}
+        template = cls(
+            n_estimators=4, reg_alpha=0.1, gamma=0.05, n_jobs=1, random_state=1, **shares
+        )
+        training = Training(X, y, {"sample_weight": rng.uniform(0.5, 2, 150)})
+        fit, method = (
+            partial(self._fit_prefixes, longest_fit=KernelFit),
+            "predict_proba" if n_classes else "predict",
+        )
+        return matches_plain_fits(
+            fit, [Spec(template)], training, [method], X_test=np.roll(X, 1, axis=1)
+        )
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Guess the time from rough estimates; it grows with the depth."""
@@ -116,3 +172,9 @@ class XGBoostRule(BinnedRule):
         """Check the default number of iterations too."""
         same_default: bool = template.get_num_boosting_rounds() == _DEFAULT_N_ESTIMATORS
         return same_default and super().matches_library(template)
+
+
+@self_check("this XGBoost grows its trees in another way")
+def kernel_check(rule: XGBoostRule, cls: type, n_classes: int, samples: bool) -> bool:
+    """Check the kernel on a small estimator of this kind."""
+    return rule.kernel_matches_library(cls, n_classes, samples)

@@ -61,7 +61,9 @@ class LinearSVCRule(LinearRule):
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Tell whether the solver can run in several threads, and for long enough."""
-        return liblinear.suits_threads(_solver(specs[0].params, shape), shape)
+        return not liblinear.draws(_solver(specs[0].params, shape)) and liblinear.repays_threads(
+            shape
+        )
 
     def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
         """Tell whether BLAS would spread the solver's products of coefficients."""

@@ -44,6 +44,8 @@ _MAX_PATH_TOL = 1e-2
 # On columns with a larger mean square, saga's steps are too short ever to reach the minimum, and
 # single precision is too coarse.
 _MAX_MEAN_SQUARE = 10.0
+# More columns than this are likely to be too sparse for the kernel of the L1 penalty.
+_MAX_DENSE_FEATURES = 1000
 
 
 class LogisticRule(LinearRule):
@@ -124,7 +126,11 @@ class LogisticRule(LinearRule):
         is_path = len({spec.params["C"] for spec in specs}) > 1
         solver = "lbfgs" if is_path else specs[0].params["solver"]
         if solver == "liblinear":
-            return liblinear.suits_threads(_liblinear_solver(specs[0].params), shape)
+            number = _liblinear_solver(specs[0].params)
+            if number == liblinear.L1_LOGISTIC and shape[1] < _MAX_DENSE_FEATURES:
+                by_kernel = KERNELS.ready(n_folds * self.seconds(specs[0], shape))
+                return by_kernel and liblinear.repays_threads(shape)
+            return not liblinear.draws(number) and liblinear.repays_threads(shape)
         if solver != "lbfgs":
             KERNELS.ready(n_folds * self.seconds(specs[0], shape))
             return shape[0] * shape[1] > 3_000
@@ -152,8 +158,11 @@ class LogisticRule(LinearRule):
         if _follows_path(specs[0], training.terms):
             return _fit_along_path(specs, training)
         if specs[0].params["solver"] == "liblinear":
-            liblinear_check.require()
-            return _fit_by_liblinear(specs, training)
+            liblinear_check.require(False)
+            has_l1 = _liblinear_solver(specs[0].params) == liblinear.L1_LOGISTIC
+            return _fit_by_liblinear(
+                specs, training, has_l1 and KERNELS.ready() and liblinear_check.passes(True)
+            )
         if specs[0].params["solver"] != "lbfgs":
             return fit_by_sag(specs, training)
         lbfgs_check.require()
@@ -175,7 +184,9 @@ def _liblinear_solver(params: Params) -> int:
     )
 
 
-def _fit_by_liblinear(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+def _fit_by_liblinear(
+    specs: Sequence[Spec], training: Training, by_kernel: bool
+) -> Iterator[Fitted]:
     data = classification_data(specs[0], training)
     if data.n_classes > 2 or training.per_fold(_fit_by_liblinear, data.X.max) > 1e30:
         raise StepAside("liblinear refuses these rows")
@@ -183,7 +194,7 @@ def _fit_by_liblinear(specs: Sequence[Spec], training: Training) -> Iterator[Fit
     for member, spec in enumerate(specs):
         emit_parameter_warnings(spec)
         coef, intercept, n_iter = liblinear.solve(
-            data, spec.params, _liblinear_solver(spec.params), training
+            data, spec.params, _liblinear_solver(spec.params), training, by_kernel
         )
         yield LinearModels(group, [Solution(member, coef, intercept, {"n_iter_": n_iter})])
 
@@ -260,10 +271,10 @@ def lbfgs_check() -> bool:
 
 
 @self_check("this scikit-learn calls liblinear in another way")
-def liblinear_check() -> bool:
+def liblinear_check(by_kernel: bool) -> bool:
     """Compare with a plain fit, by a solver that draws."""
     model = LogisticRegression(
         C=9, l1_ratio=1, solver="liblinear", class_weight="balanced", random_state=0
     )
     with NATIVE_GENERATOR(draws=True):
-        return matches_on_sample(_fit_by_liblinear, model, 2, 13)
+        return matches_on_sample(partial(_fit_by_liblinear, by_kernel=by_kernel), model, 2, 13)

@@ -10,20 +10,51 @@ import numpy as np
 import scipy.sparse
 from sklearn import get_config
 from sklearn.base import is_classifier
+from sklearn.neighbors import KDTree
 from sklearn.utils.validation import validate_data
 
 from foldwise._compat import _openmp_effective_n_threads
 from foldwise._compat.neighbors import ArgKmin, ArgKminClassMode, _fit_X, _tree
+from foldwise._rules.common import RecentRows
+from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Estimator, FloatArray, IntArray, MatrixLike
+from foldwise.kernels._loader import Kernels
+from foldwise.kernels._neighbors import METRICS, Index
+from foldwise.sharing.rule import Training
 
 # A tree's bounds are rounded, so it may prune a row that is nearer by the last few bits.
 _TREE_TOLERANCE = 1e-10
+_METRIC_NAMES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"} | {
+    name: name for name in METRICS
+}
+# The kernel keeps the nearest rows in order, at a cost that grows with the square of their number.
+_MAX_KERNEL_WIDTH = 400
+
+
+def beats_tree(shape: tuple[int, int]) -> bool:
+    """Tell whether, by a rough estimate, comparing all pairs beats a tree on such training rows."""
+    return bool(shape[0] < 1000 * 2 ** min(shape[1], 8))
+
+
+def _matches_sklearn() -> bool:
+    X = np.sin(np.arange(500.0) ** 2).reshape(50, 10)
+    return all(
+        np.array_equal(
+            Index(X, metric).query(X + 0.3, 4, NestedThreadPool())[0],
+            KDTree(X, metric=metric).query(X + 0.3, 4)[0],
+        )
+        for metric in METRICS
+    )
+
+
+KERNELS = Kernels("neighbors", _matches_sklearn)
 
 
 class NeighborQuery:
     """The nearest training rows of each row of `X`, enough for `max_k` neighbours.
 
-    `index` is a fitted ``KNeighborsClassifier`` or ``KNeighborsRegressor``.
+    `index` is a fitted ``KNeighborsClassifier`` or ``KNeighborsRegressor``. Up to ties, what it
+    finds depends neither on ``leaf_size`` nor on how the metric is spelt, so groups share that.
 
     Attributes
     ----------
@@ -36,13 +67,13 @@ class NeighborQuery:
         past the last position stops beyond it.
     """
 
-    def __init__(self, index: Estimator, X: MatrixLike, max_k: int) -> None:
+    def __init__(self, index: Estimator, X: MatrixLike, max_k: int, training: Training) -> None:
         self._index, self._raw_X = index, X
         self._tree, self._fit_X = _tree(index), _fit_X(index)
         self._X = validate_data(index, X, reset=False, accept_sparse="csr", order="C")
         # The spare neighbours show where a run of ties ends.
         width = min(max_k + 4 + max_k // 4, index.n_samples_fit_)
-        self.distances, self.indices = self._query_all(width)
+        self.distances, self.indices = self._nearest(width, training)
         tolerance = 0.0 if self._tree is None else _TREE_TOLERANCE
         self.tied = np.full(self.distances.shape, width < index.n_samples_fit_)
         self.tied[:, :-1] = np.diff(self.distances, axis=1) <= tolerance * self.distances[:, 1:]
@@ -82,6 +113,33 @@ class NeighborQuery:
             return_distance=True,
         )
         return distances[positions], indices[positions]
+
+    def _nearest(self, width: int, training: Training) -> tuple[FloatArray, IntArray]:
+        """Search by the kernel if that pays, and only once for all the indexes of one metric."""
+        metric = _METRIC_NAMES.get(self._index.effective_metric_)
+        is_dense = all(
+            type(X) is np.ndarray and X.dtype.kind in "iuf" for X in (self._X, self._fit_X)
+        )
+        # Brute force has its own rounding in single precision, and of Euclidean distances.
+        is_plain_sum = is_dense and (
+            self._tree is not None
+            or (metric != "euclidean" and self._X.dtype == self._fit_X.dtype == np.float64)
+        )
+        if metric is None or not is_plain_sum:
+            return self._query_all(width)
+
+        def search(_: MatrixLike) -> tuple[FloatArray, IntArray]:
+            suits = self._tree is None or beats_tree(self._fit_X.shape)
+            if suits and width <= _MAX_KERNEL_WIDTH and KERNELS.ready():
+                found = Index(self._fit_X, metric).query(self._X, width, training.thread_pool)
+                if np.isfinite(found[0]).all():
+                    return found
+            return self._query_all(width)
+
+        key = NeighborQuery, metric, width, self._tree is None
+        recent = training.per_fold(key, RecentRows)
+        nearest: tuple[FloatArray, IntArray] = recent(self._raw_X, search)
+        return nearest
 
     def _query_all(self, k: int) -> tuple[FloatArray, IntArray]:
         if self._tree is None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -9,8 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from foldwise._compat import _num_samples
 from foldwise._compat.neighbors import _tree, _y
+from foldwise._rules.common import RecentRows
 from foldwise._rules.neighbors.classification import VoteCounter
-from foldwise._rules.neighbors.query import NeighborQuery
+from foldwise._rules.neighbors.query import KERNELS, NeighborQuery
 from foldwise._rules.neighbors.regression import TargetAverager
 from foldwise._rules.self_check import matches_plain_fits, self_check
 from foldwise._utils.typing import Array, BoolArray, Estimator, MatrixLike
@@ -71,12 +73,13 @@ class NeighborsRule(Rule):
         return 1e-3 + 2e-11 * shape[0] ** 2 * shape[1]
 
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
-        """Tell that threads suit a query, unless it is so short that Python's part outweighs it."""
+        """Load the kernel if the work repays it. Threads suit all but very short queries."""
+        KERNELS.ready(n_folds * 1e-10 * shape[0] ** 2 * shape[1])
         return shape[0] * shape[1] > 20_000  # A rough estimate of where that changes.
 
     def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         """Build the index once for each search algorithm."""
-        if len(specs) == 1:
+        if len(specs) == 1 and not KERNELS.ready():
             yield FittedEstimator(
                 0, specs[0].build().fit(training.X, training.y, **training.fit_params)
             )
@@ -105,7 +108,7 @@ def _fit_members(specs: Sequence[Spec], members: list[int], training: Training) 
     if classes is not None and "predict_proba" in training.terms.methods:
         n_outputs = len(classes)
     step = training.memory.batch_size(n_outputs, classes)
-    queries: list[tuple[MatrixLike, NeighborQuery]] = []
+    queries = RecentRows(partial(NeighborQuery, index, max_k=index.n_neighbors, training=training))
     for start in range(0, len(members), step):
         yield _FittedNeighbors(index, specs, members[start : start + step], queries)
 
@@ -113,7 +116,7 @@ def _fit_members(specs: Sequence[Spec], members: list[int], training: Training) 
 class _FittedNeighbors(Fitted):
     """Models that differ from a fitted `index` only in the shared parameters.
 
-    `queries` holds the query of each `X` seen so far, and is shared by the batches of one index.
+    `queries` gives the `NeighborQuery` of some rows, and is shared by the batches of one index.
     """
 
     def __init__(
@@ -121,7 +124,7 @@ class _FittedNeighbors(Fitted):
         index: Estimator,
         specs: Sequence[Spec],
         members: list[int],
-        queries: list[tuple[MatrixLike, NeighborQuery]],
+        queries: RecentRows,
     ) -> None:
         self.members = members
         self._index, self._queries = index, queries
@@ -138,7 +141,7 @@ class _FittedNeighbors(Fitted):
         return model
 
     def respond(self, method: str, X: MatrixLike) -> Array | list[Array]:
-        index, query = self._index, self._query(X)
+        index, query = self._index, self._queries(X)
         if method not in ("predict", "predict_proba") or not hasattr(index, method):
             raise StepAside(f"{method} is not shared")
         if not is_classifier(index):
@@ -146,13 +149,6 @@ class _FittedNeighbors(Fitted):
         counter = VoteCounter(query, _y(index), len(self.classes), proba=method == "predict_proba")
         predictions = self._predict(counter, query)
         return self.classes[np.asarray(predictions)] if method == "predict" else predictions
-
-    def _query(self, X: MatrixLike) -> NeighborQuery:
-        for seen, query in self._queries:
-            if seen is X:
-                return query
-        self._queries.append((X, NeighborQuery(self._index, X, self._index.n_neighbors)))
-        return self._queries[-1][1]
 
     def _predict(
         self, predictor: VoteCounter | TargetAverager, query: NeighborQuery
@@ -186,7 +182,9 @@ def tie_check(brute: bool) -> bool:
     widest = Spec(KNeighborsClassifier(9, algorithm="brute" if brute else "kd_tree", leaf_size=4))
 
     def fit(specs: Sequence[Spec], training: Training) -> list[Fitted]:
-        return [_FittedNeighbors(widest.build().fit(training.X, training.y), specs, [0], [])]
+        index = widest.build().fit(training.X, training.y)
+        queries = RecentRows(partial(NeighborQuery, index, max_k=9, training=training))
+        return [_FittedNeighbors(index, specs, [0], queries)]
 
     spec = widest.vary({"n_neighbors": 4, "weights": "distance"})
     return matches_plain_fits(fit, [spec], Training(X, y), ["predict_proba"], X_test=X + 1)

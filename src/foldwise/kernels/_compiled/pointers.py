@@ -4,7 +4,8 @@ from typing import Any
 
 from numba import types
 
-from foldwise.kernels._compiled.jit import intrinsic
+from foldwise.kernels._compiled.jit import inlined, intrinsic
+from foldwise.kernels._entries import Pointer
 
 
 @intrinsic
@@ -25,3 +26,9 @@ def advance(_: Any, pointer: Any, count: Any) -> Any:
         return builder.gep(args[0], [args[1]])
 
     return pointer(pointer, types.intp), codegen
+
+
+@inlined
+def swap(items: Pointer, one: int, other: int) -> None:
+    """Exchange two items."""
+    items[one], items[other] = items[other], items[one]

@@ -215,3 +215,28 @@ def any_lane(_: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(mask), _lanewise(emit)
+
+
+@intrinsic
+def round_to_float32(_: Any, lanes: Any) -> Any:
+    """Round to single precision. After one operation on such values, that is its float32 result."""
+    return _lanes(lanes), _lanewise(
+        lambda builder, vector: builder.fpext(builder.fptrunc(vector, _FLOATS), _DOUBLES)
+    )
+
+
+@intrinsic
+def add_pair(_: Any, pointer: Any, first: Any, second: Any) -> Any:
+    """Add to ``pointer[0]`` and ``pointer[1]`` with one instruction."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pair = ir.VectorType(ir.DoubleType(), 2)
+        addend = pair(ir.Undefined)
+        for lane in range(2):
+            addend = builder.insert_element(addend, values[1 + lane], _INT32(lane))
+        address = builder.bitcast(values[0], pair.as_pointer())
+        builder.store(
+            builder.fadd(builder.load(address, align=8, typ=pair), addend), address, align=8
+        )
+
+    return types.void(pointer, types.float64, types.float64), codegen

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array
 from foldwise.kernels._entries import Doubles, Entry
-from foldwise.kernels._memory import WIDTH, aligned_empty, round_up
+from foldwise.kernels._memory import WIDTH, as_panels
 from foldwise.kernels._svm.error_bounds import dot_error_bound
 
 # The most memory for one fold's Gram matrix, which is in double precision.
@@ -17,7 +17,6 @@ GRAM_BYTES = 512 * 2**20
 
 # A rough limit on the arithmetic in one slice of the Gram matrix, so that Ctrl-C is seen soon.
 _FLOPS_PER_SLICE = 2**31
-PANEL = 4 * WIDTH
 
 
 class TrainingRows(NamedTuple):
@@ -44,7 +43,7 @@ def prepare_rows(X: Array, n_matrices: int, thread_pool: NestedThreadPool) -> Tr
     both_signs = (X.min(axis=0) < 0) & (X.max(axis=0) > 0)
     squares, mixed_norms = np.zeros((2, n_rows + WIDTH))
     mixed_norms[:n_rows] = np.sqrt(np.einsum("ij,ij,j->i", X, X, both_signs))
-    table = _gram(X, thread_pool) if has_gram else _panels(X)
+    table = _gram(X, thread_pool) if has_gram else as_panels(X)
     dot_error = dot_error_bound(n_features)
     data = TrainingRows(
         X, n_rows, n_features, squares, mixed_norms, has_gram, table, dot_error, _ddot_address()
@@ -76,17 +75,6 @@ def _gram(X: Array, thread_pool: NestedThreadPool) -> Array:
         gram[stop:, start:stop] = gram[start:stop, stop:].T
 
     thread_pool.map(fill, range(0, n_rows, height))
-    return flat
-
-
-def _panels(X: Array) -> Array:
-    n_rows, n_features = X.shape
-    flat = aligned_empty(round_up(n_rows, PANEL) * n_features, np.float64)
-    panels = flat.reshape(-1, n_features, PANEL).transpose(0, 2, 1)
-    whole, rest = divmod(n_rows, PANEL)
-    panels[:whole] = X[: n_rows - rest].reshape(whole, PANEL, n_features)
-    panels[whole:] = 0.0
-    panels[whole:, :rest] = X[n_rows - rest :]
     return flat
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise._utils.typing import Array, FloatArray
 from foldwise.kernels._entries import Doubles, Entry
+from foldwise.kernels._memory import TWISTER_WORDS
 from foldwise.kernels._trees.layout import (
     DIGIT_BITS,
     ENTROPY,
@@ -18,7 +19,6 @@ from foldwise.kernels._trees.layout import (
     STACK_RECORD,
     STATE,
     TREE_RECORD,
-    TWISTER_WORDS,
     Nodes,
     Stack,
     State,
@@ -175,7 +175,7 @@ def _allocate(inputs: TreeInputs) -> Workspace:
         positions=np.zeros(n_rows, np.int32),
         features=np.empty(n_features, np.int64),
         constants=np.empty(n_features, np.int64),
-        twister=np.empty(TWISTER_WORDS, np.int64),
+        twister=np.empty(TWISTER_WORDS + 1, np.int64),
         # Enough for the deepest possible tree. Pages that are never touched cost nothing.
         stack_counts=np.empty((n_rows + 1 if inputs.integer_weights else 1, n_values), np.int64),
         sums=np.empty(n_values),

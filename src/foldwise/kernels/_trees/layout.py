@@ -23,7 +23,6 @@ WEIGHT = (1 << CLASS_SHIFT) - 1
 MAX_ROWS = 2**23 - 1
 MAX_PACKED_CLASSES = 1 << (KEY_SHIFT - CLASS_SHIFT)
 DIGIT_BITS = 11
-TWISTER_WORDS = 624
 # Rows that descend a finished tree together. Their steps are independent, so they overlap.
 ROWS_PER_DESCENT = 128
 # The rows that differ from a column's mode are listed if they are at most one in this many.

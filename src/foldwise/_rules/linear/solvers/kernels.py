@@ -1,4 +1,4 @@
-"""Loads the kernels of the stochastic solvers. Each solver has a self-check of its own."""
+"""Loads the kernels of the iterative solvers. Each solver has a self-check of its own."""
 
 from foldwise.kernels._loader import Kernels
 

@@ -18,10 +18,10 @@ from foldwise.kernels._compiled.simd import (
     store,
 )
 from foldwise.kernels._entries import Pointer, Record
-from foldwise.kernels._memory import WIDTH
+from foldwise.kernels._memory import PANEL, WIDTH
 from foldwise.kernels._svm.compiled.kernel_functions import blas_dot, estimate_values, exact_value
 from foldwise.kernels._svm.error_bounds import RBF
-from foldwise.kernels._svm.rows import PANEL, TrainingRows
+from foldwise.kernels._svm.rows import TrainingRows
 from foldwise.kernels._svm.workspace import KernelCache, Variables
 
 _FLOATS_PER_LINE = 16

@@ -11,8 +11,8 @@ Inherited features were constant in an ancestor. They can still be drawn, and th
 """
 
 from foldwise.kernels._compiled.jit import inlined
+from foldwise.kernels._compiled.pointers import swap
 from foldwise.kernels._compiled.xorshift import rand_int
-from foldwise.kernels._entries import Pointer
 from foldwise.kernels._trees.layout import State, Workspace
 
 
@@ -36,7 +36,7 @@ def draw_feature(work: Workspace, state: State) -> int:
         position += rand_int(state, state.n_inherited - position + n_fresh)
         if position >= state.n_inherited:
             return int(position + n_found)
-        _swap(work.features, position, state.n_redrawn)
+        swap(work.features, position, state.n_redrawn)
         state.n_redrawn += 1
     return -1
 
@@ -46,10 +46,10 @@ def mark_examined(work: Workspace, state: State, position: int, varies: bool) ->
     """Move an examined feature to the tried or the constant range."""
     if varies:
         state.n_tried += 1
-        _swap(work.features, position, state.n_features - state.n_tried)
+        swap(work.features, position, state.n_features - state.n_tried)
     else:
         work.constants[state.n_constant] = work.features[position]
-        _swap(work.features, position, state.n_constant)
+        swap(work.features, position, state.n_constant)
         state.n_constant += 1
 
 
@@ -58,8 +58,3 @@ def finish_feature_draw(work: Workspace, state: State) -> None:
     """Restore the order of the inherited features: each node inherits a prefix of them."""
     for position in range(state.n_inherited):
         work.features[position] = work.constants[position]
-
-
-@inlined
-def _swap(items: Pointer, one: int, other: int) -> None:
-    items[one], items[other] = items[other], items[one]

@@ -34,22 +34,6 @@ def bits_float(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def bit_length(_: Any, value: Any) -> Any:
-    """Return ``int.bit_length`` of a non-negative integer."""
-
-    def codegen(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.sub(_INT64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
-
-    return types.int64(types.int64), codegen
-
-
-@intrinsic
-def bit_count(_: Any, value: Any) -> Any:
-    """Return how many of an integer's 64 bits are set."""
-    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@intrinsic
 def bits_at_most(_: Any, keys: Any, bound: Any) -> Any:
     """Return a bit for each of the 64 32-bit integers at `keys`, set if it is at most `bound`."""
 

@@ -4,13 +4,12 @@ NumPy's Mersenne Twister (MT19937) draws the bootstrap sample and seeds a xorshi
 which then draws the features and the thresholds of random splits.
 """
 
+from foldwise.kernels._compiled.bits import bit_length
 from foldwise.kernels._compiled.jit import helper, inlined
-from foldwise.kernels._compiled.xorshift import LARGEST, WORD
-from foldwise.kernels._entries import Pointer
-from foldwise.kernels._trees.compiled.intrinsics import bit_length
-from foldwise.kernels._trees.layout import TWISTER_WORDS, State, Workspace
-
-_LAG = 397
+from foldwise.kernels._compiled.twister import seed_twister, temper, twist
+from foldwise.kernels._compiled.xorshift import LARGEST
+from foldwise.kernels._memory import TWISTER_WORDS
+from foldwise.kernels._trees.layout import State, Workspace
 
 
 @helper
@@ -24,19 +23,17 @@ def seed_generators(work: Workspace, state: State, seed: int) -> None:
         state.rand_r_state = max(seed, 1)  # Xorshift never leaves zero.
         return
     twister = work.twister
-    for i in range(TWISTER_WORDS):
-        twister[i] = seed
-        seed = (1812433253 * (seed ^ seed >> 30) + i + 1) & WORD
+    seed_twister(twister, seed)
     n_remaining = state.n_draws
     if n_remaining:
         for row in range(state.n_rows):
             work.weights[row] = 0.0
     rand_r_state = LARGEST
     while n_remaining or rand_r_state == LARGEST:
-        _twist(twister)
+        twist(twister)
         i = 0
         while rand_r_state == LARGEST and i < TWISTER_WORDS:
-            rand_r_state = _temper(twister[i]) & LARGEST
+            rand_r_state = temper(twister[i]) & LARGEST
             i += 1
         n_remaining = _draw_rows(work, state, n_remaining)
     state.rand_r_state = max(rand_r_state, 1)
@@ -50,10 +47,10 @@ def _draw_rows(work: Workspace, state: State, n_remaining: int) -> int:
     mask = (1 << bit_length(n_rows - 1)) - 1
     while n_remaining and i < TWISTER_WORDS:
         if state.n_guides:
-            row = _weighted_row(work, state, _temper(twister[i]), _temper(twister[i + 1]))
+            row = _weighted_row(work, state, temper(twister[i]), temper(twister[i + 1]))
             i += 2
         else:
-            row = _temper(twister[i]) & mask
+            row = temper(twister[i]) & mask
             i += 1
         weights[row] += 1.0  # The array has room for the rejects, which saves a branch.
         n_remaining -= row < n_rows
@@ -71,27 +68,3 @@ def _weighted_row(work: Workspace, state: State, high: int, low: int) -> int:
     while work.cdf[row] <= uniform:
         row += 1
     return row
-
-
-@inlined
-def _twist(words: Pointer) -> None:
-    last = TWISTER_WORDS - 1
-    for i in range(TWISTER_WORDS - _LAG):
-        words[i] = words[i + _LAG] ^ _blend(words[i], words[i + 1])
-    for i in range(TWISTER_WORDS - _LAG, last):
-        words[i] = words[i + _LAG - TWISTER_WORDS] ^ _blend(words[i], words[i + 1])
-    words[last] = words[_LAG - 1] ^ _blend(words[last], words[0])
-
-
-@inlined
-def _blend(word: int, following: int) -> int:
-    joined = word & 0x80000000 | following & LARGEST
-    return joined >> 1 ^ (joined & 1) * 0x9908B0DF
-
-
-@inlined
-def _temper(word: int) -> int:
-    word ^= word >> 11
-    word ^= word << 7 & 0x9D2C5680
-    word ^= word << 15 & 0xEFC60000
-    return word ^ word >> 18

@@ -4,10 +4,11 @@
 in scikit-learn's order, on which the rounding of a floating-point sum depends.
 """
 
+from foldwise.kernels._compiled.bits import bit_length
 from foldwise.kernels._compiled.jit import helper, inlined
 from foldwise.kernels._compiled.pointers import advance
 from foldwise.kernels._entries import Pointer
-from foldwise.kernels._trees.compiled.intrinsics import LANES, bit_length, count_below
+from foldwise.kernels._trees.compiled.intrinsics import LANES, count_below
 from foldwise.kernels._trees.layout import DIGIT_BITS, KEY_SHIFT, PAYLOAD, Workspace
 
 # Up to this many rows, comparing all pairs in vector registers beats a radix sort.

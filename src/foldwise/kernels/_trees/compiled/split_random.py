@@ -14,18 +14,13 @@ import math
 
 import numpy as np
 
+from foldwise.kernels._compiled.bits import bit_count, bit_length, lowest_bit, without_lowest_bit
 from foldwise.kernels._compiled.jit import helper, inlined
 from foldwise.kernels._compiled.pointers import advance
 from foldwise.kernels._compiled.xorshift import rand_uniform
 from foldwise.kernels._entries import Pointer
 from foldwise.kernels._trees.compiled.columns import gather_ranks, unpack
-from foldwise.kernels._trees.compiled.intrinsics import (
-    bit_count,
-    bit_length,
-    bits_at_most,
-    bits_float,
-    float_bits,
-)
+from foldwise.kernels._trees.compiled.intrinsics import bits_at_most, bits_float, float_bits
 from foldwise.kernels._trees.compiled.split_float_weights import (
     keep_if_best_float,
     measure_sides,
@@ -265,14 +260,14 @@ def _partition(work: Workspace, samples: Pointer, size: int, below: int) -> int:
         while not holes:
             front += 1
             holes = ~lefts[front]
-        hole = 64 * front + bit_length(holes & -holes) - 1
+        hole = 64 * front + lowest_bit(holes)
         if hole >= n_left:
             break
         while not fillers:
             back -= 1
             fillers = lefts[back]
         last = bit_length(fillers) - 1
-        holes, fillers = holes & holes - 1, fillers ^ 1 << last
+        holes, fillers = without_lowest_bit(holes), fillers ^ 1 << last
         samples[vacant] = samples[hole]
         vacant = 64 * back + last
         samples[hole] = samples[vacant]

@@ -1,0 +1,1 @@
+"""The functions that Numba compiles. Only the compiler imports them."""
