@@ -135,7 +135,7 @@ def test_only_the_savings_that_a_grid_uses_are_named():
     forest = RandomForestClassifier(random_state=0)
     assert shared(forest, {"n_estimators": [1, 2]}).endswith("serves every n_estimators")
     assert not shared(forest, {"max_features": [1, 2]})
-    assert not shared(LogisticRegression(), {"C": [1, 2]})
+    assert "max_iter" not in shared(LogisticRegression(), {"C": [1, 2]})
     assert shared(LogisticRegression(), {"max_iter": [5, 9]}).endswith("every max_iter")
     assert not shared(KNeighborsClassifier(), {"p": [1, 2]})
 

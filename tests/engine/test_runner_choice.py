@@ -8,9 +8,14 @@ from foldwise._engine.scheduling.runner_choice import (
 )
 
 SMALL, LARGE = 1_000, 10_000_000
+BY_DEFAULT = {"n_workers": 1, "n_default_threads": 4}
 TABLE = [
     ("UNKNOWN", SMALL, {"n_workers": 1}, "SERIAL"),
     ("RELEASES_GIL", LARGE, {"n_workers": 1}, "SERIAL"),
+    ("IGNORES_OPENMP_THREADS", SMALL, BY_DEFAULT, "DEFAULT_THREADS"),
+    ("RELEASES_GIL", SMALL, BY_DEFAULT, "SERIAL_WITH_THREADED_LOOPS"),
+    ("UNKNOWN", LARGE, BY_DEFAULT, "SERIAL_WITH_THREADED_LOOPS"),
+    ("IGNORES_ALL_THREADS", SMALL, {"holds_generator_lock": True}, "SERIAL"),
     ("UNKNOWN", SMALL, {}, "PROCESSES"),
     ("HOLDS_GIL", SMALL, {}, "SERIAL_THEN_PROCESSES"),
     ("HOLDS_GIL", LARGE, {}, "PROCESSES"),

@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, SelectPercentile, f_classif, f_regression
 from sklearn.metrics import f1_score, make_scorer, median_absolute_error
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -50,6 +51,9 @@ _STOPPING = {"early_stopping": True, "scoring": "neg_mean_absolute_error"}
 _HIST = {"max_iter": [2, 5], "max_depth": [2, None], "min_samples_leaf": [3, 8]}
 _BAGS = {"n_estimators": [1, 2, 5], "max_features": [1.0, 0.5]}
 _ALPHA = {"alpha": [0.01, 0.3, 5], "fit_intercept": [True, False]}
+_SOLVERS = {"C": [0.05, 2], "solver": ["liblinear", "saga", "sag"], "l1_ratio": [0, 1, 0.5]}
+_SGD = {"alpha": [1e-3, 0.1], "max_iter": [2, 9], "penalty": ["l2", "l1", "elasticnet"]}
+_MLP = {"alpha": [1e-3, 1], "max_iter": [2, 5], "solver": ["adam", "sgd"], "momentum": [0.5, 0.9]}
 _LGBM = {"verbose": -1, "min_child_samples": 3, "n_jobs": 1}
 
 CLASSIFIERS = [
@@ -69,6 +73,9 @@ CLASSIFIERS = [
     (naive_bayes.GaussianNB(), {"var_smoothing": [1e-9, 1e-3, 1]}),
     (naive_bayes.BernoulliNB(), {"alpha": [0.1, 1, 4], "binarize": [0.0, 0.5]}),
     (LinearDiscriminantAnalysis(), {"solver": ["svd", "lsqr"], "tol": [1e-4, 1e-2]}),
+    (linear_model.LogisticRegression(max_iter=30), _SOLVERS),
+    (linear_model.SGDClassifier(), {**_SGD, "loss": ["hinge", "log_loss"]}),
+    (MLPClassifier((5,), max_iter=3), _MLP),
     (LinearSVC(), {"C": [0.1, 1], "dual": [True, False]}),
 ]
 REGRESSORS = [
@@ -87,6 +94,8 @@ REGRESSORS = [
     (linear_model.Ridge(), _ALPHA),
     (linear_model.Lasso(), _ALPHA),
     (linear_model.ElasticNet(), {**_ALPHA, "l1_ratio": [0.2, 1.0]}),
+    (linear_model.SGDRegressor(), _SGD),
+    (MLPRegressor((5,), max_iter=3), _MLP),
     (linear_model.HuberRegressor(max_iter=20), {"epsilon": [1.1, 2.0]}),
 ]
 

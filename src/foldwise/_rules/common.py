@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
+import numpy as np
+from sklearn.utils import _safe_indexing, column_or_1d
+
+from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import parts_of
 
@@ -45,6 +48,30 @@ def lent_seed(estimator: Estimator, seed: int) -> Iterator[None]:
 def unseeded_parts(value: object) -> list[Estimator]:
     """Return the estimators in `value` that have ``random_state=None``."""
     return [part for part in parts_of(value) if vars(part).get("random_state", 0) is None]
+
+
+def fit_on_label_codes(
+    model: Estimator, training: Training, classes_of: Callable[[Array], Array]
+) -> Estimator:
+    """Fit a classifier; on integer codes if the labels are strings, which are slow to sort.
+
+    `classes_of` takes one label of each class, and gives ``classes_`` in a plain fit's dtype.
+    """
+    array = np.asarray(training.y) if hasattr(training.y, "dtype") else np.empty(0)
+    labels = array.tolist() if array.dtype == object and array.ndim == 1 else []
+    row_of = dict(zip(labels, range(len(labels)), strict=True))
+    # When most labels are distinct scikit-learn warns, which it must be left to do.
+    if set(map(type, row_of)) != {str} or 2 * len(row_of) >= len(labels):
+        model.fit(training.X, training.y, **training.fit_params)
+        return model
+    codes = {label: code for code, label in enumerate(sorted(row_of))}
+    model.fit(
+        training.X,
+        np.fromiter(map(codes.__getitem__, labels), np.intp, len(labels)),
+        **training.fit_params,
+    )
+    model.classes_ = classes_of(column_or_1d(_safe_indexing(training.y, list(row_of.values()))))
+    return model
 
 
 class RecentRows:

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import LabelBinarizer
-from sklearn.utils import _safe_indexing, column_or_1d
 
 from foldwise._compat.naive_bayes import (
     _check_alpha,
@@ -16,6 +15,7 @@ from foldwise._compat.naive_bayes import (
     _update_feature_log_prob,
 )
 from foldwise._compat.patching import patched
+from foldwise._rules.common import fit_on_label_codes
 from foldwise._rules.self_check import matches_plain_fits, self_check
 from foldwise._utils.typing import Array, Estimator, FloatArray, IntArray, MatrixLike
 from foldwise.sharing.rule import (
@@ -67,21 +67,10 @@ class NaiveBayesRule(Rule):
 
 
 def _fit(model: Estimator, training: Training) -> Estimator:
-    """Fit a model; on integer codes if the labels are Python strings, which are slow to sort."""
-    array = np.asarray(training.y) if hasattr(training.y, "dtype") else np.empty(0)
-    labels = array.tolist() if array.dtype == object and array.ndim == 1 else []
-    row_of = dict(zip(labels, range(len(labels)), strict=True))
-    # With many classes scikit-learn warns, which it must be left to do.
-    if isinstance(model, GaussianNB) or set(map(type, row_of)) != {str} or len(row_of) > 20:
+    if type(model) is GaussianNB:
         model.fit(training.X, training.y, **training.fit_params)
         return model
-    codes = {label: code for code, label in enumerate(sorted(row_of))}
-    y = np.fromiter(map(codes.__getitem__, labels), np.intp, len(labels))
-    model.fit(training.X, y, **training.fit_params)
-    # One row of each class gives classes_ the dtype that it has after a plain fit.
-    examples = column_or_1d(_safe_indexing(training.y, list(row_of.values())))
-    model.classes_ = LabelBinarizer().fit(examples).classes_
-    return model
+    return fit_on_label_codes(model, training, lambda labels: LabelBinarizer().fit(labels).classes_)
 
 
 def _fit_shared(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:

@@ -33,6 +33,8 @@ BUILT_IN = {
     "transformers.PCARule": "sklearn: PCA",
     "transformers.SelectionRule": "sklearn: SelectKBest SelectPercentile",
     "transformers.TextRule": "sklearn: CountVectorizer TfidfVectorizer",
+    "mlp.MLPRule": "sklearn: MLPClassifier MLPRegressor",
+    "transformers.ImputedCategoriesRule": "sklearn: Pipeline",
     "neighbors.NeighborsRule": "sklearn: KNeighborsClassifier KNeighborsRegressor",
     "svm.SVMRule": "sklearn: SVC SVR",
     "trees.ForestRule": "sklearn: RandomForestClassifier RandomForestRegressor"

@@ -8,7 +8,7 @@ from sklearn.ensemble import (
     BaggingClassifier,
     BaggingRegressor,
 )
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
+from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -111,4 +111,4 @@ def test_an_invalid_member_fails_alone(invalid):
 
 def test_an_unknown_member_gets_plain_fits():
     with pytest.raises(StepAside, match="may write"):
-        BaggingRule().group(Spec(BaggingClassifier(SGDClassifier())), Terms())
+        BaggingRule().group(Spec(BaggingClassifier(Perceptron())), Terms())

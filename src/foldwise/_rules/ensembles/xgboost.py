@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -129,7 +130,7 @@ class XGBoostRule(BinnedRule):
                 min(settings.subsample, settings.colsample_bytree) < 1,
             )
             n_classes = min(len(np.unique(training.y)), 3) if is_classifier(template) else 0
-            kind = type(template), n_classes, samples
+            kind: Any = type(template), n_classes, samples
             if kernel_check.passes(self, *kind, key=kind):
                 return self._fit_prefixes(specs, training, KernelFit)
         return super().fit(specs, training)

@@ -70,12 +70,8 @@ def kernel_settings(params: Params) -> Settings | None:
     for setting, (names, least, most) in _SETTINGS.items():
         value, *others = [given[name] for name in names if name in given] or [settings[setting]]
         whole = setting in ("max_depth", "seed")
-        if (
-            others
-            or isinstance(value, bool)
-            or not isinstance(value, Integral if whole else Real)
-            or not least <= value <= most
-        ):
+        is_number = type(value) is not bool and isinstance(value, Integral if whole else Real)
+        if others or not (is_number and least <= value <= most):
             return None
         settings[setting] = int(value) if whole else _as_parsed(value)
     return Settings(**settings) if settings["reg_lambda"] else None

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.linear_model import SGDClassifier
@@ -39,7 +39,7 @@ class ClassificationData(NamedTuple):
 
 def classification_data(spec: Spec, training: Training) -> ClassificationData:
     """Validate the fold, or reuse what another group has validated."""
-    key = ClassificationData, type(spec.template), freeze(spec.params["class_weight"])
+    key: Any = ClassificationData, type(spec.template), freeze(spec.params["class_weight"])
     return training.per_fold(key, partial(_validate, spec, training))
 
 

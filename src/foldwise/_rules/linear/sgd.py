@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -271,7 +271,7 @@ def _regression(spec: Spec, training: Training) -> tuple[Estimator, MatrixLike, 
 
 
 @self_check("this scikit-learn runs SGD in another way")
-def sgd_check(cls: type[Estimator], loss: str, learning_rate: str) -> bool:
+def sgd_check(cls: Callable[..., Estimator], loss: str, learning_rate: str) -> bool:
     """Compare the kernel with a plain fit, on which the penalty decides when it stops."""
     options = {"alpha": 0.2, "eta0": 0.05, "penalty": "elasticnet", "tol": 0.02, "random_state": 0}
     return matches_on_sample(_fit, cls(loss=loss, learning_rate=learning_rate, **options), 3)

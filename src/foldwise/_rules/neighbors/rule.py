@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from foldwise._compat import _num_samples
 from foldwise._compat.neighbors import _tree, _y
-from foldwise._rules.common import RecentRows
+from foldwise._rules.common import RecentRows, fit_on_label_codes
 from foldwise._rules.neighbors.classification import VoteCounter
 from foldwise._rules.neighbors.query import KERNELS, NeighborQuery
 from foldwise._rules.neighbors.regression import TargetAverager
@@ -99,7 +99,11 @@ class NeighborsRule(Rule):
 def _fit_members(specs: Sequence[Spec], members: list[int], training: Training) -> Iterator[Fitted]:
     """Fit the member with the most neighbours, and use it as the index of all."""
     widest = max((specs[member] for member in members), key=lambda spec: spec.params["n_neighbors"])
-    index = widest.build().fit(training.X, training.y, **training.fit_params)
+    index = widest.build()
+    if is_classifier(index):
+        fit_on_label_codes(index, training, np.unique)
+    else:
+        index.fit(training.X, training.y, **training.fit_params)
     y = _y(index)
     if getattr(index, "outputs_2d_", False) or y.dtype.kind not in "iuf":
         raise StepAside("the target has several columns of classes, or is not numeric")

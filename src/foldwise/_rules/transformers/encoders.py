@@ -1,4 +1,4 @@
-"""The sharing rule for OneHotEncoder and OrdinalEncoder on pandas frames."""
+"""The sharing rules for OneHotEncoder and OrdinalEncoder on frames, alone or after an imputer."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
@@ -8,8 +8,9 @@ from sklearn import get_config
 
 from foldwise._compat.sharing import _sklearn_output_config
 from foldwise._utils.typing import ArrayLike, DataFrame, Estimator, IntArray, MatrixLike
+from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
-from foldwise.sharing.spec import Spec
+from foldwise.sharing.spec import Spec, library_name, parts_of
 
 # A rough estimate. On fewer rows, an encoder's time goes into validation, which is not saved.
 _MIN_ROWS = 500
@@ -53,14 +54,47 @@ class CategoriesRule(Rule):
         """Encode from the columns' codes, if they can be had."""
         X = training.X
         large = hasattr(X, "iloc") and len(X) >= _MIN_ROWS and not training.fit_params
-        column_codes = _factorise(X) if large else None
+        column_codes = _factorise(X, "steps" in specs[0].params) if large else None
         for member, spec in enumerate(specs):
             encoder = spec.build()
-            if column_codes is None or _outputs_frames(encoder):
+            if column_codes is None or any(map(_outputs_frames, parts_of(encoder))):
                 output = encoder.fit_transform(X, training.y, **training.fit_params)
                 yield FittedEstimator(member, encoder, output)
             else:
                 yield _FittedEncoder(member, encoder, X, column_codes)
+
+
+class ImputedCategoriesRule(CategoriesRule):
+    """The same for a ColumnTransformer's branch of a ``SimpleImputer`` and then an encoder."""
+
+    def knows(self, name: str) -> bool:
+        """Accept any name here: only `group` can tell whether it is a step's."""
+        return True
+
+    def group(self, spec: Spec, terms: Terms) -> Hashable:
+        """Put together all such pipelines."""
+        if not self.refits(spec, terms) or spec.params["memory"] or spec.params["verbose"]:
+            raise StepAside("it is not just an imputer and an encoder")
+        imputer, encoder = (step for _, step in spec.build().steps)
+        marks_nan = isinstance(imputer.missing_values, float) and np.isnan(imputer.missing_values)
+        if (
+            not marks_nan
+            or imputer.add_indicator
+            or imputer.strategy not in ("constant", "most_frequent")
+        ):
+            raise StepAside("its imputer does more than fill in a category")
+        rule, encoder_spec = CategoriesRule(), Spec(encoder)
+        ParameterValidator().check(rule, encoder_spec)
+        return rule.group(encoder_spec, terms)
+
+    def refits(self, spec: Spec, terms: Terms) -> bool:
+        """Tell whether it has just those two steps, and no candidate replaces one."""
+        steps = [library_name(type(step[-1])) for step in spec.params["steps"]]
+        is_pair = steps in (
+            [("sklearn", "SimpleImputer"), ("sklearn", name)]
+            for name in ("OneHotEncoder", "OrdinalEncoder")
+        )
+        return is_pair and all("__" in name for name in spec.overrides)
 
 
 def _outputs_frames(encoder: Estimator) -> bool:
@@ -68,47 +102,88 @@ def _outputs_frames(encoder: Estimator) -> bool:
     return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
 
-def _factorise(frame: DataFrame) -> ColumnCodes | None:
-    """Return the codes of a frame of strings and integers, none missing; else None."""
+def _factorise(frame: DataFrame, imputes: bool) -> ColumnCodes | None:
+    """Return the codes of a frame of strings and integers, none missing; else None.
+
+    For an imputer, the values must be strings, and NaN gets the code -1.
+    """
     column_codes = []
     for _, column in frame.items() if frame.ndim == 2 else ():
         codes, distinct = column.factorize()
         values = distinct.tolist()
         is_integer = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
-        if codes.min() < 0 or not (is_integer or all(type(value) is str for value in values)):
+        if not values or not (
+            (is_integer and not imputes) or all(type(value) is str for value in values)
+        ):
+            return None
+        present = codes >= 0
+        if not (
+            present.all()
+            or (imputes and all(type(value) is float for value in column[~present].tolist()))
+        ):
             return None
         # pandas compares objects as C strings, which end at a NUL.
-        if column.dtype == object and not (distinct.to_numpy()[codes] == column.to_numpy()).all():
+        if (
+            column.dtype == object
+            and not (distinct.to_numpy()[codes] == column.to_numpy())[present].all()
+        ):
             return None
         column_codes.append((codes, values))
     return column_codes or None
 
 
+def _first_rows(codes: IntArray) -> IntArray:
+    # Codes are given out in order of appearance, so a running maximum rises at each new one.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def _imputer_sample(X: DataFrame, column_codes: ColumnCodes) -> DataFrame:
+    """Return a few rows in which each column has all its values, and the same most frequent one."""
+    n_rows, columns = max(len(values) for _, values in column_codes) + 2, {}
+    for i, (codes, values) in enumerate(column_codes):
+        counts, first = np.bincount(codes[codes >= 0]), _first_rows(codes)
+        # Of equally frequent values, the imputer takes the least.
+        mode = min(np.flatnonzero(counts == counts.max()).tolist(), key=values.__getitem__)
+        rows = np.full(n_rows, first[mode])
+        rows[: len(first)] = first
+        if codes.min() < 0:
+            rows[len(first)] = codes.argmin()
+        columns[i] = X.iloc[:, i].array.take(rows)
+    return type(X)(columns).astype(dict(enumerate(X.dtypes))).set_axis(X.columns, axis=1)
+
+
 class _FittedEncoder(FittedEstimator):
-    """An encoder fitted on a sample of rows, whose outputs are built from the columns' codes."""
+    """An encoder, or a pipeline that ends in one, fitted on a sample of rows.
+
+    Its outputs are built from the columns' codes.
+    """
 
     def __init__(
-        self, member: int, encoder: Estimator, X: MatrixLike, column_codes: ColumnCodes
+        self, member: int, model: Estimator, X: MatrixLike, column_codes: ColumnCodes
     ) -> None:
-        # Codes are given out in order of appearance, so a running maximum rises at each new one.
-        first_rows = [
-            np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-            for codes, _ in column_codes
-        ]
-        sample = X.take(np.unique(np.concatenate(first_rows)))
-        self._encoder, self._columns = encoder.fit(sample), X.columns
+        self._imputes, self._columns = hasattr(model, "steps"), X.columns
+        if self._imputes:
+            sample, encoder = _imputer_sample(X, column_codes), model.steps[1][1]
+        else:
+            first_rows = [_first_rows(codes) for codes, _ in column_codes]
+            sample, encoder = X.take(np.unique(np.concatenate(first_rows))), model
+        model.fit(sample)
         sparse = getattr(encoder, "sparse_output", False)
-        self._sparse_type = type(encoder.transform(sample[:1])) if sparse else None
+        self._encoder = encoder
+        self._sparse_type = type(model.transform(sample[:1])) if sparse else None
+        # What each column's missing values become.
+        self._fills = (
+            model.steps[0][1].statistics_.tolist() if self._imputes else [None] * X.shape[1]
+        )
         self._category_indices = [
             {value: index for index, value in enumerate(known.tolist())}
             for known in encoder.categories_
         ]
-        super().__init__(member, encoder, self._encode(self._look_up(column_codes)))
+        super().__init__(member, model, self._encode(self._look_up(column_codes)))
 
     def respond(self, method: str, X: MatrixLike) -> ArrayLike:
-        column_codes = (
-            _factorise(X) if hasattr(X, "iloc") and self._columns.equals(X.columns) else None
-        )
+        is_alike = hasattr(X, "iloc") and self._columns.equals(X.columns)
+        column_codes = _factorise(X, self._imputes) if is_alike else None
         indices = None if column_codes is None else self._look_up(column_codes)
         # Any other handling of unknown categories is left to the encoder.
         ignores = self._encoder.handle_unknown == "ignore" and self._encoder.drop is None
@@ -119,8 +194,10 @@ class _FittedEncoder(FittedEstimator):
     def _look_up(self, column_codes: ColumnCodes) -> IntArray:
         """Return each value's index among its column's categories, or -1."""
         columns = [
-            np.array([indices.get(value, -1) for value in values])[codes]
-            for (codes, values), indices in zip(column_codes, self._category_indices, strict=True)
+            np.array([indices.get(value, -1) for value in (*values, fill)])[codes]
+            for (codes, values), indices, fill in zip(
+                column_codes, self._category_indices, self._fills, strict=True
+            )
         ]
         return np.stack(columns, axis=1)
 
