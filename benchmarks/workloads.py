@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, LeaveOneOut, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
@@ -371,6 +372,116 @@ def lasso():
 def elastic_net():
     grid = {"alpha": np.logspace(-3, 1, 10), "l1_ratio": [0.1, 0.5, 0.9]}
     return Workload(linear_model.ElasticNet(), tables.numbers(20_000, 200), grid)
+
+
+def _cleaned(text, model):
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    kinds = {"numbers": (numbers, "dtype_include"), "text": (text, "dtype_exclude")}
+    columns = [
+        (name, step, make_column_selector(**{way: "number"})) for name, (step, way) in kinds.items()
+    ]
+    return Pipeline([("columns", ColumnTransformer(columns)), ("model", model)])
+
+
+def _lightgbm(**params):
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(random_state=0, verbose=-1, **params)
+
+
+def _several_targets():
+    X, y = tables.parkinsons()
+    return X.iloc[:2000, 2:], np.column_stack([y, X["age"], X["test_time"]])[:2000]
+
+
+def _encoded_churn():
+    X, y = tables.churn()
+    return _encoded(_one_hot(), StandardScaler()).fit_transform(X), y
+
+
+_RATES = {"learning_rate": [0.03, 0.1, 0.3], "max_depth": [3, 5]}
+_PENALTIES = _of_model(alpha=[0.1, 1, 10])
+# For benchmarks.ablation: the calls that single parts serve.
+SUITES["parts"] = {
+    "small-hist-boosting": lambda: Workload(
+        ensemble.HistGradientBoostingClassifier(random_state=0),
+        tables.cancer(),
+        {"max_iter": [25, 50, 100], "learning_rate": [0.1, 0.3]},
+        {"cv": 3},
+    ),
+    "small-adaboost": lambda: Workload(
+        ensemble.AdaBoostClassifier(random_state=0), tables.wine(), {"n_estimators": [10, 50, 100]}
+    ),
+    "small-lightgbm": lambda: Workload(
+        _lightgbm(), tables.numbers(5000, 20), {"n_estimators": [25, 50, 100], **_RATES}, {"cv": 3}
+    ),
+    "knn-continuous": lambda: Workload(
+        KNeighborsClassifier(), tables.classes(8000, 12), {"n_neighbors": [3, 5, 11], "p": [1, 2]}
+    ),
+    "mlp": lambda: Workload(
+        _scaled(MLPClassifier((20,), max_iter=100, random_state=0)),
+        tables.cancer(),
+        _of_model(
+            solver=["sgd", "adam"], alpha=[1e-4, 0.05], learning_rate=["constant", "adaptive"]
+        ),
+        {"cv": 3},
+    ),
+    "saga-classes": lambda: Workload(
+        _scaled(linear_model.LogisticRegression(solver="saga", max_iter=30, random_state=0)),
+        tables.digits(),
+        _of_model(C=[0.1, 10], l1_ratio=[0, 1]),
+        {"cv": 3},
+    ),
+    "sgd": lambda: Workload(
+        linear_model.SGDClassifier(random_state=0),
+        _encoded_churn(),
+        {"alpha": np.logspace(-5, -1, 5), "max_iter": [20, 1000]},
+    ),
+    "l1-logistic": lambda: Workload(
+        linear_model.LogisticRegression(l1_ratio=1, solver="saga", max_iter=1000, random_state=0),
+        _encoded_churn(),
+        {"C": np.logspace(-2, 2, 5)},
+    ),
+    "pca-ridge": lambda: Workload(
+        make_pipeline(PCA(), linear_model.Ridge()),
+        tables.numbers(10_000, 200),
+        {"pca__n_components": [5, 10, 20, 40, 80]},
+    ),
+    "select-bayes": lambda: Workload(
+        make_pipeline(SelectKBest(), naive_bayes.GaussianNB()),
+        tables.classes(2000, 2000),
+        {"selectkbest__k": [5, 10, 20, 50, 100]},
+    ),
+    "branches": lambda: Workload(
+        _cleaned(_one_hot(), linear_model.RidgeClassifier()),
+        tables.adult(),
+        {"columns__numbers__simpleimputer__strategy": ["mean", "median"], **_PENALTIES},
+    ),
+    "encoded": lambda: Workload(
+        _cleaned(_one_hot(), linear_model.RidgeClassifier()), tables.churn(), _PENALTIES
+    ),
+    "imputed": lambda: Workload(
+        _cleaned(
+            make_pipeline(SimpleImputer(strategy="most_frequent"), _one_hot()),
+            linear_model.RidgeClassifier(),
+        ),
+        tables.adult(),
+        _PENALTIES,
+    ),
+    "tied-boosting": lambda: Workload(
+        ensemble.GradientBoostingClassifier(random_state=0),
+        _encoded_churn(),
+        call="cross_val_score",
+    ),
+    "multi-output": lambda: Workload(
+        ensemble.RandomForestRegressor(20, random_state=0),
+        _several_targets(),
+        call="cross_val_score",
+    ),
+    "extra-trees-classes": lambda: Workload(
+        ensemble.ExtraTreesClassifier(random_state=0), tables.digits(), call="cross_val_score"
+    ),
+}
 
 
 def _unknown(call, n_rows):

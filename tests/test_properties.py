@@ -139,5 +139,6 @@ def test_the_draws_reach_every_rule_and_pairs_of_rules():
         rules = {type(node.rule).__name__ for node in tree.nodes if node.rule}
         met |= rules
         combined += len(rules) > 1
-    assert met == {location.rpartition(".")[2] for location in BUILT_IN}
+    in_branches_only = {"ImputedCategoriesRule"}
+    assert met == {location.rpartition(".")[2] for location in BUILT_IN} - in_branches_only
     assert combined > 30

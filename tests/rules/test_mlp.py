@@ -10,6 +10,7 @@ from foldwise._rules.mlp import rule
 from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Training
 from foldwise.testing import check_rule_on_fold
+from tests.support.draws import picker
 from tests.support.linear import FORMS, draw
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -18,9 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 @pytest.mark.parametrize("seed", range(80))
 def test_random_parameters(seed):
     rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
+    pick = picker(rng)
 
     n_classes, early = pick(0, 0, 2, 4), pick(False, False, True)
     X, y = draw(seed, 230, pick(1, 6, 20), n_classes)

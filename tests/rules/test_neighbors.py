@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from foldwise import GridSearchCV
-from foldwise._rules.neighbors import NeighborsRule, classification, rule
+from foldwise._rules.neighbors import NeighborsRule, classification, query, rule
 from foldwise._rules.neighbors.query import NeighborQuery
 from foldwise.testing import check_rule
 from tests.support.compare import assert_same_search, counting
@@ -124,3 +124,13 @@ def test_many_classes_are_counted_for_each_k_separately(weights, monkeypatch):
     check_rule(
         NeighborsRule(), KNeighborsClassifier(weights=weights), {"n_neighbors": [7, 30]}, X, y
     )
+
+
+def test_equal_metrics_and_all_leaf_sizes_share_one_search_by_the_kernel(monkeypatch):
+    assert query.KERNELS.load()
+    searches, search = [], query.Index.query
+    monkeypatch.setattr(query.Index, "query", lambda *args: searches.append(1) or search(*args))
+    X, y = np.random.default_rng(0).normal(size=(300, 4)), np.arange(300) % 3
+    grid = {"metric": ["minkowski", "euclidean", "l1", "cityblock"], "leaf_size": [2, 30]}
+    assert_same_search(KNeighborsClassifier(), grid, X, y, cv=3)
+    assert len(searches) == 2 * 3

@@ -122,6 +122,12 @@ def pick(rng, options):
     return options[rng.integers(len(options))]
 
 
+def picker(seed):
+    """Return a function that picks one of its arguments; `seed` may be a generator."""
+    rng = np.random.default_rng(seed)
+    return lambda *options: pick(rng, options)
+
+
 def draw_data(rng, classify):
     """Return rows with ties, repeats and a constant column, and a target with a rare class."""
     n_rows, n_columns = int(rng.integers(50, 110)), pick(rng, [4, 6, 18])

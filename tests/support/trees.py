@@ -8,6 +8,7 @@ from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Training
 from foldwise.sharing.spec import Spec
 from foldwise.testing import check_rule_on_fold
+from tests.support.draws import picker
 from tests.support.rules import assert_identical
 
 
@@ -47,9 +48,7 @@ def make_data(seed, n_rows=150, n_classes=3):
 def random_case(seed, classes):
     """Return an estimator, X, y and fit parameters; `classes` alternate classifier, regressor."""
     rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
+    pick = picker(rng)
 
     template = classes[seed % 4](
         max_features=pick("sqrt", "log2", None, 1, 5, 0.4, 50),

@@ -101,6 +101,9 @@ class Training:
         How many models to yield at once, and how much to keep in `memo`.
     fold_memo : dict or None
         The store behind `per_fold`; None if the fold is too large to be kept for other groups.
+    serial : bool
+        Whether the run fits nothing else meanwhile, so that a setting of the whole process, such as
+        a library's number of threads, may be changed for a while.
 
     Examples
     --------
@@ -121,6 +124,7 @@ class Training:
     origin: Origin | None = None
     memory: MemoryBudget = field(default_factory=MemoryBudget)
     fold_memo: dict[Hashable, Any] | None = None
+    serial: bool = False
 
     @property
     def keeps_fold(self) -> bool:

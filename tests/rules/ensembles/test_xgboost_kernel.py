@@ -13,6 +13,7 @@ from foldwise.kernels._xgboost import booster
 from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec
+from tests.support.draws import picker
 from tests.support.trees import make_data
 
 xgboost = pytest.importorskip("xgboost")
@@ -31,9 +32,7 @@ def boosted(monkeypatch):
 
 def random_case(seed):
     rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
+    pick = picker(rng)
 
     n_rows, n_classes = pick(30, 200, 700, 2500), (None, 2, 4)[seed % 3]
     (X, y), (X_test, _) = make_data(seed, n_rows, n_classes), make_data(seed + 1, 100)

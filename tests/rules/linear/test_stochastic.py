@@ -12,14 +12,16 @@ from sklearn.svm import LinearSVC
 
 import foldwise
 from foldwise._compat.version import MINOR
-from foldwise._rules.linear import sgd
-from foldwise._rules.linear.solvers import sag
+from foldwise._rules.linear import logistic, sgd
+from foldwise._rules.linear.solvers import liblinear, sag
 from foldwise._rules.linear.solvers.kernels import KERNELS
 from foldwise._utils.native_generator import GeneratorLock
 from foldwise.kernels._linear import LOSSES, SCHEDULES
 from foldwise.sharing.registry import rule_for
 from foldwise.sharing.rule import Training
 from foldwise.testing import check_rule_on_fold
+from tests.support.compare import assert_same_search
+from tests.support.draws import picker
 from tests.support.linear import FORMS, draw, split_scores, weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -29,11 +31,6 @@ DOUBLE_FORMS = [form for name, form in FORMS.items() if name != "float32"]
 @pytest.fixture(autouse=True)
 def _kernels():
     assert KERNELS.load()
-
-
-def picker(seed):
-    rng = np.random.default_rng(seed)
-    return lambda *options: options[rng.integers(len(options))]
 
 
 def check(template, grid, X, y, fit_params):
@@ -114,11 +111,13 @@ def test_liblinear(seed):
     options |= {"intercept_scaling": pick(1, 2.5), "max_iter": pick(3, 100), "random_state": seed}
     grid = [{"l1_ratio": [0, 1], "C": [0.1, 10]}, {"dual": [True]}]
     check(LogisticRegression(solver="liblinear", **options), grid, *random_rows(seed, 2))
-    grid = [
-        {"penalty": ["l1", "l2"], "C": [0.1, 10]},
-        {"loss": ["hinge", "squared_hinge"], "dual": [True]},
-    ]
-    check(LinearSVC(**options), grid, *random_rows(seed, pick(2, 3)))
+
+
+def test_a_dense_l1_fit_is_the_kernels(monkeypatch):
+    assert logistic.liblinear_check.passes(True)
+    monkeypatch.setattr(liblinear, "_solve_by_library", None)
+    model = LogisticRegression(solver="liblinear", l1_ratio=1, random_state=0)
+    assert_same_search(model, {"C": [0.1, 10]}, *draw(0, n_classes=2))
 
 
 def test_solvers_that_draw_give_the_same_scores_in_threads():

@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from foldwise._rules.transformers import CategoriesRule
+from foldwise._rules.transformers import CategoriesRule, ImputedCategoriesRule
 from foldwise.sharing import Spec, Training
 from tests.support.compare import assert_same_search, counting
 from tests.support.draws import pick
@@ -84,3 +85,38 @@ def test_a_search_never_has_the_encoder_transform_rows():
     with counting(OneHotEncoder, OrdinalEncoder, method="transform") as calls:
         search.fit(X, y)
     assert not calls
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_imputer_and_an_encoder_give_their_own_outputs(seed):
+    rng = np.random.default_rng(seed)
+    words = ["b", "a", "missing", *pick(rng, [[], [np.nan], [np.nan] * 4])]
+    text_type = pick(rng, [object, "str", "category"])
+    X, X_test = (
+        frame(rng, n_rows, words + more, text_type).drop(columns="number")
+        for n_rows, more in [(600, []), (40, pick(rng, [[], ["new"], [np.nan]]))]
+    )
+    imputer = SimpleImputer(strategy=pick(rng, ["constant", "most_frequent"]), fill_value="missing")
+    encoder = OneHotEncoder(
+        sparse_output=rng.random() < 0.5, handle_unknown=pick(rng, ["error", "ignore"])
+    )
+    steps = make_pipeline(imputer, encoder)
+    (fitted,) = ImputedCategoriesRule().fit([Spec(steps)], Training(X, None))
+    assert outcome(lambda: fitted.transformed(0)) == outcome(lambda: steps.fit_transform(X))
+    assert outcome(lambda: fitted.respond("transform", X_test)[0]) == outcome(
+        lambda: steps.transform(X_test)
+    )
+    assert repr([*map(vars, fitted.estimator(0))]) == repr([*map(vars, steps)])
+
+
+def test_a_branchs_imputer_sees_only_a_sample(monkeypatch):
+    rng, sizes, transform = np.random.default_rng(0), [], SimpleImputer.transform
+    X, y = frame(rng, 900, ["a", "b", np.nan], "str"), rng.integers(2, size=900)
+    branch = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    model = make_pipeline(make_column_transformer((branch, ["two", "many"])), LogisticRegression())
+    search = assert_same_search(model, {"logisticregression__C": [0.01, 1]}, X, y)
+    monkeypatch.setattr(
+        SimpleImputer, "transform", lambda self, X: sizes.append(len(X)) or transform(self, X)
+    )
+    search.fit(X, y)
+    assert max(sizes) < 10

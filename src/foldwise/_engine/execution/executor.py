@@ -215,15 +215,20 @@ class TaskExecutor:
             raise StepAside("it has a cv, which must follow the groups")
         n_scored = 0 if test is None else len(test) + len(train) * self._train_scores
         memory = MemoryBudget.for_worker(self._parallelism.n_concurrent, n_scored)
-        context = (
-            self._seed(node),
-            plan.terms,
-            self._thread_pool,
-            self._cache.memo,
-            origin,
-            memory,
+        training = Training(
+            fold.X,
+            fold.y,
+            params,
+            seed=self._seed(node),
+            terms=plan.terms,
+            thread_pool=self._thread_pool,
+            memo=self._cache.memo,
+            origin=origin,
+            memory=memory,
+            fold_memo=fold_memo,
+            serial=self._parallelism.n_concurrent == 1,
         )
-        yield from node.rule.fit(specs, Training(fold.X, fold.y, params, *context, fold_memo))
+        yield from node.rule.fit(specs, training)
         raise RuntimeError("its fit ended without yielding every spec")
 
     def _divide_seconds(self, node: Node, slots: list[int], seconds: float) -> list[float]:

@@ -98,7 +98,8 @@ class Placement:
             # On a cluster, the workers are other machines' cores.
             size = min(self._n_workers, count_cores()) if spreads else 1
             runner = ThreadRunner(size, alone=self._alone)
-        runner.run(TaskRunner(round_spec, Parallelism(n_concurrent=runner.size)), data, schedule)
+        alone = Parallelism(n_concurrent=self._outer.n_concurrent)
+        runner.run(TaskRunner(round_spec, alone), data, schedule)
 
     def close(self) -> None:
         """Release the workers."""

@@ -129,7 +129,6 @@ class EnsembleRule(Rule):
         specs = [Spec(template, {self.iterations_param: n_iter}) for n_iter in (3, 4)]
         method = "predict_proba" if is_classifier(template) else "predict"
         training = Training(X, y, terms=Terms(needs_estimators=True))
-        next(self._fit_prefixes(specs[:1], training))  # The next fit reuses its binned data.
         return matches_plain_fits(self._fit_prefixes, specs, training, [method], members=[0])
 
     def _fit_prefixes(

@@ -1,15 +1,14 @@
 """The sharing rule for HistGradientBoostingClassifier and HistGradientBoostingRegressor."""
 
-import copy
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise._compat.boosting import _bin_data, _bin_mapper, _get_loss, _predictors
+from foldwise._compat.boosting import _get_loss, _predictors
 from foldwise._compat.patching import patched
 from foldwise._rules.common import seed_or_default
 from foldwise._rules.ensembles.base import (
@@ -17,17 +16,12 @@ from foldwise._rules.ensembles.base import (
     output_from_raw,
     staged_raw_predictions,
 )
-from foldwise._rules.ensembles.binning import BinnedRule, CacheEntry, cached_bins
+from foldwise._rules.ensembles.histogram import HistogramRule
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Array, Estimator, MatrixLike
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
-_AFTER_BINNING = frozenset(
-    {"interaction_cst", "l2_regularization", "learning_rate", "max_depth", "max_features"}
-    | {"max_iter", "max_leaf_nodes", "min_samples_leaf", "monotonic_cst", "n_iter_no_change"}
-    | {"quantile", "scoring", "tol"}
-)
 # One of these methods of the loss is called in each iteration, which is where a run can stop.
 _GRADIENT_METHODS = ("gradient", "gradient_hessian")
 
@@ -36,11 +30,7 @@ class _HistBoostingFit(LongestFit):
     def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
         seed = seed_or_default(spec.params["random_state"], training)
         self.model = model = spec.build(random_state=seed)
-        with (
-            cached_bins(spec, training, _AFTER_BINNING) as entry,
-            _binning_once(model, entry),
-            _cancellable(model, training.thread_pool),
-        ):
+        with _cancellable(model, training.thread_pool):
             model.fit(training.X, training.y, **training.fit_params)
 
     def truncate(self, model: Estimator, n_iter: int) -> None:
@@ -59,21 +49,6 @@ class _HistBoostingFit(LongestFit):
         if limit == "max_depth":
             return max(int(tree.get_max_depth()) for tree in trees)
         return max(int(tree.get_n_leaf_nodes()) for tree in trees)
-
-
-def _binning_once(model: Estimator, entry: CacheEntry) -> AbstractContextManager[None]:
-    """Make the model take its binned data from the cache entry, or leave it there."""
-    bin_data = _bin_data(model)
-
-    def bin_once(*data: MatrixLike, is_training_data: bool) -> MatrixLike:
-        part = "training" if is_training_data else "validation"
-        if part not in entry:
-            entry[part] = bin_data(*data, is_training_data)
-            entry["mapper"] = _bin_mapper(model)
-        _bin_mapper.set(model, copy.copy(entry["mapper"]))
-        return entry[part]
-
-    return patched(model, _bin_data, bin_once)
 
 
 @contextmanager
@@ -96,15 +71,17 @@ def _cancellable(model: Estimator, thread_pool: NestedThreadPool) -> Iterator[No
         yield
 
 
-class HistBoostingRule(BinnedRule):
-    """Histogram boosting: iterations and loose limits share a fit, and all fits share the bins."""
+class HistBoostingRule(HistogramRule):
+    """Histogram boosting: iterations and loose limits share a fit."""
 
-    parameters = _AFTER_BINNING | frozenset(
-        {"categorical_features", "class_weight", "early_stopping", "loss", "max_bins"}
+    parameters = frozenset(
+        {"interaction_cst", "l2_regularization", "learning_rate", "max_depth", "max_features"}
+        | {"max_iter", "max_leaf_nodes", "min_samples_leaf", "monotonic_cst", "n_iter_no_change"}
+        | {"quantile", "scoring", "tol"}
+        | {"categorical_features", "class_weight", "early_stopping", "loss", "max_bins"}
         | {"random_state", "validation_fraction", "verbose", "warm_start"}
     )
     longest_fit = _HistBoostingFit
-    after_binning = _AFTER_BINNING
     iterations_param = "max_iter"
     loose_from: ClassVar[Mapping[str, int]] = {"max_depth": 10, "max_leaf_nodes": 48}
 

@@ -7,23 +7,15 @@ from functools import cached_property
 from numbers import Integral
 from typing import ClassVar
 
-from foldwise._compat.boosting import _Booster, _process_n_jobs, _process_params
+from foldwise._compat.boosting import _Booster, _process_n_jobs
 from foldwise._rules.ensembles.base import (
     LongestFit,
-    copy_fitted_state,
 )
-from foldwise._rules.ensembles.binning import BinnedRule, allowed_threads, cached_bins
+from foldwise._rules.ensembles.histogram import HistogramRule, allowed_threads
 from foldwise._utils.typing import Array, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
-# Not min_child_samples: a Dataset drops the columns that it makes impossible to split.
-_AFTER_BINNING = frozenset(
-    {"bagging_fraction", "bagging_freq", "colsample_bytree", "feature_fraction", "lambda_l1"}
-    | {"lambda_l2", "learning_rate", "max_depth", "min_child_weight", "min_gain_to_split"}
-    | {"min_split_gain", "n_estimators", "num_leaves", "reg_alpha", "reg_lambda"}
-    | {"scale_pos_weight", "subsample", "subsample_freq"}
-)
 _VERBOSITY = ("verbose", "verbosity")
 _MAX_LEAVES = 131_072
 
@@ -35,24 +27,12 @@ class _LightGBMFit(LongestFit):
         self.model = model = spec.build(n_jobs=allowed_threads(spec.params["n_jobs"]))
         # An iteration that finds no split is dropped, yet later ones may be kept.
         self._kept_after: list[int] = []
-        with cached_bins(spec, training, _AFTER_BINNING) as entry:
 
-            def after_iteration(env: lightgbm.callback.CallbackEnv) -> None:
-                training.thread_pool.raise_if_cancelled()
-                self._kept_after.append(env.model.current_iteration())
-                entry.setdefault("dataset", env.model.train_set)
+        def after_iteration(env: lightgbm.callback.CallbackEnv) -> None:
+            training.thread_pool.raise_if_cancelled()
+            self._kept_after.append(env.model.current_iteration())
 
-            callbacks = [after_iteration]
-            if entry:  # Train on the first fit's Dataset, as ``LGBMModel.fit`` would on a new one.
-                copy_fitted_state(entry["model"], model)
-                params = _process_params(model)(stage="fit")
-                params["metric"] = entry["model"].booster_.params["metric"]
-                dataset = entry["dataset"]
-                booster = lightgbm.train(params, dataset, model.n_estimators, callbacks=callbacks)
-                _Booster.set(model, booster)
-            else:
-                model.fit(training.X, training.y, callbacks=callbacks, **training.fit_params)
-                entry["model"] = model
+        model.fit(training.X, training.y, callbacks=[after_iteration], **training.fit_params)
 
     def truncate(self, model: Estimator, n_iter: int) -> None:
         longest = model.booster_
@@ -91,20 +71,23 @@ def _depth(left: list[str], right: list[str]) -> int:
     return max(depths.values())
 
 
-class LightGBMRule(BinnedRule):
-    """LightGBM's tree booster: iterations and loose limits share a fit, and fits the ``Dataset``.
+class LightGBMRule(HistogramRule):
+    """LightGBM's tree booster: iterations and loose limits share a fit.
 
     Aliases of the iterations, the limits and the kind of boosting are unknown to it on purpose.
     """
 
-    parameters = _AFTER_BINNING | frozenset(
-        {"alpha", "boosting_type", "class_weight", "deterministic", "force_col_wise"}
+    parameters = frozenset(
+        {"bagging_fraction", "bagging_freq", "colsample_bytree", "feature_fraction", "lambda_l1"}
+        | {"lambda_l2", "learning_rate", "max_depth", "min_child_weight", "min_gain_to_split"}
+        | {"min_split_gain", "n_estimators", "num_leaves", "reg_alpha", "reg_lambda"}
+        | {"scale_pos_weight", "subsample", "subsample_freq"}
+        | {"alpha", "boosting_type", "class_weight", "deterministic", "force_col_wise"}
         | {"force_row_wise", "importance_type", "is_unbalance", "max_bin", "metric"}
         | {"min_child_samples", "min_data_in_leaf", "n_jobs", "num_class", "objective"}
         | {"random_state", "seed", "subsample_for_bin", *_VERBOSITY}
     )
     longest_fit = _LightGBMFit
-    after_binning = _AFTER_BINNING
     loose_from: ClassVar[Mapping[str, int]] = {"max_depth": 10, "num_leaves": 48}
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:

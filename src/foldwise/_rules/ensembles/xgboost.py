@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise._compat.boosting import _Booster, _create_dmatrix
+from foldwise._compat.boosting import _Booster
 from foldwise._compat.patching import patched
 from foldwise._rules.common import only_sample_weight
 from foldwise._rules.ensembles.base import (
     LongestFit,
 )
-from foldwise._rules.ensembles.binning import BinnedRule, allowed_threads, cached_bins
+from foldwise._rules.ensembles.histogram import HistogramRule, allowed_threads
 from foldwise._rules.ensembles.xgboost_kernel import (
     KERNELS,
     MAX_VALUES,
@@ -28,12 +28,6 @@ from foldwise.sharing.rule import Fitted, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
 
 _DEFAULT_N_ESTIMATORS = 100
-_AFTER_BINNING = frozenset(
-    {"alpha", "base_score", "colsample_bylevel", "colsample_bynode", "colsample_bytree", "eta"}
-    | {"eval_metric", "gamma", "grow_policy", "importance_type", "lambda", "learning_rate"}
-    | {"max_delta_step", "max_depth", "max_leaves", "min_child_weight", "n_estimators"}
-    | {"random_state", "reg_alpha", "reg_lambda", "scale_pos_weight", "seed", "subsample"}
-)
 
 
 def _cancellation_callback(training: Training) -> object:
@@ -51,20 +45,7 @@ def _cancellation_callback(training: Training) -> object:
 class _XGBoostFit(LongestFit):
     def __init__(self, spec: Spec, training: Training, stops: Sequence[int]) -> None:
         self.model = model = spec.build(n_jobs=allowed_threads(spec.params["n_jobs"]))
-        create_dmatrix = _create_dmatrix(model)
-
-        def bin_once(**data: object) -> object:
-            matrix = entry.get("matrix") or create_dmatrix(**data)
-            # A plain DMatrix holds all the values, and what the last fit made of them.
-            if type(matrix).__name__ == "QuantileDMatrix":
-                entry["matrix"] = matrix
-            return matrix
-
-        with (
-            cached_bins(spec, training, _AFTER_BINNING) as entry,
-            patched(model, _create_dmatrix, bin_once),
-            patched(model, "callbacks", [_cancellation_callback(training)]),
-        ):
+        with patched(model, "callbacks", [_cancellation_callback(training)]):
             model.fit(training.X, training.y, **training.fit_params)
 
     def truncate(self, model: Estimator, n_iter: int) -> None:
@@ -76,11 +57,15 @@ class _XGBoostFit(LongestFit):
         return [getattr(self.model, method)(X, iteration_range=(0, stop)) for stop in stops]
 
 
-class XGBoostRule(BinnedRule):
-    """XGBoost's tree booster: iterations share a fit, and fits share the ``QuantileDMatrix``."""
+class XGBoostRule(HistogramRule):
+    """XGBoost's tree booster: iterations share a fit, which on small tables the kernel makes."""
 
-    parameters = _AFTER_BINNING | frozenset(
-        {"booster", "callbacks", "device", "early_stopping_rounds", "enable_categorical"}
+    parameters = frozenset(
+        {"alpha", "base_score", "colsample_bylevel", "colsample_bynode", "colsample_bytree", "eta"}
+        | {"eval_metric", "gamma", "grow_policy", "importance_type", "lambda", "learning_rate"}
+        | {"max_delta_step", "max_depth", "max_leaves", "min_child_weight", "n_estimators"}
+        | {"random_state", "reg_alpha", "reg_lambda", "scale_pos_weight", "seed", "subsample"}
+        | {"booster", "callbacks", "device", "early_stopping_rounds", "enable_categorical"}
         | {"feature_types", "feature_weights", "interaction_constraints", "max_bin"}
         | {"max_cat_threshold", "max_cat_to_onehot", "missing", "monotone_constraints"}
         | {"multi_strategy", "n_jobs", "nthread", "num_class", "num_parallel_tree", "objective"}
@@ -88,7 +73,6 @@ class XGBoostRule(BinnedRule):
         | {"validate_parameters", "verbosity"}
     )
     longest_fit = _XGBoostFit
-    after_binning = _AFTER_BINNING
 
     def group(self, spec: Spec, terms: Terms) -> Hashable:
         """Group by all but the iterations."""

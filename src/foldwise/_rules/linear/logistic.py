@@ -179,9 +179,7 @@ def _liblinear_solver(params: Params) -> int:
     penalty = read_penalty(params)
     if np.inf == penalty.C:
         raise StepAside("liblinear needs a penalty")
-    return liblinear.solver_type(
-        "l1" if penalty.l1_ratio else "l2", "logistic_regression", params["dual"]
-    )
+    return liblinear.solver_type("l1" if penalty.l1_ratio else "l2", params["dual"])
 
 
 def _fit_by_liblinear(

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.linear_model import SGDClassifier
-from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -50,7 +49,7 @@ def _validate(spec: Spec, training: Training) -> ClassificationData:
         training.X,
         training.y,
         accept_sparse="csr",
-        dtype=np.float64 if isinstance(validator, LinearSVC) else [np.float64, np.float32],
+        dtype=[np.float64, np.float32],
         order="C",
     )
     check_classification_targets(y)

@@ -4,6 +4,7 @@ It follows the "lbfgs" branch of ``_logistic_regression_path``.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.optimize import OptimizeResult
@@ -16,6 +17,8 @@ from foldwise._compat.linear import (
     _lbfgsb,
     _lbfgsb_py,
 )
+from foldwise._compat.scipy_blas import scipy_blas_on_one_thread
+from foldwise._rules.common import MAX_SERIAL_DOT
 from foldwise._rules.linear.base import LinearGroup, LinearModels, Solution
 from foldwise._rules.linear.logistic_data import (
     ClassificationData,
@@ -35,6 +38,8 @@ _TOO_MANY_EVALUATIONS, _TOO_MANY_ITERATIONS = 502, 504
 # SciPy's default maxcor and maxfun; scikit-learn's maxls, and its ftol in machine epsilons.
 _CORRECTIONS, _MAX_EVALUATIONS = 10, 15_000
 _MAX_LINE_SEARCH_STEPS, _FACTR = 50, 64.0
+# OpenBLAS leaves a matrix product of fewer multiplications to one thread.
+_MIN_THREADED_PRODUCT = 200_000
 
 
 def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
@@ -45,10 +50,13 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     objective = _LbfgsObjective(data, read_penalty(params).C, bool(params["fit_intercept"]))
     run = _LbfgsRun(objective, params["tol"], training.thread_pool)
     group = LinearGroup(specs, data.validator, training)
+    # On so few coefficients, SciPy's routine gives the same result on any number of threads.
+    limits_threads = training.serial and objective.is_threaded and objective.size < MAX_SERIAL_DOT
     for member in sorted(range(len(specs)), key=lambda i: specs[i].params["max_iter"]):
         emit_parameter_warnings(specs[member])
         max_iter = specs[member].params["max_iter"]
-        result = run.advance(max_iter)
+        with scipy_blas_on_one_thread() if limits_threads else nullcontext():
+            result = run.advance(max_iter)
         n_iter = _check_optimize_result(
             "lbfgs", result, max_iter, extra_warning_msg=_LOGISTIC_SOLVER_CONVERGENCE_MSG
         )
@@ -75,6 +83,7 @@ class _LbfgsObjective:
         self._losses = np.empty(n_rows)
         self._pointwise_gradient = np.empty(n_rows if self._binary else (n_rows, data.n_classes))
         self.size = self._n_outputs * (self._n_features + has_intercept)
+        self.is_threaded = data.X.size * self._n_outputs > _MIN_THREADED_PRODUCT
 
     def evaluate(self, point: Array, gradient: Array) -> float:
         """Return the value at `point`, and write its gradient."""

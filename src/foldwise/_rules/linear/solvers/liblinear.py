@@ -16,27 +16,25 @@ from foldwise._utils.typing import Array, FloatArray, IntArray, Params
 from foldwise.kernels._linear.l1_logistic import L1Problem, solve_l1_logistic
 from foldwise.sharing.rule import InvalidParameters, StepAside, Training
 
-# The solvers by a trust region, for logistic regression and for the squared hinge loss. They alone
-# draw no random numbers.
-_PRIMAL_L2 = (0, 2)
-L1_LOGISTIC = 6
+# liblinear's numbers for two solvers. The first, by a trust region, alone draws no random numbers.
+_PRIMAL_L2, L1_LOGISTIC = 0, 6
 # The kernel passes over zeros too, so it is for columns with at least this share of other values.
 _MIN_DENSITY = 0.15
 # A rough estimate. On fewer values, threads would mostly wait for the Python around the solver.
 _MIN_VALUES_FOR_THREADS = 20_000
 
 
-def solver_type(penalty: str, loss: str, dual: bool) -> int:
+def solver_type(penalty: str, dual: bool) -> int:
     """Return liblinear's number for a solver, or raise if it has none for these parameters."""
     try:
-        return int(_get_liblinear_solver_type("ovr", penalty, loss, dual))
+        return int(_get_liblinear_solver_type("ovr", penalty, "logistic_regression", dual))
     except ValueError:
-        raise InvalidParameters("liblinear has no solver for this penalty, loss and dual") from None
+        raise InvalidParameters("liblinear has no solver for this penalty and dual") from None
 
 
 def draws(solver: int) -> bool:
     """Tell whether this solver draws random numbers, and so runs in one thread at a time."""
-    return solver not in _PRIMAL_L2
+    return solver != _PRIMAL_L2
 
 
 def repays_threads(shape: tuple[int, int]) -> bool:
@@ -56,7 +54,7 @@ def solve(
     training: Training,
     by_kernel: bool = False,
 ) -> tuple[Array, Array | float, IntArray]:
-    """Return ``coef_``, ``intercept_`` and the iterations of each binary problem.
+    """Return ``coef_``, ``intercept_`` and ``n_iter_``.
 
     With `by_kernel`, the kernel is loaded, and may replace the solver `L1_LOGISTIC`.
     """

@@ -7,14 +7,10 @@ import pytest
 from joblib import parallel_config
 from scipy.sparse import csr_matrix
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
-from sklearn.feature_selection import SelectKBest
-from sklearn.pipeline import make_pipeline
 
-import foldwise
 from foldwise.sharing import Spec, StepAside, Terms
 from foldwise.sharing.registry import ParameterValidator, rule_for
-from tests.support.compare import assert_same_search, counting
+from tests.support.compare import assert_same_search
 from tests.support.ensembles import GRID, table, weights
 from tests.support.rules import assert_served
 
@@ -103,11 +99,6 @@ def test_lightgbm(n_classes, form):
     assert assert_served(model, {**GRID, **RATES}, form(X), y, sample_weight=weights()) == 2
 
 
-def test_lightgbm_bins_again_for_min_child_samples():
-    grid = {"min_child_samples": [44, 2], "n_estimators": [2, 5]}
-    assert_served(lightgbm.LGBMRegressor(**QUIET), grid, *table(0, 0))
-
-
 def test_lightgbm_drops_iterations_without_a_split():
     model = lightgbm.LGBMRegressor(
         colsample_bytree=0.2, min_split_gain=15, n_estimators=12, **QUIET
@@ -115,33 +106,6 @@ def test_lightgbm_drops_iterations_without_a_split():
     X, y = table(0, 0)
     assert_served(model, {"n_estimators": range(1, 13)}, X, y)
     assert 1 < model.fit(X, y).n_estimators_ < 12
-
-
-@pytest.mark.parametrize(
-    ("model", "n_iter_param", "binner", "method"),
-    [
-        (HistGradientBoostingClassifier(random_state=0), "max_iter", _BinMapper, "fit"),
-        (xgboost.XGBClassifier(), "n_estimators", xgboost.QuantileDMatrix, "__init__"),
-        (
-            lightgbm.LGBMClassifier(**{**QUIET, "n_jobs": None}),
-            "n_estimators",
-            lightgbm.Dataset,
-            "__init__",
-        ),
-    ],
-)
-def test_a_search_bins_each_input_once(model, n_iter_param, binner, method):
-    name = type(model).__name__.lower()
-    grid = {f"{name}__{key}": values for key, values in {n_iter_param: [2, 5], **RATES}.items()}
-    pipeline = make_pipeline(SelectKBest(), model)
-    for searched, params, n_inputs in [
-        (model, {n_iter_param: [2, 5], **RATES}, 2),
-        (pipeline, {**grid, "selectkbest__k": [2, 4]}, 4),
-    ]:
-        assert_same_search(searched, params, *table(), scoring="roc_auc", cv=2)
-        with counting(binner, method=method) as calls:
-            foldwise.GridSearchCV(searched, params, cv=2, refit=False).fit(*table())
-        assert calls[binner.__name__] == n_inputs
 
 
 @pytest.mark.parametrize(
