@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -156,3 +157,12 @@ assert "site" in training.__file__ and "numba" not in sys.modules
 """
     places = {"PYTHONPATH": str(tmp_path / "site"), "FOLDWISE_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-c", code], env={**os.environ, **places}, check=True)
+
+
+def test_only_long_work_on_few_cores_waits_for_the_compiler(calls, monkeypatch):
+    compiler = mock.Mock(**{"poll.return_value": None})
+    monkeypatch.setattr(loader, "_compilers", [(compiler, cache.cache_folder("svm") / "claim")])
+    assert not Kernels("svm", lambda: True).ready(2.5 * loader.WORTH_WAITING_PER_CORE)
+    assert not loader.wait_for_compilers(n_cores=3)
+    assert loader.wait_for_compilers(n_cores=2)
+    compiler.wait.assert_called_once()

@@ -1,5 +1,6 @@
 """What the kernels' compiler changes in Numba's private code generator."""
 
+import graphlib
 from typing import Any
 
 import numba
@@ -10,21 +11,33 @@ _UNCHECKED = (0, 69)
 
 
 def translate_only() -> None:
-    """Keep Numba from optimising functions and making machine code, for the rest of the process.
+    """Keep Numba from optimising, linking and making machine code, for the rest of the process.
 
-    That is a third of its time, and the compiler reads nothing but the LLVM code.
+    That is half of its time, and the compiler reads nothing but the outermost function's LLVM code.
     """
     if numba.version_info.short >= _UNCHECKED:
         return
 
-    def skip(*_: object) -> None:
-        pass
-
-    def link_only(library: Any, name: str) -> int:
-        library._ensure_finalized()
+    def skip(*_: object) -> int:
         return 0
 
+    library = codegen.JITCodeLibrary
     codegen.JITCPUCodegen.set_env = skip
-    codegen.JITCodeLibrary.get_pointer_to_function = link_only
-    for name in ("_optimize_functions", "_optimize_final_module", "_finalize_specific"):
-        setattr(codegen.JITCodeLibrary, name, skip)
+    library.get_pointer_to_function = library._optimize_functions = skip
+    library.finalize = lambda self: setattr(self, "_finalized", True)
+    library.get_llvm_str = _linked_code
+
+
+def _linked_code(library: Any) -> str:
+    """Return the LLVM code of a function and of all that it calls."""
+    callees, pending = {}, [library]
+    while pending:
+        caller = pending.pop()
+        callees[caller] = caller._linking_libraries
+        pending += [callee for callee in callees[caller] if callee not in callees]
+    # The linker keeps only what is called already, so callers go first.
+    module, *others = reversed(list(graphlib.TopologicalSorter(callees).static_order()))
+    module = module._final_module.clone()
+    for other in others:
+        module.link_in(other._get_module_for_linking(), preserve=True)
+    return str(module)

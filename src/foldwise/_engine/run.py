@@ -24,10 +24,11 @@ from foldwise._engine.scheduling.placement import Placement
 from foldwise._engine.scheduling.result_table import Listener, ResultTable
 from foldwise._engine.scheduling.runner_choice import ThreadSafety
 from foldwise._engine.scheduling.schedule import PendingSplit, Schedule, batches_within_deadline
+from foldwise._runners.thread_limits import count_cores
 from foldwise._runners.threads import DeadlineExceeded
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.typing import Estimator, Params
-from foldwise.kernels._loader import stop_compilers
+from foldwise.kernels._loader import stop_compilers, wait_for_compilers
 from foldwise.sharing._trust import trust_of
 from foldwise.sharing.spec import configure
 
@@ -122,6 +123,9 @@ class Run:
         deadline = min(filter(None, (self._deadline, parent_deadline)), default=None)
         round_spec = RoundSpec(plan, requested, options, self._seed, n_splits, callbacks, deadline)
         safety = assess_thread_safety(round_spec, data)
+        if deadline is None and wait_for_compilers(count_cores()):
+            round_spec = replace(round_spec)  # The rules are prepared anew, with their kernels.
+            safety = assess_thread_safety(round_spec, data)
         self.checkpoint.begin_round(plan)
         listeners = self._listeners(candidates, splits, n_splits, numbered)
         table = ResultTable(round_spec, data, listeners)

@@ -37,8 +37,10 @@ def compile_package(package: str) -> bytes:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name not in exported:
             value.linkage = "internal"
-    machine, options = target_machine(), binding.create_pipeline_tuning_options(speed_level=3)
+    machine, options = target_machine(), binding.create_pipeline_tuning_options(speed_level=2)
+    # Unrolling would triple the time to optimise, and makes no kernel quicker.
     options.loop_vectorization, options.slp_vectorization = True, False
+    options.loop_unrolling = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
     _check_self_contained(module)

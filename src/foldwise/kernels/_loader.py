@@ -22,10 +22,13 @@ WORTH_COMPILING = 0.4
 WORTH_A_CORE = 15.0
 # and waiting for the compiler where its result cannot be cached.
 WORTH_WAITING = 120.0
+# Where it can, waiting pays from so much for each core, since the search would slow it down.
+WORTH_WAITING_PER_CORE = 8.0
 # A claim file marks a running compiler. It expires within this time, in case the compiler died.
 _CLAIM_SECONDS = 180.0
 
 _compilers: list[tuple[subprocess.Popen[bytes], Path]] = []
+_demand_by_folder: dict[Path, float] = {}
 
 
 class CannotCompile(RuntimeError):
@@ -109,6 +112,7 @@ class Kernels:
             return True
         if not is_writable(self.package):
             return self._demand < WORTH_WAITING
+        _demand_by_folder[cache_folder(self.package)] = self._demand
         for compiler, _ in _compilers:
             compiler.poll()  # No thread waits for it, so one that has ended is collected here.
         started = any(claim.parent == cache_folder(self.package) for _, claim in _compilers)
@@ -175,6 +179,20 @@ def _start_compiler(package: str, claim: Path, urgent: bool) -> None:
     if not urgent:
         with suppress(AttributeError, OSError):  # Windows has no such call.
             os.setpriority(os.PRIO_PROCESS, compiler.pid, os.nice(0) + 10)
+
+
+def wait_for_compilers(n_cores: int) -> bool:
+    """Wait for the kernels that the work asked for would end sooner with. Tell if there are any."""
+    awaited = [
+        compiler
+        for compiler, claim in _compilers
+        if compiler.poll() is None
+        and _demand_by_folder[claim.parent] >= WORTH_WAITING_PER_CORE * n_cores
+    ]
+    for compiler in awaited:
+        with suppress(subprocess.TimeoutExpired):  # It has a low priority, so may be starved.
+            compiler.wait(timeout=WORTH_WAITING_PER_CORE * 3)
+    return bool(awaited)
 
 
 def stop_compilers() -> None:
