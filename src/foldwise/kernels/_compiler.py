@@ -6,6 +6,7 @@ optimiser is off, and LLVM's runs once on the whole package.
 
 import importlib
 import itertools
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,12 +17,12 @@ import numpy as np
 from llvmlite import binding
 from numba import types
 
-from foldwise._compat.numba import translate_only
 from foldwise._utils.process_state import collector_paused
 from foldwise.kernels._cache import write_code
 from foldwise.kernels._compiled.jit import helper, intrinsic
 from foldwise.kernels._entries import Entry, Layout, Pointer
 from foldwise.kernels._linking import entries_of, target_machine
+from foldwise.kernels._numba_internals import translate_only
 
 _C_LIBRARY = {"exp", "expf", "log", "log1p", "pow", "sqrt", "tanh"}
 _NUMBERS: dict[object, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
@@ -113,3 +114,4 @@ if __name__ == "__main__":
     translate_only()
     with collector_paused():
         write_code(Path(sys.argv[2]), compile_package(sys.argv[1]))
+        os._exit(0)  # Freeing Numba's objects one by one would take another second.

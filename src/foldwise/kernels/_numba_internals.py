@@ -1,4 +1,9 @@
-"""What the kernels' compiler changes in Numba's private code generator."""
+"""What the kernels' compiler changes in Numba's private code generator.
+
+It is not in ``_compat``, whose import of scikit-learn would slow each compiler by a second.
+"""
+
+# ruff: noqa: SLF001
 
 import graphlib
 from typing import Any
