@@ -28,8 +28,9 @@ MSE = "neg_mean_squared_error"
 
 
 def fires():
-    table = pd.read_csv(tables.FOLDER / "forest-fires.csv")
-    return table.drop(columns="area"), np.log1p(table["area"])
+    table = pd.read_csv(tables.FOLDER / "forest-fires.csv", header=1).iloc[:, :-1]
+    table = table.apply(pd.to_numeric, errors="coerce").dropna().astype({"month": str, "day": str})
+    return table.drop(columns="FWI"), table["FWI"]
 
 
 def houses():
