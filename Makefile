@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITES ?= reference
 
-.PHONY: demo test lint docs test-oldest test-newest test-install bench calibration kernels
+.PHONY: demo test lint docs test-oldest test-newest test-install bench bench-everyday calibration kernels
 
 demo: kernels
 	$(BIN)/python -m benchmarks.demo
@@ -32,6 +32,9 @@ test-install: $(VENV)/dev
 
 bench: $(VENV)/dev .venv-peers/tried
 	$(BIN)/python -m benchmarks.compare $(SUITES) --peer-python .venv-peers/bin/python
+
+bench-everyday: $(VENV)/dev
+	$(BIN)/python -m benchmarks.everyday sample held-out
 
 calibration: $(VENV)/dev kernels
 	$(BIN)/python -m benchmarks.calibration

@@ -83,9 +83,10 @@ return_train_score : bool, default=False
 _RUNNING = {
     "n_jobs": """\
 n_jobs : int, optional
-    How many cores to use; -1 for all. None means one, unless ``joblib.parallel_config`` sets
-    another number. The fits run on threads, in this process or in worker processes, depending
-    on the estimator and the amount of work, or on the joblib back end that you have selected.""",
+    How many cores to use; -1 for all. The fits run on threads, in this process or in worker
+    processes, depending on the estimator and the amount of work, or on the joblib back end that
+    you have selected. None starts no process, unless ``joblib.parallel_config`` sets a number:
+    work that is safe in threads then takes as many as OpenMP may, and other work one.""",
     "verbose": """\
 verbose : int, default=0
     How much to print: 1 for an overview, 2 for a line as each fit ends, 3 for its scores too.""",

@@ -46,6 +46,8 @@ class Terms:
         The prediction methods that `Fitted.respond` may be asked for.
     exact : bool
         If false, the same model may be reached by another route than scikit-learn's.
+    fallbacks : frozenset of str
+        Those of the `methods` that are asked only of an estimator which lacks another of them.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Terms:
     needs_estimators: bool = False
     methods: frozenset[str] = frozenset({"predict"})
     exact: bool = True
+    fallbacks: frozenset[str] = field(default=frozenset(), repr=False)
 
 
 class Origin(NamedTuple):

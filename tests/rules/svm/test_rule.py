@@ -17,6 +17,7 @@ from foldwise.kernels import _svm as svm
 from foldwise.kernels._loader import Kernels
 from foldwise.sharing.rule import FittedEstimator, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec
+from tests.support.compare import assert_same_search
 from tests.support.svm import noisy_classes, solve, specs_for
 
 X, y = noisy_classes()
@@ -104,6 +105,14 @@ def test_probability_is_served_where_only_its_warning_shows(probability):
         plain = template.fit(X, y)
     assert [str(w.message) for w in ours] == [str(w.message) for w in theirs]
     assert np.array_equal(batch.respond("decision_function", X)[0], plain.decision_function(X))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("scoring", "served"), [("roc_auc", True), ("neg_log_loss", False)])
+def test_probabilities_are_calibrated_only_for_a_metric_that_reads_them(scoring, served):
+    model = SVC(probability=True, random_state=0)
+    search = assert_same_search(model, {"C": [1, 5]}, X, y == y[0], scoring=scoring, cv=3)
+    assert any("kernel matrix" in line for line in search.plan_.shared) == served
 
 
 def test_the_self_check_leaves_the_global_generator_alone():

@@ -4,6 +4,7 @@ import numbers
 import traceback
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,14 +95,16 @@ class BatchScorer:
         } - {None}
         methods = {name for part in self._parts.values() for name in methods_of(part)}
         self.predicts_again = len(self._parts) > 1 or len(requested.predictions) > 1
-        self._terms = (
+        preferred = {methods_of(part)[0] for part in self._parts.values()}
+        self._terms = Terms(
             self.needs_whole or requested.estimators,
             frozenset({*methods, *requested.predictions}),
+            fallbacks=frozenset(methods - {*preferred, *requested.predictions}),
         )
 
     def terms(self, exact: bool) -> Terms:
         """Return what this asks of the rules."""
-        return Terms(*self._terms, exact=exact)
+        return replace(self._terms, exact=exact)
 
     @property
     def runs_user_code(self) -> bool:

@@ -141,7 +141,7 @@ def _calibrates(probability: Any) -> bool:
 
 def _can_skip_calibration(spec: Spec, terms: Terms) -> bool:
     """Tell whether nothing could see that the five extra fits for probabilities were left out."""
-    unaffected = terms.methods <= {"predict", "decision_function"}
+    unaffected = terms.methods - terms.fallbacks <= {"predict", "decision_function"}
     return unaffected and not terms.needs_estimators and spec.params["max_iter"] == -1
 
 
