@@ -24,6 +24,7 @@ FILES = {
     "sample": tables.FOLDER.parent / "everyday.py",
     "held-out": Path(__file__).with_name("held_out.py"),
     "small": Path(__file__).with_name("small_calls.py"),
+    "wrapped": Path(__file__).with_name("wrapped_calls.py"),
 }
 _LIBRARIES = "sklearn.model_selection", "foldwise"
 _NAMES = "GridSearchCV", "RandomizedSearchCV", "cross_val_score", "cross_validate"

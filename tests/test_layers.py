@@ -16,7 +16,8 @@ LAYERS = """
     _nested
     _search
     _engine testing
-    _runners _rules _metrics _splitters stats
+    _runners _rules
+    _metrics _splitters stats
     sharing
     kernels
     _compat

@@ -24,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
 # Seeds with which a hunt found a difference.
 FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
+WRAPPED = SEEDS[::3]
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def _kernels_however_small_the_work(monkeypatch):
 
 
 class Case:
-    def __init__(self, seed):
+    def __init__(self, seed, wrappers=0):
         self.rng = rng = np.random.default_rng(seed)
         classify, text = rng.random() < 0.6, rng.random() < 0.1
         ill = seed % 5 < 2  # Steps, models and scorers that have side effects.
@@ -44,12 +45,20 @@ class Case:
             "scoring": draws.draw_scoring(rng, classify, ill),
         }
         self.n_jobs = draws.pick(rng, [None, None, None, 2])
+        for _ in range(wrappers):
+            self.estimator, self.grid = draws.draw_wrapper(
+                rng, self.estimator, self.grid, classify, narrow=X.shape[1] < 6 and not text
+            )
         self.fit = {}
         piped = isinstance(self.estimator, Pipeline)
         model = self.estimator[-1] if piped else self.estimator
         if rng.random() < 0.25 and has_fit_parameter(model, "sample_weight"):
             weights = draws.pick(rng, [rng.random(len(X)) + 0.1, rng.integers(0, 4, len(X)) * 1.0])
             self.fit = {"model__sample_weight" if piped else "sample_weight": weights}
+
+
+def depth(seed):
+    return 1 + seed % 2
 
 
 def outcome(call):
@@ -59,9 +68,12 @@ def outcome(call):
         return error
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *FOUND_SEARCHES])
-def test_search(seed):
-    case = Case(seed)
+@pytest.mark.parametrize(
+    ("seed", "wrappers"),
+    [(seed, 0) for seed in [*SEEDS, *FOUND_SEARCHES]] + [(seed, depth(seed)) for seed in WRAPPED],
+)
+def test_search(seed, wrappers):
+    case = Case(seed, wrappers)
     several = isinstance(case.shared["scoring"], dict)
     keywords = {**case.shared, "return_train_score": case.rng.random() < 0.3}
     keywords["refit"] = "a" if several else True
@@ -128,15 +140,22 @@ def test_function(seed):
         np.testing.assert_equal(ours, theirs)
 
 
+def nodes_of(plan):
+    for node in plan.nodes:
+        yield node
+        for wrapped in node.wrapped:
+            yield from nodes_of(wrapped)
+
+
 def test_the_draws_reach_every_rule_and_pairs_of_rules():
     met, combined = set(), 0
-    for seed in range(300):
-        case = Case(seed)
+    for seed in range(400):
+        case = Case(seed) if seed < 300 else Case(3 * (seed - 300), depth(seed))
         candidates = list(model_selection.ParameterGrid(case.grid))
         tree: ExecutionPlan = plan_round(
             case.estimator, candidates, Data(case.X, case.y), RequestedOutputs(), True
         )
-        rules = {type(node.rule).__name__ for node in tree.nodes if node.rule}
+        rules = {type(node.rule).__name__ for node in nodes_of(tree) if node.rule}
         met |= rules
         combined += len(rules) > 1
     in_branches_only = {"ImputedCategoriesRule"}

@@ -19,6 +19,7 @@ _EXPORTS = {
     "foldwise._engine.checkpoint.store": "CheckpointError",
     "foldwise._search.bayes": "BayesSearchCV",
     "foldwise._search.curves": "learning_curve validation_curve",
+    "foldwise._search.feature_selection": "RFECV SequentialFeatureSelector",
     "foldwise._search.grid": "GridSearchCV RandomizedSearchCV",
     "foldwise._search.halving": "HalvingGridSearchCV HalvingRandomSearchCV",
     "foldwise._search.permutation": "permutation_test_score",

@@ -35,6 +35,10 @@ from foldwise._nested.results import NestedResult as NestedResult
 from foldwise._search.bayes import BayesSearchCV as BayesSearchCV
 from foldwise._search.curves import learning_curve as learning_curve
 from foldwise._search.curves import validation_curve as validation_curve
+from foldwise._search.feature_selection import RFECV as RFECV
+from foldwise._search.feature_selection import (
+    SequentialFeatureSelector as SequentialFeatureSelector,
+)
 from foldwise._search.grid import GridSearchCV as GridSearchCV
 from foldwise._search.grid import RandomizedSearchCV as RandomizedSearchCV
 from foldwise._search.halving import HalvingGridSearchCV as HalvingGridSearchCV

@@ -9,12 +9,22 @@ from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, model_selection, naive_bayes, preprocessing
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.feature_selection import SelectKBest, SelectPercentile, f_classif, f_regression
+from sklearn.feature_selection import (
+    RFE,
+    SelectFromModel,
+    SelectKBest,
+    SelectPercentile,
+    SequentialFeatureSelector,
+    f_classif,
+    f_regression,
+)
 from sklearn.metrics import f1_score, make_scorer, median_absolute_error
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -224,6 +234,75 @@ def draw_estimator(rng, classify, text, ill=False):
         sampler = ("sample", RandomUnderSampler(random_state=0))
         return SamplingPipeline([*steps, sampler, ("model", model)]), grid
     return Pipeline([*steps, ("model", model)]), grid
+
+
+def _prefixed(grid, prefix):
+    return {f"{prefix}__{name}": values for name, values in grid.items()}
+
+
+def _wrappers(model, classify):
+    """Return wrappers of `model`, each with the model's prefix and a space of its own."""
+    counts = {"n_features_to_select": [1, 2, 3, 0.6]}
+    if classify:
+        rivals = [("a", model), ("b", naive_bayes.GaussianNB())]
+        both = {
+            "b__var_smoothing": [1e-9, 1],
+            "b": [DecisionTreeClassifier(random_state=0), "drop"],
+        }
+        kinds = [
+            (model_selection.FixedThresholdClassifier(model), {"threshold": [0.2, "auto", 0.7]}),
+            (
+                model_selection.TunedThresholdClassifierCV(model, cv=2, thresholds=9),
+                {"scoring": ["accuracy", "balanced_accuracy", "f1_macro"], "thresholds": [5, 8]},
+            ),
+            (
+                CalibratedClassifierCV(model, cv=2),
+                {"method": ["sigmoid", "isotonic", "temperature"], "ensemble": [True, False]},
+            ),
+            (OneVsRestClassifier(model), {"n_jobs": [None, 1]}),
+            (RFE(model), counts),
+        ]
+        voting, stacking = ensemble.VotingClassifier, ensemble.StackingClassifier
+        votes, finals = {"voting": ["hard", "soft"]}, [None, DecisionTreeClassifier(random_state=0)]
+    else:
+        rivals, both = [("a", model), ("b", linear_model.Ridge())], {"b__alpha": [0.1, 9]}
+        scalers = [preprocessing.StandardScaler(), preprocessing.PowerTransformer()]
+        kinds = [(RFE(model, step=2), counts)]
+        voting, stacking = ensemble.VotingRegressor, ensemble.StackingRegressor
+        votes, finals = {}, [None, linear_model.Ridge()]
+    wrappers = [(wrapper, "estimator", space) for wrapper, space in kinds]
+    wrappers += [
+        (voting(rivals), "a", {**both, **votes, "weights": [None, [1, 2], [3, 1]]}),
+        (stacking(rivals, cv=2), "a", {"final_estimator": finals, "passthrough": [False, True]}),
+    ]
+    if not classify:
+        by_function = TransformedTargetRegressor(model, func=np.arcsinh, inverse_func=np.sinh)
+        wrappers += [
+            (by_function, "regressor", {"check_inverse": [True, False]}),
+            (TransformedTargetRegressor(model), "regressor", {"transformer": scalers}),
+        ]
+    return wrappers
+
+
+def _selectors(model):
+    sizes = {"n_features_to_select": [1, 2, 3], "direction": ["forward", "backward"]}
+    return [
+        (SelectFromModel(model), {"max_features": [1, 3, None], "threshold": ["median", -np.inf]}),
+        (RFE(model), {"n_features_to_select": [1, 3, 0.5], "step": [1, 2, 0.4]}),
+        (SequentialFeatureSelector(model, n_features_to_select=1, cv=2), sizes),
+    ]
+
+
+def draw_wrapper(rng, model, grid, classify, narrow):
+    """Put a model and its grid inside a wrapper, or a selector before another model."""
+    grid = dict(list(grid.items())[:2])
+    if rng.random() < 0.25 and narrow:
+        selector, space = pick(rng, _selectors(model))
+        final = KNeighborsClassifier() if classify else linear_model.Ridge()
+        own = draw_grid(rng, space, most=2) | _prefixed(dict(list(grid.items())[:1]), "estimator")
+        return Pipeline([("select", selector), ("model", final)]), _prefixed(own, "select")
+    wrapper, prefix, space = pick(rng, _wrappers(model, classify))
+    return wrapper, draw_grid(rng, space, most=1) | _prefixed(grid, prefix)
 
 
 def draw_splitter(rng):

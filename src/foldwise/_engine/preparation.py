@@ -14,7 +14,7 @@ from foldwise._engine.request import Candidates, Data, Options, RequestedOutputs
 from foldwise._engine.scheduling.runner_choice import ThreadSafety
 from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.typing import Estimator
-from foldwise.sharing._trust import Trust, trust_of, uses_blas
+from foldwise.sharing._trust import Trust, uses_blas
 from foldwise.sharing.spec import parts_of
 
 
@@ -64,7 +64,7 @@ def assess_thread_safety(round_spec: RoundSpec, data: Data) -> ThreadSafety:
 
 
 def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
-    node.trust = min(trust_of(type(spec.template), spec.params) for spec in node.specs)
+    node.assess_trust()
     if isinstance(node.specs[0].template, HoldsSearch) and node.rule is None:
         holder = cast(HoldsSearch, node.specs[0].build())
         safety = _assess_inner_round(holder, round_spec.n_splits, data)
@@ -73,8 +73,11 @@ def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
     if not node.trusted:
         return ThreadSafety.UNKNOWN
     cache = round_spec.worker_cache(data)
-    suits_threads = cache.prepare(node)
-    if not node.final:
+    return _assess_trusted(node, cache.prepare(node), cache.shape)
+
+
+def _assess_trusted(node: Node, suits_threads: bool, shape: tuple[int, int]) -> ThreadSafety:
+    if not (node.final or node.wrapped):
         # Weighted sums, as in a scaler, are matrix products too.
         blas = node.routes or any(uses_blas([spec.template, spec.overrides]) for spec in node.specs)
         return ThreadSafety.IGNORES_OPENMP_THREADS if blas else ThreadSafety.IGNORES_ALL_THREADS
@@ -82,8 +85,9 @@ def _assess_node(node: Node, round_spec: RoundSpec, data: Data) -> ThreadSafety:
         return ThreadSafety.IGNORES_ALL_THREADS
     if not (suits_threads and node.rule):
         return ThreadSafety.HOLDS_GIL
-    depends = node.rule.depends_on_threads(node.specs, cache.shape)
-    return ThreadSafety.RELEASES_GIL if depends else ThreadSafety.IGNORES_ALL_THREADS
+    depends = node.rule.depends_on_threads(node.specs, shape)
+    own = ThreadSafety.RELEASES_GIL if depends else ThreadSafety.IGNORES_ALL_THREADS
+    return min([own, *(_assess_trusted(inner, True, shape) for inner in node.wrapped_nodes)])
 
 
 def _assess_inner_round(estimator: HoldsSearch, n_outer_splits: int, data: Data) -> ThreadSafety:

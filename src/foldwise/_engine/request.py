@@ -34,12 +34,15 @@ class Data:
 class Split(NamedTuple):
     """Which rows to fit on and to score on; both None to fit on all and score none.
 
-    `y_order`, if given, first rearranges the target.
+    `y_order`, if given, first rearranges the target. `columns`, if given, are the only ones
+    of `X` to be used, and `layout` is "F" to have the training rows stored by column.
     """
 
     train: ArrayLike
     test: ArrayLike
     y_order: ArrayLike = None
+    columns: ArrayLike = None
+    layout: str = "C"
 
 
 class Inspector(Protocol):

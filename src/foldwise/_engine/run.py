@@ -177,7 +177,7 @@ class Run:
     def _refit_by_rule(self, estimator: Estimator, params: Params, seed: int) -> Estimator | None:
         requested, data = RequestedOutputs(estimators=True), replace(self.data, score_params={})
         plan = plan_round(estimator, [params], data, requested, self.options.exact)
-        if not any(n.rule and n.rule.refits(n.specs[0], plan.terms) for n in plan.nodes):
+        if not plan.refits:
             return None
         round_spec = RoundSpec(plan, requested, self.options, seed, 1)
         table = ResultTable(round_spec, data, n_splits=1)

@@ -95,6 +95,8 @@ class Responses:
 class _Batch(Protocol):
     """The part of `foldwise.sharing.Fitted` that is used here."""
 
+    stand_in: Estimator | None
+
     def estimator(self, position: int) -> Estimator: ...
 
 
@@ -120,7 +122,9 @@ class _MemberResponses:
     def score(self, X: MatrixLike, *y: ArrayLike, **params: Any) -> Any:
         metric = default_metric(self.model)
         if metric is None:
-            return self.batch.estimator(self.position).score(X, *y, **params)
+            model = self.batch.stand_in
+            model = self.batch.estimator(self.position) if model is None else model
+            return model.score(X, *y, **params)
         return metric(*y, self.respond("predict"), **params)
 
 

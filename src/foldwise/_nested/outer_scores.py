@@ -136,7 +136,7 @@ class OuterScorer:
 
     def _rescorer(self, estimator: Estimator) -> Callable[[Any], float]:
         """Return a function that scores the hold-out's own model on some of its test rows."""
-        ((train, test, _),) = self.outer_splits.splits
+        ((train, test, *_),) = self.outer_splits.splits
 
         def score(positions: Any) -> float:
             part = take_scored_rows(self.data, test[positions])

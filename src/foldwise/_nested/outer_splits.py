@@ -85,7 +85,8 @@ def draw_splits(
         pairs = model_selection.check_cv(cv).split(X, y, groups)
     everything = np.arange(n_rows)
     for pair in pairs:
-        yield Split(*(everything[np.asarray(part) if len(part) else slice(0)] for part in pair))
+        train, test = (everything[np.asarray(part) if len(part) else slice(0)] for part in pair)
+        yield Split(train, test)
 
 
 def check_splits(outer_splits: OuterSplits) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, column_or_1d
 
-from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
+from foldwise._utils.typing import Array, ArrayLike, Estimator, Params
 from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import parts_of
 
@@ -29,7 +29,7 @@ def seed_or_default(random_state: Any, training: Training) -> Any:
 
 
 @contextmanager
-def lent_seed(estimator: Estimator, seed: int) -> Iterator[None]:
+def lent_seed(estimator: Estimator | list[Any], seed: int) -> Iterator[None]:
     """Within the block, replace each ``random_state=None`` in an estimator and its parts.
 
     A fit in the block thus leaves NumPy's global generator alone. The parts get consecutive seeds.
@@ -72,25 +72,6 @@ def fit_on_label_codes(
     )
     model.classes_ = classes_of(column_or_1d(_safe_indexing(training.y, list(row_of.values()))))
     return model
-
-
-class RecentRows:
-    """Remembers what was made of the last two sets of rows: the test and the training ones."""
-
-    def __init__(self, compute: Callable[[MatrixLike], Any] | None = None) -> None:
-        self._compute = compute
-        self._recent: tuple[tuple[MatrixLike, Any], ...] = ()
-
-    def __call__(self, X: MatrixLike, compute: Callable[[MatrixLike], Any] | None = None) -> Any:
-        """Return ``compute(X)``, by this call's function or else the constructor's."""
-        for given, made in self._recent:
-            if given is X:
-                return made
-        compute = compute or self._compute
-        assert compute is not None
-        made = compute(X)
-        self._recent = (*self._recent[-1:], (X, made))
-        return made
 
 
 def require_integer_seed(params: Params) -> None:

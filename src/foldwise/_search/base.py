@@ -21,7 +21,6 @@ from foldwise._compat import (
     _check_method_params,
     _fit_context,
     _MultimetricScorer,
-    _yields_constant_splits,
 )
 from foldwise._compat.metrics import _scorers
 from foldwise._compat.sharing import _skl_callbacks
@@ -47,6 +46,7 @@ from foldwise._search.summary import Summary
 from foldwise._splitters import ignores_groups, is_fold_count
 from foldwise._utils.nesting import HoldsSearch, InnerRound
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
+from foldwise.sharing._trust import splits_repeat
 from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
@@ -345,9 +345,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
 
     def _inner_round(self, X: MatrixLike, y: ArrayLike) -> InnerRound | None:
         is_ours = type(self).__module__.startswith("foldwise.") and self._keeps_best_score()
-        is_sklearns = type(self.cv).__module__.startswith("sklearn.") and hasattr(self.cv, "split")
-        splits_repeat = is_fold_count(self.cv) or (is_sklearns and _yields_constant_splits(self.cv))
-        if not (is_ours and splits_repeat) or self.fit_timeout is not None:
+        if not (is_ours and splits_repeat(self.cv)) or self.fit_timeout is not None:
             return None
         if getattr(self, "random_state", 0) is None:
             self.random_state = 0  # Any sample of the candidates will do.

@@ -7,10 +7,13 @@ a process to run in.
 
 from collections.abc import Iterator
 from enum import IntEnum
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from foldwise._compat import _Scorer, _yields_constant_splits
+from foldwise._compat.metrics import _score_func
 from foldwise._utils.nesting import HoldsSearch
 from foldwise._utils.provenance import is_importable
 from foldwise._utils.typing import Estimator, Params
@@ -22,6 +25,7 @@ _TRUSTED = frozenset(
     """
     ColumnTransformer FeatureUnion Pipeline
     MaxAbsScaler MinMaxScaler Normalizer RobustScaler StandardScaler PolynomialFeatures
+    PowerTransformer QuantileTransformer
     OneHotEncoder OrdinalEncoder SimpleImputer DictVectorizer
     CountVectorizer TfidfTransformer TfidfVectorizer
     PCA SelectKBest SelectPercentile VarianceThreshold
@@ -42,6 +46,10 @@ _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_colum
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
 _LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
 _BLAS_STEPS = frozenset({"PCA", "SelectKBest", "SelectPercentile"})
+_QUICK_STEPS = frozenset(
+    {"MaxAbsScaler", "MinMaxScaler", "Normalizer", "RobustScaler", "StandardScaler"}
+    | {"SimpleImputer", "TfidfTransformer", "VarianceThreshold"}
+)
 _COPY_PARAMS = ("copy", "copy_X")
 
 
@@ -66,7 +74,7 @@ def is_trusted(cls: type, params: Params) -> bool:
     library, name = library_name(cls)
     if library not in _LIBRARIES or name not in _TRUSTED:
         return False
-    return all(_is_harmless(key, value) for key, value in params.items())
+    return all(is_harmless(key, value) for key, value in params.items())
 
 
 def is_trusted_part(cls: type, params: Params) -> bool:
@@ -99,12 +107,26 @@ def uses_blas(steps: Any) -> bool:
     return any(type(part).__name__ in _BLAS_STEPS for part in all_estimators_in(steps))
 
 
+def splits_repeat(cv: Any) -> bool:
+    """Tell whether `cv` is known to give the same splits each time, without drawing any."""
+    if cv is None or isinstance(cv, Integral):
+        return True
+    is_sklearns = library_name(type(cv))[0] == "sklearn" and hasattr(cv, "split")
+    return is_sklearns and bool(_yields_constant_splits(cv))
+
+
+def is_quick_step(step: Any) -> bool:
+    """Tell whether a step is skipped, or takes no more than a few passes over the rows."""
+    return step is None or isinstance(step, str) or type(step).__name__ in _QUICK_STEPS
+
+
 def overwrites_input(params: Params) -> bool:
     """Tell whether these parameters allow an estimator to change its input."""
     return not (params.get("copy", True) and params.get("copy_X", True))
 
 
-def _is_harmless(key: str, value: Any) -> bool:
+def is_harmless(key: str, value: Any) -> bool:
+    """Tell whether a trusted estimator stays so with this value of a parameter."""
     name = key.rpartition("__")[2]
     if name in _COPY_PARAMS:
         return isinstance(value, bool | np.bool_) and bool(value)
@@ -120,6 +142,12 @@ def _is_harmless(key: str, value: Any) -> bool:
 def _is_trusted_code(code: Any) -> bool:
     if hasattr(code, "get_params") and not isinstance(code, type):
         return is_trusted_part(type(code), code.get_params(deep=False))
+    if isinstance(code, np.ufunc):
+        return getattr(np, code.__name__, None) is code
+    if type(code) is _Scorer:
+        return _is_library_code(_score_func(code))
+    if hasattr(code, "split"):
+        return splits_repeat(code)
     named = code if hasattr(code, "__qualname__") else type(code)
     return named.__qualname__ in _TRUSTED_CALLABLES and _is_library_code(named)
 

@@ -39,6 +39,17 @@ BUILT_IN = {
     "trees.ForestRule": "sklearn: RandomForestClassifier RandomForestRegressor"
     " ExtraTreesClassifier ExtraTreesRegressor",
     "trees.TreeRule": "sklearn: DecisionTreeClassifier DecisionTreeRegressor",
+    "wrappers.CalibrationRule": "sklearn: CalibratedClassifierCV",
+    "wrappers.EliminationRule": "sklearn: RFE",
+    "wrappers.FixedThresholdRule": "sklearn: FixedThresholdClassifier",
+    "wrappers.FromModelRule": "sklearn: SelectFromModel",
+    "wrappers.PerOutputRule": "sklearn: MultiOutputClassifier MultiOutputRegressor"
+    " OneVsRestClassifier",
+    "wrappers.SequentialRule": "sklearn: SequentialFeatureSelector",
+    "wrappers.StackingRule": "sklearn: StackingClassifier StackingRegressor",
+    "wrappers.TransformedTargetRule": "sklearn: TransformedTargetRegressor",
+    "wrappers.TunedThresholdRule": "sklearn: TunedThresholdClassifierCV",
+    "wrappers.VotingRule": "sklearn: VotingClassifier VotingRegressor",
 }
 
 _registered: dict[type, Rule] = {}
@@ -102,7 +113,7 @@ def rule_for(estimator_type: type) -> Rule | None:
 def _built_in_rule(estimator_type: type) -> Rule | None:
     library, name = library_name(estimator_type)
     for location, served in BUILT_IN.items():
-        if served.startswith(f"{library}:") and name in served.split():
+        if library in ("foldwise", served.partition(":")[0]) and name in served.split():
             module, _, rule_name = location.rpartition(".")
             try:
                 package = importlib.import_module(f"foldwise._rules.{module}")

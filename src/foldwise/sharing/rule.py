@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
-from foldwise.sharing.spec import Spec, varied
+from foldwise.sharing.spec import Spec, Wrapped, varied
 
 T = TypeVar("T")
 
@@ -78,6 +78,13 @@ class Origin(NamedTuple):
     test: ArrayLike
 
 
+def _fit_each(wrapped: Sequence[Wrapped], training: "Training") -> Iterator["Fitted"]:
+    for member, each in enumerate(wrapped):
+        model = each.build()
+        model.fit(training.X, training.y, **training.fit_params)
+        yield FittedEstimator(member, model)
+
+
 @dataclass(frozen=True)
 class Training:
     """One fold's training rows, as they reach the estimator. A rule must not modify them.
@@ -107,6 +114,9 @@ class Training:
     serial : bool
         Whether the run fits nothing else meanwhile, so that a setting of the whole process, such as
         a library's number of threads, may be changed for a while.
+    fit_wrapped : callable
+        For a `WrapperRule`. ``fit_wrapped(wrapped, training)`` hands a sequence of `Wrapped` back
+        to the engine, which fits them with all that it can share, and yields batches of them.
 
     Examples
     --------
@@ -128,6 +138,7 @@ class Training:
     memory: MemoryBudget = field(default_factory=MemoryBudget)
     fold_memo: dict[Hashable, Any] | None = None
     serial: bool = False
+    fit_wrapped: Callable[[Sequence[Wrapped], "Training"], Iterator["Fitted"]] = _fit_each
 
     @property
     def keeps_fold(self) -> bool:
@@ -166,6 +177,9 @@ class Fitted(ABC):
     ----------
     members : sequence of int
         Which of the specs given to `Rule.fit` they are, by position.
+    stand_in : estimator or None
+        For a batch of one, an object that has the member's methods and results, if that is quicker
+        to use than `estimator`.
 
     Examples
     --------
@@ -180,6 +194,7 @@ class Fitted(ABC):
     """
 
     members: Sequence[int]
+    stand_in: Estimator | None = None
 
     @property
     @abstractmethod
@@ -220,6 +235,23 @@ class Fitted(ABC):
         estimator
             What a plain fit would give.
         """
+
+    def has(self, method: str, unfitted: Estimator) -> bool:
+        """Tell whether the members have a method.
+
+        Parameters
+        ----------
+        method : str
+            Its name.
+        unfitted : estimator
+            One of the members before fitting, which in most cases shows the answer.
+
+        Returns
+        -------
+        bool
+            Whether ``hasattr`` would say so.
+        """
+        return hasattr(unfitted if self.stand_in is None else self.stand_in, method)
 
     def transformed(self, position: int) -> MatrixLike:
         """Return one member's output on the training rows. Asked of transformers only.
@@ -266,6 +298,10 @@ class FittedEstimator(Fitted):
     def classes(self) -> ArrayLike:
         """The estimator's ``classes_``."""
         return self._estimator.classes_
+
+    def has(self, method: str, unfitted: Estimator) -> bool:
+        """Ask the estimator."""
+        return hasattr(self._estimator, method)
 
     def respond(self, method: str, X: MatrixLike) -> ArrayLike:
         """Call the estimator's own method."""
@@ -320,6 +356,21 @@ class Rule(ABC):
 
     parameters: ClassVar[frozenset[str]]
     transforms: ClassVar[bool] = False
+
+    def serves(self, final: bool) -> bool:
+        """Tell whether the rule serves an estimator in this place.
+
+        Parameters
+        ----------
+        final : bool
+            Whether it is the model to be scored, and not one of a pipeline's earlier steps.
+
+        Returns
+        -------
+        bool
+            By default, as `transforms` says.
+        """
+        return final != self.transforms
 
     def knows(self, name: str) -> bool:
         """Tell whether the rule has been checked against this parameter.

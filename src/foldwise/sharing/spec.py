@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -128,6 +128,47 @@ class Spec:
             self._state = _hidden_state(self.template)
             self._frozen = {name: freeze(value) for name, value in self.params.items()}
         return self._frozen
+
+
+class Wrapped(NamedTuple):
+    """The estimator inside a wrapper, for one candidate.
+
+    Attributes
+    ----------
+    template : estimator
+        Never fitted or changed. It may be a pipeline, or another wrapper.
+    overrides : mapping
+        As for ``set_params``.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> Wrapped(SVC(), {"C": 10}).build()
+    SVC(C=10)
+    """
+
+    template: Estimator
+    overrides: Params
+
+    def build(self) -> Estimator:
+        """Return a new unfitted estimator.
+
+        Returns
+        -------
+        estimator
+            A clone of the template, with the overrides set.
+        """
+        return configure(self.template, self.overrides)
+
+    def key(self) -> Hashable:
+        """Return a key that is equal only for equal overrides of the same template.
+
+        Returns
+        -------
+        hashable
+            It is valid only in this process, while the template exists.
+        """
+        return id(self.template), *self.overrides, *map(freeze, self.overrides.values())
 
 
 def varied(specs: Sequence[Spec], names: Iterable[str]) -> list[str]:

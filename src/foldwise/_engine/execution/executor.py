@@ -35,6 +35,7 @@ from foldwise._engine.execution.round_spec import RoundSpec
 from foldwise._engine.execution.scoring import ShortcutError
 from foldwise._engine.execution.step_outputs import StepOutputs
 from foldwise._engine.execution.untrusted_step import SideEffectRisks, WatchedStep
+from foldwise._engine.execution.wrapped_fits import WrappedFitter
 from foldwise._engine.inner_cv import cv_holders, groups_inside
 from foldwise._engine.notices import capture_warnings, route_warnings
 from foldwise._engine.planning.explain import FitsCounted
@@ -54,7 +55,6 @@ from foldwise.sharing.rule import (
     Origin,
     StepAside,
     Training,
-    typical_seconds,
 )
 from foldwise.sharing.spec import Spec
 
@@ -120,8 +120,7 @@ class TaskExecutor:
     def _visit(self, node: Node, source: FoldSource | None) -> None:
         slots = [slot for slot in range(len(node.specs)) if self._wanted(node, slot)]
         if slots and node.rule is not None:
-            specs = [node.specs[slot] for slot in slots]
-            if not self._isolate(node, None, source, partial(node.rule.blocking_seconds, specs)):
+            if not self._isolate(node, None, source, partial(node.blocking_seconds, slots)):
                 with joblib_on_this_machine():  # A rule's proxy estimators cannot be pickled.
                     self._fit_by_rule(node, slots, source)
         elif slots:
@@ -208,8 +207,9 @@ class TaskExecutor:
         params = routed(node.routes, method, fold.fit_params) if node.path else fold.fit_params
         if any(map(node.rule.draws, specs)):
             self._channel.emit(UsedRandomness())
-        train, test, y_order = self._task_spec.split
-        untouched = plan.root_of(node) is node and train is not None and y_order is None
+        train, test, y_order, columns, _ = self._task_spec.split
+        untouched = plan.root_of(node) is node and train is not None
+        untouched &= y_order is None and columns is None
         origin = Origin(self._data.X, self._data.y, train, test) if untouched else None
         if self._groups(node, fold) is not None:
             raise StepAside("it has a cv, which must follow the groups")
@@ -227,9 +227,15 @@ class TaskExecutor:
             memory=memory,
             fold_memo=fold_memo,
             serial=self._parallelism.n_concurrent == 1,
+            fit_wrapped=self._wrapped_fitter(node),
         )
         yield from node.rule.fit(specs, training)
         raise RuntimeError("its fit ended without yielding every spec")
+
+    def _wrapped_fitter(self, node: Node) -> WrappedFitter:
+        shares = any(len(plan.candidates) < len(node.specs) for plan in node.wrapped)
+        spreads = self._parallelism.n_workers > 1 and len(node.specs) > 1
+        return WrappedFitter(self._seeded_fit, self._channel.emit, spreads and not shares)
 
     def _divide_seconds(self, node: Node, slots: list[int], seconds: float) -> list[float]:
         """Divide a shared fit's time as the members' own fits would have taken it."""
@@ -251,9 +257,8 @@ class TaskExecutor:
             self._divide_seconds(node, slots, seconds),
         )
         fold = fold if node.trusted or self._needs_whole else fold.copy()  # Predicting may write.
-        batch = ModelBatch(
-            fitted, self._cache.model(node), node.path, fold, served, times, [], True
-        )
+        model = self._cache.model(node) if fitted.stand_in is None else fitted.stand_in
+        batch = ModelBatch(fitted, model, node.path, fold, served, times, [], True)
         with capture_warnings() as later:
             results = self._builder.build(
                 batch, self._split_source(node) if self._needs_whole else None
@@ -296,8 +301,7 @@ class TaskExecutor:
                 None,
             )
             return
-        estimate = node.rule.seconds if node.rule else typical_seconds
-        if self._isolate(node, plain, source, partial(estimate, node.specs[plain.slot])):
+        if self._isolate(node, plain, source, partial(node.plain_seconds, plain.slot)):
             return
         if node.final:
             self._fit_model(node, plain.slot, source)
@@ -317,7 +321,7 @@ class TaskExecutor:
                 raise
             self._fit_from_scratch(node, slot, error)
             return
-        with self._around_fit(node, model, candidates, fold) as warned:
+        with self._around_fit(node, slot, model, candidates, fold) as warned:
             start = time.perf_counter()
             failure = self._try_fit(node, model, fold, candidates[0])
             seconds = time.perf_counter() - start
@@ -357,7 +361,7 @@ class TaskExecutor:
         source = source or self._split_source(node)
         try:
             fold, owned = fold_for_estimator(source, node.trusted)
-            with self._around_fit(node, step, candidates, fold) as warned:
+            with self._around_fit(node, slot, step, candidates, fold) as warned:
                 start = time.perf_counter()
                 with groups_inside(step, fold.y, self._groups(node, fold)):
                     fitted, made = self._fit_one_step(node, slot, step, fold)
@@ -440,19 +444,24 @@ class TaskExecutor:
 
     @contextmanager
     def _around_fit(
-        self, node: Node, estimator: Estimator, candidates: list[int], fold: Fold
+        self, node: Node, slot: int, estimator: Estimator, candidates: list[int], fold: Fold
     ) -> Iterator[list[CapturedWarning]]:
-        """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
+        """Surround a node's plain fit: announce it, seed it and capture its warnings."""
         self._channel.begin_fit(RunningFit(tuple(candidates)), fold.step_costs.elapsed)
-        fit_seed, alone = FitSeed(self._seed(node)), self._channel.alone
-        options, deadline = self._round_spec.options, self._round_spec.deadline
-        fit = ParentFit(fit_seed, self._thread_pool, options, self._parallelism, alone, deadline)
         with (
-            as_parent_fit(fit),
-            seeded(estimator, fit_seed, node.trust, alone),
+            self._seeded_fit(estimator, node.plain_trust(slot), self._seed(node)),
             capture_warnings() as warned,
         ):
             yield warned
+
+    @contextmanager
+    def _seeded_fit(self, estimator: Estimator, trust: Trust, seed: int) -> Iterator[None]:
+        """Surround an estimator's own ``fit`` with its seed, and what a search inside it needs."""
+        fit_seed, alone = FitSeed(seed), self._channel.alone
+        options, deadline = self._round_spec.options, self._round_spec.deadline
+        fit = ParentFit(fit_seed, self._thread_pool, options, self._parallelism, alone, deadline)
+        with as_parent_fit(fit), seeded(estimator, fit_seed, trust, alone):
+            yield
         if fit_seed.used:
             self._channel.emit(UsedRandomness())
         for crash in fit.crashes:

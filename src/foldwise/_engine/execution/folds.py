@@ -112,6 +112,8 @@ def cut_fold(data: Data, split: Split, pairwise: Estimator | None, train_scores:
     """Cut a split's rows from the data. `pairwise` is an estimator that takes a kernel, or None."""
     if split.train is None:
         return Fold(data.X, data.y, data.fit_params, groups=data.groups)
+    if split.columns is not None:
+        return _cut_columns(data, split, pairwise, train_scores)
     train, test = _as_indices(data.X, split.train), _as_indices(data.X, split.test)
     y = data.y if split.y_order is None else _safe_indexing(data.y, split.y_order)
 
@@ -128,6 +130,17 @@ def cut_fold(data: Data, split: Split, pairwise: Estimator | None, train_scores:
     fold.test = ScoredRows(*cut(test, train), params(data.score_params, test))
     if train_scores:
         fold.train = ScoredRows(fold.X, fold.y, params(data.score_params, train))
+    return fold
+
+
+def _cut_columns(data: Data, split: Split, pairwise: Estimator | None, train_scores: bool) -> Fold:
+    """Cut some columns of an array or a sparse matrix, laid out as a feature selector has them."""
+    narrow = replace(data, X=data.X[:, split.columns])
+    fold = cut_fold(narrow, split._replace(columns=None), pairwise, train_scores)
+    if split.layout == "F" and scipy.sparse.issparse(fold.X):
+        fold.X = fold.X.tocsc()
+    elif split.layout == "F" and fold.test:
+        fold.X, fold.test.X = np.asfortranarray(fold.X), np.asfortranarray(fold.test.X)
     return fold
 
 

@@ -15,6 +15,7 @@ from foldwise._engine.planning.plan import ExecutionPlan, Node
 from foldwise._engine.request import Data, Options, RequestedOutputs
 from foldwise._utils.typing import Estimator
 from foldwise.sharing.spec import configure, is_simple
+from foldwise.sharing.wrapper import WrapperRule
 
 # Wraps the fit of (candidate, split, estimator, fold), for scikit-learn's callbacks.
 FitCallback = Callable[[int, int, Estimator, Fold], AbstractContextManager[Any]]
@@ -98,8 +99,18 @@ class WorkerCache:
         """
         if node.rule is not None and node.index not in self._suits_threads:
             try:
-                suits = node.rule.prepare(node.specs, self.shape, self._n_splits)
+                suits = _prepare(node, self.shape, self._n_splits)
             except Exception as error:
                 suits, self.failures[node.index] = False, error
             self._suits_threads[node.index] = suits
         return self._suits_threads.get(node.index, False)
+
+
+def _prepare(node: Node, shape: tuple[int, int], n_folds: int) -> bool:
+    """Get a node's rule ready, and those beneath it. Tell whether threads suit all their models."""
+    suits = node.rule is not None and node.rule.prepare(node.specs, shape, n_folds)
+    if isinstance(node.rule, WrapperRule):
+        n_fits = n_folds * node.rule.count_wrapped_fits(node.specs[0], shape)
+        for inner in node.wrapped_nodes:
+            suits &= _prepare(inner, shape, n_fits) or not inner.final
+    return suits

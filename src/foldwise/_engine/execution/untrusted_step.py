@@ -64,7 +64,7 @@ class WatchedStep(FittedEstimator):
             _require(not _is_view(self.made[0], fold.X), "its output is a view of its input")
         if risks.later_draws:
             _require(_generator_states() == generators, "it uses a global random generator")
-        super().__init__(0, copy.deepcopy(step) if risks.own_scorer else step)
+        super().__init__(0, copy.deepcopy(step) if risks.own_scorer else step, self.made[0])
         self._step = step
         self._outputs = [] if is_sampler(step) else [(self.made[0], state_digest(self.made[0]))]
         if risks.own_scorer and not is_sampler(step):

@@ -2,14 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from foldwise._engine.notices import cause_of
-from foldwise._engine.planning.pipeline_steps import is_pipeline
+from foldwise._engine.planning.pipeline_steps import StepPath, is_pipeline
 from foldwise._engine.planning.plan import ExecutionPlan, Node
 from foldwise._utils.text import counted
+from foldwise._utils.typing import Estimator
+from foldwise.sharing._trust import is_quick_step
 from foldwise.sharing.registry import rule_for
+from foldwise.sharing.rule import Terms
 
 # By node and split. The node is None for whole candidates that were fitted outside the plan.
 _FitCounts = Counter[tuple[int | None, int]]
@@ -143,11 +147,7 @@ def summarize_fits(
     counts = _count_fits(plan, fits)
     n_fits = sum(n for (index, _), n in counts.items() if index is None or plan.nodes[index].final)
     by_rule = {record.node for record in fits if record.by_rule}
-    savings = {
-        node: node.rule.savings(node.specs, plan.terms)
-        for node in plan.nodes
-        if node.rule and node.index in by_rule
-    }
+    savings = dict(_savings([node for node in plan.nodes if node.index in by_rule], plan.terms))
     shared = [*_shared_step_lines(plan, counts), *_duplicate_lines(plan, fits)]
     shared += [f"{_estimator_name(node)}: {saving}" for node, saving in savings.items() if saving]
     if n_stored:
@@ -157,7 +157,7 @@ def summarize_fits(
         n_splits,
         n_fits,
         shared=_unique(shared),
-        not_shared=_unique(_not_shared_lines(plan, savings)),
+        not_shared=_unique([*_costly_step_lines(plan, counts), *_not_shared_lines(plan, savings)]),
         hints=_unique(_hints(plan)),
     )
 
@@ -174,10 +174,49 @@ def _count_fits(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> _FitCounts:
     cache: dict[tuple[int, frozenset[int]], int] = {}  # Most splits serve the same specs.
     for (index, split), served_slots in served.items():
         node, key = plan.nodes[index], (index, frozenset(served_slots))
-        if node.rule and key not in cache:
-            cache[key] = node.rule.count_fits([node.specs[slot] for slot in served_slots])
+        if key not in cache:
+            cache[key] = node.count_fits(served_slots)
         counts[index, split] += cache[key]
     return counts
+
+
+def _savings(nodes: Iterable[Node], terms: Terms) -> Iterator[tuple[Node, str]]:
+    """Yield what each rule saves, at these nodes and in what they wrap."""
+    for node in nodes:
+        if node.rule is not None:
+            yield node, node.rule.savings(node.specs, terms)
+        for plan in node.wrapped:
+            yield from _savings(plan.nodes, plan.terms)
+
+
+def _costly_step_lines(plan: ExecutionPlan, counts: _FitCounts) -> Iterator[str]:
+    """Name the steps that no rule serves and that are fitted again for other candidates."""
+    fitted = {index for index, _ in counts}
+    repeats = Counter(
+        ("__".join(path), type(step).__name__)
+        for node in plan.nodes
+        if node.rule is None and node.index in fitted
+        for path, step in _steps_of(node, plan)
+        if not is_quick_step(step)
+    )
+    for (name, cls), count in repeats.items():
+        if count > 1:
+            yield (
+                f"step {name!r} ({cls}) is fitted {count:,} times per fold: "
+                "its parameters, or those of an earlier step, vary"
+            )
+
+
+def _steps_of(node: Node, plan: ExecutionPlan) -> list[tuple[StepPath, Estimator]]:
+    """Return the transformers that a plain fit of this node fits."""
+    spec = node.specs[0]
+    if not node.final:
+        return [(node.path, spec.template)]
+    if len(plan.candidates) > 1 and is_pipeline(spec.template):
+        with suppress(TypeError, ValueError):  # Its fit will say what is wrong with the steps.
+            steps = spec.params["steps"][:-1]
+            return [((name,), spec.overrides.get(name, step)) for name, step in steps]
+    return []
 
 
 def _not_shared_lines(plan: ExecutionPlan, savings: Mapping[Node, str]) -> Iterator[str]:
@@ -189,6 +228,7 @@ def _not_shared_lines(plan: ExecutionPlan, savings: Mapping[Node, str]) -> Itera
     for node in savings:
         if (
             node.final
+            and not node.wrapped
             and (name := _estimator_name(node)) not in useful
             and len(plan.candidates) > 1
         ):
@@ -203,6 +243,8 @@ def _merge_savings(first: Sequence[str], later: Sequence[str]) -> tuple[str, ...
 
 def _hints(plan: ExecutionPlan) -> Iterator[str]:
     for node in plan.nodes if plan.terms.exact else ():
+        for wrapped in node.wrapped:
+            yield from _hints(wrapped)
         rule = None if node.crash else rule_for(type(node.specs[0].template))
         if rule is not None and (gain := rule.inexact_gain(node.specs[0])):
             yield f"with exact=False, {_estimator_name(node)}: {gain}"
@@ -245,8 +287,11 @@ def _duplicate_lines(plan: ExecutionPlan, fits: Sequence[FitsCounted]) -> list[s
 
 
 def _default_reason(node: Node) -> str:
-    if is_pipeline(node.specs[0].template):
-        return "no two candidates begin with the same step, and no rule knows the last"
+    spec = node.specs[0]
+    if is_pipeline(spec.template):
+        name, last = spec.params["steps"][-1]
+        last = type(spec.overrides.get(name, last)).__name__
+        return f"no two candidates begin with the same step, and no rule knows the last ({last})"
     return "no rule knows this estimator, so each candidate is fitted"
 
 

@@ -5,7 +5,7 @@ spec's position is its "slot".
 """
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ from foldwise._engine.request import Data
 from foldwise._utils.diagnostics import Crash
 from foldwise._utils.process_state import collector_paused
 from foldwise._utils.typing import Estimator, Params
-from foldwise.sharing._trust import Trust
+from foldwise.sharing._trust import Trust, trust_of
 from foldwise.sharing.registry import ParameterValidator, rule_for
 from foldwise.sharing.rule import InvalidParameters, Rule, StepAside, Terms, typical_seconds
-from foldwise.sharing.spec import Spec, all_estimators_in
+from foldwise.sharing.spec import Spec, Wrapped, all_estimators_in
+from foldwise.sharing.wrapper import WrapperRule
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +49,8 @@ class Node:
         For each spec, the candidates that depend on it.
     children : list of list of Node
         For each spec of a node that is not final, the nodes that take its output.
+    wrapped : list of ExecutionPlan
+        Under a `WrapperRule`, a plan for each distinct template that the specs wrap.
     seconds : float
         A rough estimate of what plain fits of this node and all below it would take on one fold.
     trust : Trust
@@ -67,6 +70,7 @@ class Node:
     estimated_seconds: list[float] = field(default_factory=list)
     served: list[list[int]] = field(default_factory=list)
     children: list[list["Node"]] = field(default_factory=list)
+    wrapped: list["ExecutionPlan"] = field(default_factory=list)
     seconds: float = 0.0
     trust: Trust = Trust.USER_CODE
     index: int = 0
@@ -80,7 +84,8 @@ class Node:
     def may_draw(self) -> bool:
         """Whether some spec may draw from a global random generator under scikit-learn."""
         if self.rule is not None:
-            return any(map(self.rule.draws, self.specs))
+            inner_draws = any(node.may_draw for node in self.wrapped_nodes)
+            return inner_draws or any(map(self.rule.draws, self.specs))
         return self.trust is Trust.USER_CODE or any(
             vars(part).get("random_state", 0) is None
             for part in all_estimators_in(self.specs[0].build())
@@ -90,6 +95,52 @@ class Node:
     def candidates(self) -> list[int]:
         """Every candidate that depends on this node."""
         return [candidate for served in self.served for candidate in served]
+
+    @property
+    def wrapped_nodes(self) -> list["Node"]:
+        """The nodes of the `wrapped` plans."""
+        return [node for plan in self.wrapped for node in plan.nodes]
+
+    def assess_trust(self) -> None:
+        """Set `trust`. A wrapper is trusted under its rule, if all that it holds is."""
+        for node in self.wrapped_nodes:
+            node.assess_trust()
+        if (
+            isinstance(self.rule, WrapperRule)
+            and all(node.trusted for node in self.wrapped_nodes)
+            and all(map(self.rule.is_trusted, self.specs))
+        ):
+            self.trust = Trust.TRUSTED
+        else:
+            self.trust = min(trust_of(type(spec.template), spec.params) for spec in self.specs)
+
+    def plain_trust(self, slot: int) -> Trust:
+        """Return how far a spec is trusted in a plain fit."""
+        spec = self.specs[slot]
+        return trust_of(type(spec.template), spec.params) if self.wrapped else self.trust
+
+    def plain_seconds(self, slot: int, shape: tuple[int, int]) -> float:
+        """Estimate the time of a spec's plain fit."""
+        if self.wrapped:
+            return self.estimated_seconds[slot]
+        return (self.rule.seconds if self.rule else typical_seconds)(self.specs[slot], shape)
+
+    def blocking_seconds(self, slots: Sequence[int], shape: tuple[int, int]) -> float:
+        """Estimate the longest that the work on these specs cannot be interrupted."""
+        if self.wrapped:
+            nodes = self.wrapped_nodes
+            return max(node.blocking_seconds(range(len(node.specs)), shape) for node in nodes)
+        if self.rule is None:
+            return self.plain_seconds(0, shape)
+        return self.rule.blocking_seconds([self.specs[slot] for slot in slots], shape)
+
+    def count_fits(self, slots: Sequence[int]) -> int:
+        """Count the models that the rule trains; for a wrapper, by its costliest estimator."""
+        if self.wrapped:
+            plan = max(self.wrapped, key=lambda each: each.roots[0].seconds / len(each.candidates))
+            finals = (node for node in plan.nodes if node.final)
+            return min(sum(node.count_fits(range(len(node.specs))) for node in finals), len(slots))
+        return self.rule.count_fits([self.specs[slot] for slot in slots]) if self.rule else 1
 
     def walk(self) -> Iterator["Node"]:
         """Yield this node and all below it."""
@@ -112,6 +163,16 @@ class ExecutionPlan:
     roots: list[Node]
     nodes: list[Node]
 
+    @property
+    def refits(self) -> bool:
+        """Whether some rule would refit the first candidate sooner than a plain fit."""
+        return any(
+            any(plan.refits for plan in node.wrapped)
+            if node.wrapped
+            else node.rule and node.rule.refits(node.specs[0], self.terms)
+            for node in self.nodes
+        )
+
     def root_of(self, node: Node) -> Node:
         """Return the root that `node` is, or lies below."""
         return self.roots[bisect_right(self.roots, node.index, key=lambda root: root.index) - 1]
@@ -126,18 +187,16 @@ def build_plan(
     unshared_reason: str = "",
 ) -> ExecutionPlan:
     """Plan one round in linear time. Given an `unshared_reason`, plan only plain, whole fits."""
-    planner = _Planner(PipelineSplitter(estimator, data.fit_params), terms, data.shape)
-    for candidate, params in enumerate(candidates):
-        if unshared_reason:
-            planner.add_whole(candidate, params, unshared_reason)
-        else:
-            planner.add(candidate, params)
-    roots = [planner.merge_if_unshared(root, candidates) for root in planner.roots]
-    _sort_longest_first(roots)
-    nodes = [node for root in roots for node in root.walk()]
-    for index, node in enumerate(nodes):
-        node.index = index
-    return ExecutionPlan(estimator, candidates, terms, roots, nodes)
+    planner = _Planner(estimator, data.fit_params, terms, data.shape, ParameterValidator())
+    return planner.plan(candidates, unshared_reason)
+
+
+def by_template(wrapped: Iterable[Wrapped]) -> list[dict[int, Wrapped]]:
+    """Sort wrapped estimators, with their positions, into those that one plan can hold."""
+    found: dict[int, dict[int, Wrapped]] = {}
+    for position, each in enumerate(wrapped):
+        found.setdefault(id(each.template), {})[position] = each
+    return list(found.values())
 
 
 class _RuleMatch(NamedTuple):
@@ -155,14 +214,40 @@ class _RuleMatch(NamedTuple):
 class _Planner:
     """Builds the tree, one candidate at a time."""
 
-    def __init__(self, splitter: PipelineSplitter, terms: Terms, shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        estimator: Estimator,
+        fit_keywords: Iterable[str],
+        terms: Terms,
+        shape: tuple[int, int],
+        validator: ParameterValidator,
+    ) -> None:
         self.roots: list[Node] = []
-        self._splitter, self._terms, self._shape = splitter, terms, shape
-        self._validator = ParameterValidator()
+        self._estimator, self._splitter = estimator, PipelineSplitter(estimator, fit_keywords)
+        self._terms, self._shape, self._validator = terms, shape, validator
+        self._wrapped_planners: dict[tuple[int, Terms], _Planner] = {}
+        self._wrapped_matches: dict[tuple[Hashable, Terms], tuple[Hashable, float]] = {}
         self._nodes: dict[Hashable, Node] = {}  # By position, rule and the rule's group.
         self._slots: dict[Hashable, tuple[Node, int]] = {}  # By position and parameters.
         # The same by the ids of the siblings and the stage, which is quicker to look up.
         self._known_steps: dict[tuple[int, int], tuple[Node, int]] = {}
+
+    def plan(self, candidates: Sequence[Params], unshared_reason: str = "") -> ExecutionPlan:
+        """Add all the candidates, and return the finished plan."""
+        for candidate, params in enumerate(candidates):
+            if unshared_reason:
+                self.add_whole(candidate, params, unshared_reason)
+            else:
+                self.add(candidate, params)
+        for node in (node for root in self.roots for node in root.walk()):
+            if isinstance(node.rule, WrapperRule):
+                self._plan_wrapped(node, node.rule)
+        roots = [self.merge_if_unshared(root, candidates) for root in self.roots]
+        _sort_longest_first(roots)
+        nodes = [node for root in roots for node in root.walk()]
+        for index, node in enumerate(nodes):
+            node.index = index
+        return ExecutionPlan(self._estimator, candidates, self._terms, roots, nodes)
 
     def add(self, candidate: int, params: Params) -> None:
         """Add a candidate stage by stage or, if it cannot be taken apart, whole."""
@@ -228,7 +313,7 @@ class _Planner:
 
     def _match_rule(self, spec: Spec, final: bool) -> _RuleMatch:
         rule = rule_for(type(spec.template))
-        if rule is None or rule.transforms == final:
+        if rule is None or not rule.serves(final):
             return _RuleMatch()
         inert: Sequence[str] = ()
         try:
@@ -236,6 +321,9 @@ class _Planner:
             # A custom scorer may read any parameter, even one that predictions ignore.
             inert = () if self._terms.needs_estimators else rule.inert(spec)
             group = id(type(spec.template)), rule.group(spec, self._terms)
+            if isinstance(rule, WrapperRule):
+                inner_group, seconds = self._match_wrapped(spec, rule)
+                return _RuleMatch(rule, inert, (group, inner_group), seconds)
             return _RuleMatch(rule, inert, group, rule.seconds(spec, self._shape))
         except StepAside as reason:
             return _RuleMatch(
@@ -244,6 +332,51 @@ class _Planner:
         except Exception as error:
             crash = Crash.of(type(rule).__name__, error)
             return _RuleMatch(reason=f"its rule met a {type(error).__name__}", crash=crash)
+
+    def _match_wrapped(self, spec: Spec, rule: WrapperRule) -> tuple[Hashable, float]:
+        """Return the group of what a wrapper holds, and the seconds of the wrapper's plain fit.
+
+        Several wrapped estimators make one group: else each group of one would refit the others.
+        """
+        terms, matches = rule.wrapped_terms(spec, self._terms), []
+        for each in rule.wrapped(spec).values():
+            key, template = (each.key(), terms), (id(each.template), terms)
+            if template not in self._wrapped_planners:
+                self._wrapped_planners[template] = self._planner_for(each.template, terms)
+            if key not in self._wrapped_matches:
+                planner = self._wrapped_planners[template]
+                self._wrapped_matches[key] = planner.match_stages(each.overrides)
+            matches.append(self._wrapped_matches[key])
+        if not matches:
+            raise InvalidParameters("all its estimators are dropped")
+        seconds = rule.count_wrapped_fits(spec, self._shape) * sum(each for _, each in matches)
+        return matches[0][0] if len(matches) == 1 else None, seconds
+
+    def match_stages(self, params: Params) -> tuple[Hashable, float]:
+        """Return a key that is equal for candidates in the same groups throughout; and seconds."""
+        stages, groups, seconds = self._splitter.stages(params), [], 0.0
+        for stage in stages:
+            match = self._match_rule(stage.spec, stage is stages[-1])
+            if match.invalid:
+                raise InvalidParameters(match.reason)
+            groups.append((stage.path, match.group if match.rule else stage.spec.key(match.inert)))
+            seconds += match.seconds if match.rule else typical_seconds(stage.spec, self._shape)
+        return (id(self._estimator), *groups), seconds
+
+    def _plan_wrapped(self, node: Node, rule: WrapperRule) -> None:
+        """Give a wrapper's node its plans or, if they would save nothing, take its rule away."""
+        terms = rule.wrapped_terms(node.specs[0], self._terms)
+        distinct = {each.key(): each for spec in node.specs for each in rule.wrapped(spec).values()}
+        for alike in by_template(distinct.values()):
+            templates, candidates = zip(*alike.values(), strict=True)
+            node.wrapped.append(self._planner_for(templates[0], terms).plan(candidates))
+        if len(node.specs) == 1 and not any(inner.rule for inner in node.wrapped_nodes):
+            names = sorted({type(inner.specs[0].template).__name__ for inner in node.wrapped_nodes})
+            node.rule, node.wrapped = None, []
+            node.reason = f"no rule serves what it wraps ({', '.join(names)})"
+
+    def _planner_for(self, wrapped: Estimator, terms: Terms) -> "_Planner":
+        return _Planner(wrapped, (), terms, self._shape, self._validator)
 
 
 def _sort_longest_first(siblings: list[Node]) -> None:

@@ -12,8 +12,8 @@ from sklearn.base import is_classifier
 
 from foldwise._compat.boosting import _create_dmatrix
 from foldwise._compat.patching import patched
-from foldwise._rules.common import RecentRows
 from foldwise._rules.ensembles.base import LongestFit
+from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.typing import Array, Estimator, FloatArray, MatrixLike, Params
 from foldwise.kernels._loader import Kernels
 from foldwise.kernels._xgboost import OBJECTIVES, BinnedRows, Booster, Settings

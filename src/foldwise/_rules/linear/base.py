@@ -16,8 +16,9 @@ from sklearn.utils.extmath import softmax
 from sklearn.utils.validation import validate_data
 
 from foldwise._compat.sharing import _skl_callbacks
-from foldwise._rules.common import RecentRows, only_sample_weight
+from foldwise._rules.common import only_sample_weight
 from foldwise._rules.self_check import SharedFit, matches_plain_fits
+from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.rule import Fitted, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec

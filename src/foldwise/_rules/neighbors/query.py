@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from foldwise._compat import _openmp_effective_n_threads
 from foldwise._compat.neighbors import ArgKmin, ArgKminClassMode, _fit_X, _tree
-from foldwise._rules.common import RecentRows
+from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import Estimator, FloatArray, IntArray, MatrixLike
 from foldwise.kernels._loader import Kernels

@@ -10,11 +10,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from foldwise._compat import _num_samples
 from foldwise._compat.neighbors import _tree, _y
-from foldwise._rules.common import RecentRows, fit_on_label_codes
+from foldwise._rules.common import fit_on_label_codes
 from foldwise._rules.neighbors.classification import VoteCounter
 from foldwise._rules.neighbors.query import KERNELS, NeighborQuery
 from foldwise._rules.neighbors.regression import TargetAverager
 from foldwise._rules.self_check import matches_plain_fits, self_check
+from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.typing import Array, BoolArray, Estimator, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
 from foldwise.sharing.spec import Spec

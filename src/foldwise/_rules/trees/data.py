@@ -18,8 +18,9 @@ from foldwise._compat.trees import (
     _sample_weight,
     _validate_X_predict,
 )
-from foldwise._rules.common import RecentRows, only_sample_weight
+from foldwise._rules.common import only_sample_weight
 from foldwise._rules.trees.params import MAX_INT
+from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.typing import (
     Array,
     ArrayLike,
