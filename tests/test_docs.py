@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import foldwise
 from foldwise.sharing.registry import BUILT_IN, rule_for
 
 ROOT = Path(__file__).parents[1]
@@ -14,6 +15,7 @@ def page_name(page):
 
 
 def test_the_table_of_shared_work_lists_exactly_the_estimators_that_have_a_rule():
+    import catboost
     import lightgbm
     import xgboost
     from sklearn.utils import all_estimators
@@ -23,7 +25,8 @@ def test_the_table_of_shared_work_lists_exactly_the_estimators_that_have_a_rule(
     )
     listed = sorted(name for row in rows for name in re.findall(r"`(\w+)`", row))
     assert listed == sorted(name for names in BUILT_IN.values() for name in names.split()[1:])
-    classes = {**dict(all_estimators()), **vars(lightgbm), **vars(xgboost)}
+    classes = {**dict(all_estimators()), **vars(lightgbm), **vars(xgboost), **vars(catboost)}
+    classes["EarlyStopping"] = foldwise.EarlyStopping
     assert all(rule_for(classes[name]) for name in listed)
 
 

@@ -10,11 +10,11 @@ ROOT = Path(foldwise.__file__).parent
 # From the top down, as on the architecture page. A package imports only from lower lines.
 LAYERS = """
     _cli
-    _report
+    _report _patch
     study
     plots tables
     _nested
-    _search
+    _search _early_stopping
     _engine testing
     _runners _rules
     _metrics _splitters stats

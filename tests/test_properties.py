@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
 # Seeds with which a hunt found a difference.
 FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
-WRAPPED = SEEDS[::3]
+WRAPPED = SEEDS[::3] if len(SEEDS) <= 300 else SEEDS
 
 
 @pytest.fixture(autouse=True)
@@ -149,8 +149,8 @@ def nodes_of(plan):
 
 def test_the_draws_reach_every_rule_and_pairs_of_rules():
     met, combined = set(), 0
-    for seed in range(400):
-        case = Case(seed) if seed < 300 else Case(3 * (seed - 300), depth(seed))
+    wrapped = [Case(seed, depth(seed)) for seed in range(0, 300, 3)]
+    for case in [*map(Case, range(300)), *wrapped]:
         candidates = list(model_selection.ParameterGrid(case.grid))
         tree: ExecutionPlan = plan_round(
             case.estimator, candidates, Data(case.X, case.y), RequestedOutputs(), True
@@ -158,6 +158,6 @@ def test_the_draws_reach_every_rule_and_pairs_of_rules():
         rules = {type(node.rule).__name__ for node in nodes_of(tree) if node.rule}
         met |= rules
         combined += len(rules) > 1
-    in_branches_only = {"ImputedCategoriesRule"}
-    assert met == {location.rpartition(".")[2] for location in BUILT_IN} - in_branches_only
+    tested_apart = {"CatBoostRule", "EarlyStoppingRule", "ImputedCategoriesRule"}
+    assert met == {location.rpartition(".")[2] for location in BUILT_IN} - tested_apart
     assert combined > 30

@@ -10,6 +10,8 @@ __version__ = "0.2.0"
 
 # Each module's public names. Type checkers read __init__.pyi, which a test compares with this.
 _EXPORTS = {
+    "foldwise._early_stopping.estimator": "EarlyStopping",
+    "foldwise._patch": "patch_sklearn unpatch_sklearn",
     "foldwise._engine.planning.explain": "Plan",
     "foldwise._engine.notices": "Notice",
     "foldwise.plots": """

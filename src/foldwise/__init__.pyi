@@ -25,6 +25,7 @@ from sklearn.model_selection import check_cv as check_cv
 from sklearn.model_selection import train_test_split as train_test_split
 
 from foldwise import stats as stats
+from foldwise._early_stopping.estimator import EarlyStopping as EarlyStopping
 from foldwise._engine.checkpoint.store import CheckpointError as CheckpointError
 from foldwise._engine.notices import Notice as Notice
 from foldwise._engine.planning.explain import Plan as Plan
@@ -32,6 +33,8 @@ from foldwise._nested.comparison import compare as compare
 from foldwise._nested.nested import nested_cv as nested_cv
 from foldwise._nested.results import Comparison as Comparison
 from foldwise._nested.results import NestedResult as NestedResult
+from foldwise._patch import patch_sklearn as patch_sklearn
+from foldwise._patch import unpatch_sklearn as unpatch_sklearn
 from foldwise._search.bayes import BayesSearchCV as BayesSearchCV
 from foldwise._search.curves import learning_curve as learning_curve
 from foldwise._search.curves import validation_curve as validation_curve

@@ -1,6 +1,6 @@
 """Chooses a splitter when `cv` is a number or None, and keeps groups of rows together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -78,6 +78,15 @@ class GroupTimeSeriesSplit(TimeSeriesSplit):  # type: ignore[misc]
         codes = group_codes(groups)
         for train, test in super().split(X):
             yield train[~np.isin(codes[train], codes[test])], test
+
+
+def forward_gap(splits: Iterable[tuple[IntArray, IntArray]]) -> int | None:
+    """Return the rows left between training and test, if every split looks forward; else None."""
+    gap = min(
+        int(test.min() - train.max()) - 1 if len(train) and len(test) and test.dtype != bool else -1
+        for train, test in splits
+    )
+    return gap if gap >= 0 else None
 
 
 def group_codes(groups: ArrayLike) -> IntArray:

@@ -1,7 +1,6 @@
 """The progress bar and the lines of ``verbose``."""
 
 import sys
-import types
 
 import pytest
 from sklearn import model_selection
@@ -38,12 +37,11 @@ def test_a_short_run_shows_no_bar(capsys, monkeypatch):
     assert not capsys.readouterr().err
 
 
-def test_the_bar_is_for_terminals_and_notebooks_only(capsys, monkeypatch):
+def test_the_bar_is_not_for_pipes(capsys, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     search()
     assert capsys.readouterr() == ("", "")
-    shell = types.SimpleNamespace(kernel=object())
-    monkeypatch.setitem(sys.modules, "IPython", types.SimpleNamespace(get_ipython=lambda: shell))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     search()
     assert "4/4 fits" in capsys.readouterr().err
 

@@ -10,6 +10,8 @@ EXPECTED = {
     "02_k_fold.py": "Expect r2 0.4",
     "03_grid_search.py": "best_score_ averages 0.6",
     "04_compare_and_finish.py": "held-out rows: 0.9",
+    "05_house_prices.py": "boosting is clearly better",
+    "06_rare_positives.py": "from a probability of 0.0",
 }
 
 

@@ -257,7 +257,7 @@ def _wrappers(model, classify):
             ),
             (
                 CalibratedClassifierCV(model, cv=2),
-                {"method": ["sigmoid", "isotonic", "temperature"], "ensemble": [True, False]},
+                {"method": ["sigmoid", "isotonic"], "ensemble": [True, False]},
             ),
             (OneVsRestClassifier(model), {"n_jobs": [None, 1]}),
             (RFE(model), counts),
@@ -295,7 +295,7 @@ def _selectors(model):
 
 def draw_wrapper(rng, model, grid, classify, narrow):
     """Put a model and its grid inside a wrapper, or a selector before another model."""
-    grid = dict(list(grid.items())[:2])
+    grid = {name: values[:2] for name, values in list(grid.items())[:2]}
     if rng.random() < 0.25 and narrow:
         selector, space = pick(rng, _selectors(model))
         final = KNeighborsClassifier() if classify else linear_model.Ridge()

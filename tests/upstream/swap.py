@@ -4,6 +4,7 @@ pytest -p tests.upstream.swap --pyargs sklearn.model_selection.tests.test_search
 """
 
 import pytest
+import sklearn.feature_selection
 import sklearn.model_selection
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 
@@ -13,14 +14,15 @@ from tests.upstream.exceptions import EXCEPTIONS
 
 OURS = {
     name: getattr(foldwise, name)
-    for name in sklearn.model_selection.__all__
-    if getattr(foldwise, name).__module__.startswith("foldwise")
+    for module in (sklearn.model_selection, sklearn.feature_selection)
+    for name in module.__all__
+    if name in foldwise.__all__ and getattr(foldwise, name).__module__.startswith("foldwise")
 }
 
 
 def pytest_configure():
     # Not on import: our own test run imports this file, and must compare with the real thing.
-    vars(sklearn.model_selection).update(OURS)
+    foldwise.patch_sklearn()
     sklearn.model_selection._search.BaseSearchCV = EngineSearch
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from foldwise._cli.parser import build_parser
+from foldwise._cli.script import run_script
 from foldwise._utils.text import printable
 from foldwise.tables._errors import InputError, naming_flags
 
@@ -14,10 +15,16 @@ from foldwise.tables._errors import InputError, naming_flags
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line. Return 0, 2 for a mistake in the input, or 1 for a fault of ours."""
     started = time.monotonic()
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if argv[:1] == ["run"] and argv[1:] and os.path.isfile(argv[1]):
+        run_script(argv[1], argv[2:])
+        return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
+        if arguments.command == "run":
+            raise InputError(f"There is no file {arguments.script}. Give the path of a script.")
         arguments.started = started
         from foldwise._cli import commands
 

@@ -52,7 +52,19 @@ def build_parser() -> argparse.ArgumentParser:
         )
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         add(command)
+    _add_run(commands)
     return parser
+
+
+def _add_run(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run a Python script with foldwise's searches in place of scikit-learn's",
+        description="Run a Python script, unedited, after foldwise.patch_sklearn().",
+        epilog="Example: foldwise run train.py --epochs 3",
+    )
+    parser.add_argument("script", metavar="SCRIPT", help="a Python file")
+    parser.add_argument("rest", metavar="ARG", nargs=argparse.REMAINDER, help="for the script")
 
 
 def _add_select(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from foldwise._compat import version  # noqa: F401  (first: it explains what wou
 # isort: split
 from sklearn.base import _fit_context
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
-from sklearn.model_selection._search import BaseSearchCV
+from sklearn.model_selection._search import BaseSearchCV, GridSearchCV, RandomizedSearchCV
 from sklearn.model_selection._search_successive_halving import (
     HalvingGridSearchCV,
     HalvingRandomSearchCV,
@@ -39,10 +39,12 @@ from sklearn.utils.validation import _check_method_params, _num_samples
 
 __all__ = [
     "BaseSearchCV",
+    "GridSearchCV",
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
     "HasMethods",
     "Interval",
+    "RandomizedSearchCV",
     "StrOptions",
     "_MultimetricScorer",
     "_PassthroughScorer",

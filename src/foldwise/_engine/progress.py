@@ -1,10 +1,11 @@
 """The progress bar, with the time left and the best score so far."""
 
+import importlib
 import math
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,12 +16,19 @@ DELAY_SECONDS = 2.0
 _REFRESH_SECONDS = 0.25
 
 
+_LAYOUT = "{percentage:3.0f}%|{bar}| {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
+_NOTEBOOK_WIDTH = 90
+
+
 def is_interactive() -> bool:
     """Tell whether someone is watching: in a terminal or in a notebook."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     with suppress(AttributeError, ValueError):  # The stream may be missing, or closed.
-        return hasattr(shell, "kernel") or sys.stderr.isatty()
+        return _in_notebook() or sys.stderr.isatty()
     return False
+
+
+def _in_notebook() -> bool:
+    return hasattr(getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)(), "kernel")
 
 
 class ProgressBar:
@@ -75,21 +83,42 @@ class ProgressBar:
     def _draw(self) -> None:
         if self._closed.wait(DELAY_SECONDS):
             return
+        if _in_notebook():
+            self._draw_in_notebook()
+        else:
+            self._draw_in_terminal()
+
+    def _states(self) -> Iterator[tuple[int, int, str]]:
+        """Yield the fits done, the total and the best score, from time to time and at the end."""
+        closed = False
+        while not closed:
+            closed = self._closed.wait(_REFRESH_SECONDS)
+            yield self._done, max(self._total, self._done, 1), self._best_text()
+
+    def _draw_in_terminal(self) -> None:
         from tqdm import tqdm
 
         # tqdm's own monitor is a thread that never ends, and its own lock may start a process.
         bar_class: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
         bar_class.set_lock(threading.RLock())
-        layout = (
-            "{percentage:3.0f}%|{bar}| {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
-        )
         with bar_class(
-            total=max(self._total, 1), bar_format=layout, smoothing=0, dynamic_ncols=True
+            total=max(self._total, 1), bar_format=_LAYOUT, smoothing=0, dynamic_ncols=True
         ) as bar:
             bar.start_t = self._start_time
-            while True:
-                closed = self._closed.wait(_REFRESH_SECONDS)
-                bar.n, bar.total = self._done, max(self._total, self._done, 1)
-                bar.set_postfix_str(self._best_text())
-                if closed:
-                    return
+            for done, total, best in self._states():
+                bar.n, bar.total = done, total
+                bar.set_postfix_str(best)
+
+    def _draw_in_notebook(self) -> None:
+        """Update one output. Of a stream, a saved notebook would keep every line."""
+        from tqdm import tqdm
+
+        handle = importlib.import_module("IPython.display").DisplayHandle()
+        show = handle.display
+        for done, total, best in self._states():
+            elapsed = time.time() - self._start_time
+            text = tqdm.format_meter(
+                done, total, elapsed, _NOTEBOOK_WIDTH, bar_format=_LAYOUT, postfix=best
+            )
+            show({"text/plain": text}, raw=True)
+            show = handle.update

@@ -8,12 +8,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+from foldwise._compat.autologging import without_autologging
 from foldwise._engine import progress, seeding
 from foldwise._engine.checkpoint.base import BaseCheckpoint
 from foldwise._engine.context import current_parent_fit
 from foldwise._engine.execution.fitting import fit_with_groups
 from foldwise._engine.execution.messages import Wanted
 from foldwise._engine.execution.round_spec import FitCallback, RoundSpec
+from foldwise._engine.held_out_rows import HeldOutRows
 from foldwise._engine.log import VerboseLog
 from foldwise._engine.notices import NoticeLog, cause_of, reissue, route_warnings
 from foldwise._engine.planning.explain import Plan, summarize_fits
@@ -58,7 +60,7 @@ class Run:
         self.notices = NoticeLog()
         self.checkpoint = BaseCheckpoint()
         self._deadline = None if options.max_time is None else time.monotonic() + options.max_time
-        self._metric = metric
+        self._metric, self._held_out = metric, HeldOutRows(data)
         self._used_randomness = False
         self._last_splits: Iterable[Split] = ()
         self._plan: Plan | None = None
@@ -69,6 +71,7 @@ class Run:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(route_warnings())
+            stack.enter_context(without_autologging())
             if self.options.checkpoint is not None:
                 from foldwise._engine.checkpoint.resume import open_checkpoint
 
@@ -118,7 +121,9 @@ class Run:
         `splits` is read lazily, and `n_splits` need only be a guess. `numbered` is for the log.
         """
         data, requested, options = self.data, self.requested, self.options
-        plan = plan_round(estimator, candidates, data, requested, options.exact, bool(callbacks))
+        same_splits, self._last_splits = splits is self._last_splits, splits
+        planned, splits = self._held_out.for_round(estimator, candidates, splits)
+        plan = plan_round(estimator, planned, data, requested, options.exact, bool(callbacks))
         parent_deadline = self._parent.deadline if self._parent else None
         deadline = min(filter(None, (self._deadline, parent_deadline)), default=None)
         round_spec = RoundSpec(plan, requested, options, self._seed, n_splits, callbacks, deadline)
@@ -127,7 +132,7 @@ class Run:
             round_spec = replace(round_spec)  # The rules are prepared anew, with their kernels.
             safety = assess_thread_safety(round_spec, data)
         self.checkpoint.begin_round(plan)
-        listeners = self._listeners(candidates, splits, n_splits, numbered)
+        listeners = self._listeners(candidates, same_splits, n_splits, numbered)
         table = ResultTable(round_spec, data, listeners)
         batches: Iterable[Wanted] = [None]
         if self._deadline is not None and len(candidates) > 1:
@@ -158,6 +163,7 @@ class Run:
         With `around_fit`, the candidate's own ``fit`` is called inside the context that it returns.
         """
         seed = seeding.derive_seed(self._seed, "refit")
+        params = self._held_out.for_refit(estimator, params)
         fitted = None if around_fit else self._refit_by_rule(estimator, params, seed)
         if fitted is not None:
             return fitted
@@ -200,14 +206,13 @@ class Run:
         return Schedule(round_spec.plan, iter(splits), table, round_spec.deadline, check)
 
     def _listeners(
-        self, candidates: Candidates, splits: Iterable[Split], n_splits: int, numbered: bool
+        self, candidates: Candidates, same_splits: bool, n_splits: int, numbered: bool
     ) -> list[Listener]:
         listeners: list[Listener] = [self.checkpoint.store]
         if self.options.verbose > 1:
             listeners.append(VerboseLog(self.options.verbose, candidates, n_splits, numbered))
         if self._bar is not None:
-            self._bar.begin_round(len(candidates) * n_splits, splits is self._last_splits)
-            self._last_splits = splits
+            self._bar.begin_round(len(candidates) * n_splits, same_splits)
             listeners.append(self._bar.count)
         return listeners
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names, r2_score
 
 from foldwise._compat import _PassthroughScorer, _Scorer
@@ -41,6 +41,8 @@ def default_metric(model: Estimator) -> Callable[..., Any] | None:
         metric = accuracy_score
     elif score is RegressorMixin.score:
         metric = r2_score
+    elif getattr(score, "__module__", None) == "foldwise._early_stopping.estimator":
+        metric = accuracy_score if is_classifier(model) else r2_score
     return metric
 
 

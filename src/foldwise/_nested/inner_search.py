@@ -16,8 +16,8 @@ from foldwise._splitters import GroupTimeSeriesSplit, is_fold_count
 from foldwise._utils.typing import ArrayLike, Estimator
 
 _OURS = {
-    model_selection.GridSearchCV: grid.GridSearchCV,
-    model_selection.RandomizedSearchCV: grid.RandomizedSearchCV,
+    _compat.GridSearchCV: grid.GridSearchCV,
+    _compat.RandomizedSearchCV: grid.RandomizedSearchCV,
     _compat.HalvingGridSearchCV: halving.HalvingGridSearchCV,
     _compat.HalvingRandomSearchCV: halving.HalvingRandomSearchCV,
 }

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
 from foldwise._engine import Split
-from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
+from foldwise._splitters import choose_splitter, forward_gap, ignores_groups, is_fold_count
 from foldwise._utils.typing import ArrayLike, Estimator, IntArray
 
 FEW_ROWS, MANY_ROWS = 1_000, 100_000
@@ -45,8 +45,7 @@ class OuterSplits:
     @cached_property
     def gap(self) -> int | None:
         """The rows left between training and test, if every split looks forward; else None."""
-        gap = min(int(split.test.min() - split.train.max()) - 1 for split in self.splits)
-        return gap if gap >= 0 else None
+        return forward_gap((split.train, split.test) for split in self.splits)
 
     def only(self, folds: Sequence[int]) -> "OuterSplits":
         """Return some of the splits."""

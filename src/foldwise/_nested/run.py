@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
 
 from foldwise._compat import _num_samples
+from foldwise._compat.autologging import without_autologging
 from foldwise._engine import Data, FitResult, Options, RequestedOutputs, Run
 from foldwise._metrics.scorers import Metric
 from foldwise._nested.inner_search import (
@@ -33,6 +34,7 @@ from foldwise._nested.outer_splits import (
     draw_splits,
     has_one_class_a_row,
 )
+from foldwise._nested.validation_sets import refuse_test_rows_in_validation
 from foldwise._search.routing import route_to_scorer
 from foldwise._splitters import group_codes
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
@@ -79,6 +81,7 @@ class NestedRun:
         if y is None and (is_classifier(self._first) or is_regressor(self._first)):
             raise ValueError("y is missing: a classifier or a regressor needs a target.")
         self.outer_splits = self._draw_splits(arguments, groups)
+        refuse_test_rows_in_validation(self.data, self.outer_splits.tested)
         self.families = {k: with_inner_cv(v, self.outer_splits, y) for k, v in converted.items()}
         self._finals = {
             k: with_inner_cv(v, self.outer_splits, y, arguments.final_cv)
@@ -106,7 +109,8 @@ class NestedRun:
         # Left out alone, a row tips the mean or the majority away from itself.
         if fitted or self.outer_scorer.small_folds or self.outer_splits.sizes[1] < 2:
             weights = self.data.fit_params.get("sample_weight")
-            dummy = FrozenEstimator(dummy.fit(self.data.X, self.data.y, sample_weight=weights))
+            with without_autologging():
+                dummy = FrozenEstimator(dummy.fit(self.data.X, self.data.y, sample_weight=weights))
         return dummy
 
     def run(self, families: Mapping[str, Estimator], strict: bool) -> Table:

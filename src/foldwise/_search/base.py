@@ -22,6 +22,7 @@ from foldwise._compat import (
     _fit_context,
     _MultimetricScorer,
 )
+from foldwise._compat.autologging import autologged
 from foldwise._compat.metrics import _scorers
 from foldwise._compat.sharing import _skl_callbacks
 from foldwise._engine import (
@@ -37,6 +38,7 @@ from foldwise._engine import (
 )
 from foldwise._search.callbacks import Unobserved, observed, root_task
 from foldwise._search.choice import demote_failures, require_finite
+from foldwise._search.conversion import without_foldwise
 from foldwise._search.cv_results import metric_names
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.refit_rules import OneStandardError
@@ -90,6 +92,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         """Store a constructor's ``locals()``, each under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
+    @autologged
     @route_warnings()
     @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
     def fit(self, X: MatrixLike, y: ArrayLike = None, **params: Any) -> Self:
@@ -225,6 +228,29 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         """
         check_is_fitted(self, "cv_results_")
         return Summary(self)
+
+    def to_sklearn(self) -> Any:
+        """Return a copy as a fitted search of scikit-learn's, which loads without foldwise.
+
+        A racing or Bayesian search becomes a grid of the candidates that it tried. An
+        `EarlyStopping` inside becomes its booster.
+
+        Returns
+        -------
+        estimator
+            It has the same results, and makes the same predictions.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> from foldwise import GridSearchCV
+        >>> search = GridSearchCV(SVC(), {"C": [0.1, 10]}).fit(*load_iris(return_X_y=True))
+        >>> type(search.to_sklearn())
+        <class 'sklearn.model_selection._search.GridSearchCV'>
+        """
+        check_is_fitted(self, "cv_results_")
+        return without_foldwise(self)
 
     def get_metadata_routing(self) -> Any:
         """Return the router, in which a number of folds takes ``groups`` as `GroupKFold` does.

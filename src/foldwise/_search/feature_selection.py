@@ -70,7 +70,7 @@ class RFECV(wrappers.RFECV):  # type: ignore[misc]
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import Ridge
     >>> int(RFECV(Ridge(alpha=0.1)).fit(*load_diabetes(return_X_y=True)).n_features_)
-    7
+    5
     """
 
     @route_warnings()

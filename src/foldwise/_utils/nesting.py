@@ -1,4 +1,4 @@
-"""How an estimator whose ``fit`` runs a search declares that to the run that fits it."""
+"""How an estimator whose ``fit`` runs a search, or holds out rows, declares that to the run."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,14 @@ class InnerRound(NamedTuple):
     scorer: Scorer | None = None
     n_splits: int = 1
     exact: bool = True
+
+
+class HoldsOutRows:
+    """The base of estimators that validate on the last split of their ``cv``, and have ``refit``.
+
+    A run whose splits go forward in time gives them such a ``cv`` too. Its own refit turns their
+    ``refit="best"`` on.
+    """
 
 
 class HoldsSearch:

@@ -38,10 +38,10 @@ _TRUSTED = frozenset(
     AdaBoostClassifier AdaBoostRegressor BaggingClassifier BaggingRegressor
     GradientBoostingClassifier GradientBoostingRegressor
     HistGradientBoostingClassifier HistGradientBoostingRegressor
-    XGBClassifier XGBRegressor LGBMClassifier LGBMRegressor
+    XGBClassifier XGBRegressor LGBMClassifier LGBMRegressor EarlyStopping
     """.split()  # noqa: SIM905
 )
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "foldwise")
 _TRUSTED_CALLABLES = frozenset({"chi2", "f_classif", "f_regression", "make_column_selector"})
 _PLAIN_DATA = (str, int, float, type(None), np.generic, np.ndarray, np.dtype, slice, range)
 _LIBLINEAR = frozenset({"LinearSVC", "LinearSVR"})
@@ -162,7 +162,7 @@ def _holds_library_code_only(value: Any) -> bool:
 
 
 def _is_library_code(code: Any) -> bool:
-    return library_name(code)[0] in (*_LIBRARIES, "imblearn", "foldwise") and is_importable(code)
+    return library_name(code)[0] in (*_LIBRARIES, "imblearn") and is_importable(code)
 
 
 def _code_in(value: Any) -> Iterator[Any]:

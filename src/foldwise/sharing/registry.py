@@ -17,6 +17,8 @@ BUILT_IN = {
     "naive_bayes.NaiveBayesRule": "sklearn: BernoulliNB ComplementNB GaussianNB MultinomialNB",
     "ensembles.AdaBoostRule": "sklearn: AdaBoostClassifier AdaBoostRegressor",
     "ensembles.BaggingRule": "sklearn: BaggingClassifier BaggingRegressor",
+    "ensembles.CatBoostRule": "catboost: CatBoostClassifier CatBoostRegressor",
+    "ensembles.EarlyStoppingRule": "foldwise: EarlyStopping",
     "ensembles.GradientBoostingRule": "sklearn: GradientBoostingClassifier"
     " GradientBoostingRegressor",
     "ensembles.HistBoostingRule": "sklearn: HistGradientBoostingClassifier"

@@ -13,6 +13,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
+from foldwise._compat.autologging import without_autologging
 from foldwise._engine import route_warnings
 from foldwise._nested.results import Comparison
 from foldwise._utils.process_state import print_if_open
@@ -62,6 +63,7 @@ class RunOptions:
 
 
 @route_warnings()
+@without_autologging()
 def run_study(
     source: Source, settings: Settings, reading: ReadOptions, options: RunOptions
 ) -> Study:

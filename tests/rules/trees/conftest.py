@@ -29,3 +29,8 @@ def builder(request, grown, monkeypatch):
     if request.param == "plain":
         monkeypatch.setattr(KERNELS, "ready", lambda seconds=0.0: False)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _no_tree_is_too_small_for_the_rule(monkeypatch):
+    monkeypatch.setattr("foldwise._rules.trees.rules._TINY_VALUES", 0)

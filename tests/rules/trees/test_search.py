@@ -49,3 +49,11 @@ def test_an_inexact_search_refits_an_ordinary_forest(grown):
     search = foldwise.GridSearchCV(forest, grid, cv=3, exact=False).fit(X, y)
     assert grown.total() == 3 * 4 + 4
     assert_identical(search.best_estimator_, forest.set_params(**search.best_params_).fit(X, y))
+
+
+def test_a_lone_tiny_tree_is_fitted_plainly(monkeypatch):
+    monkeypatch.setattr("foldwise._rules.trees.rules._TINY_VALUES", 800)
+    monkeypatch.setattr("foldwise._rules.trees.rules.ValidatedFold", None)
+    arguments = DecisionTreeClassifier(random_state=0), *load_iris(return_X_y=True)
+    ours = foldwise.cross_val_score(*arguments)
+    np.testing.assert_array_equal(ours, model_selection.cross_val_score(*arguments))

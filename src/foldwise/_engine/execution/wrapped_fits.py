@@ -204,8 +204,9 @@ class WrappedBatch(Fitted):
             if self._node.trusted:
                 outputs = self._respond(method, X)
             else:
-                own = private_copy(X)
-                outputs = _without_writing(partial(self._respond, method, own), own)
+                own, is_plain = private_copy(X), type(self._fitted) is FittedEstimator
+                watched = [own, self._fitted.estimator(0)] if is_plain else [own]
+                outputs = _without_writing(partial(self._respond, method, own), *watched)
         except StepAside as reason:
             self._side_effect = reason
             raise
@@ -258,5 +259,5 @@ def _without_writing(call: Callable[[], Any], *arguments: Any) -> Any:
     before = state_digest(*arguments)
     result = call()
     if state_digest(*arguments) != before:
-        raise StepAside("what it wraps overwrites its input")
+        raise StepAside("what it wraps overwrites its input, or changes as it predicts")
     return result

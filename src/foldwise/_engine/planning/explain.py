@@ -224,15 +224,15 @@ def _not_shared_lines(plan: ExecutionPlan, savings: Mapping[Node, str]) -> Itera
     for node in plan.nodes:
         if node.rule is None and (node.final or node.reason):
             yield f"{_estimator_name(node)}: {node.reason or _default_reason(node)}"
-    useful = {_estimator_name(node) for node, saving in savings.items() if saving}
-    for node in savings:
-        if (
-            node.final
-            and not node.wrapped
-            and (name := _estimator_name(node)) not in useful
-            and len(plan.candidates) > 1
-        ):
+    served = [node for node in plan.nodes if node.final and node in savings]
+    useful = {_estimator_name(node) for node in served if _saves(node, savings)}
+    for name in map(_estimator_name, served if len(plan.candidates) > 1 else ()):
+        if name not in useful:
             yield f"{name}: no two candidates differ only in what its rule shares"
+
+
+def _saves(node: Node, savings: Mapping[Node, str]) -> bool:
+    return bool(savings.get(node)) or any(_saves(inner, savings) for inner in node.wrapped_nodes)
 
 
 def _merge_savings(first: Sequence[str], later: Sequence[str]) -> tuple[str, ...]:

@@ -336,10 +336,10 @@ class _Planner:
     def _match_wrapped(self, spec: Spec, rule: WrapperRule) -> tuple[Hashable, float]:
         """Return the group of what a wrapper holds, and the seconds of the wrapper's plain fit.
 
-        Several wrapped estimators make one group: else each group of one would refit the others.
+        A list of estimators makes one group: else each group of one would refit the others.
         """
-        terms, matches = rule.wrapped_terms(spec, self._terms), []
-        for each in rule.wrapped(spec).values():
+        terms, wrapped, matches = rule.wrapped_terms(spec, self._terms), rule.wrapped(spec), []
+        for each in wrapped.values():
             key, template = (each.key(), terms), (id(each.template), terms)
             if template not in self._wrapped_planners:
                 self._wrapped_planners[template] = self._planner_for(each.template, terms)
@@ -350,7 +350,7 @@ class _Planner:
         if not matches:
             raise InvalidParameters("all its estimators are dropped")
         seconds = rule.count_wrapped_fits(spec, self._shape) * sum(each for _, each in matches)
-        return matches[0][0] if len(matches) == 1 else None, seconds
+        return matches[0][0] if (*wrapped,) == rule.wraps[:1] else None, seconds
 
     def match_stages(self, params: Params) -> tuple[Hashable, float]:
         """Return a key that is equal for candidates in the same groups throughout; and seconds."""

@@ -17,12 +17,17 @@ class HistogramRule(EnsembleRule):
     """A booster that sums histograms in OpenMP's threads."""
 
     def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
-        """Tell whether the data is so large that one fit keeps all the cores busy."""
-        return shape[0] * shape[1] > _MAX_VALUES_FOR_ONE_THREAD
+        """Tell whether one fit keeps all the cores busy."""
+        return fills_the_cores(shape)
 
     def refits(self, spec: Spec, terms: Terms) -> bool:
         """Leave the refit to the estimator: a lone fit has nothing to share."""
         return False
+
+
+def fills_the_cores(shape: tuple[int, int]) -> bool:
+    """Tell whether the data is so large that one booster's threads have enough to do."""
+    return shape[0] * shape[1] > _MAX_VALUES_FOR_ONE_THREAD
 
 
 def allowed_threads(n_jobs: Any) -> Any:

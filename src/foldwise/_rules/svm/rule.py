@@ -20,12 +20,13 @@ from foldwise.sharing.rule import (
 )
 from foldwise.sharing.spec import Spec
 
-# Both are rough estimates, in seconds. A fold with this much plain fitting left checks between
+# All are rough estimates, in seconds. A fold with this much plain fitting left checks between
 # fits whether the kernels have been compiled.
 _POLLING_SECONDS = 2.0
 # A plain fit this long spends most of its time in libsvm, which releases the GIL, so threads suit.
 _MOSTLY_NATIVE_SECONDS = 0.02
-
+# What a plain fit spends on checking its input.
+_CHECK_SECONDS = 2.5e-3
 
 KERNELS = Kernels("svm", matches_sklearn)
 
@@ -115,7 +116,7 @@ class SVMRule(Rule):
         """Estimate roughly, from the size of the kernel matrix; a large C takes more steps."""
         n_rows, n_features = shape
         steps = min(max(float(spec.params["C"]), 1.0), 1e4) ** 0.25
-        return float(2.5e-3 + n_rows**2 * (1.5e-8 * steps + 2e-10 * n_features))
+        return float(_CHECK_SECONDS + n_rows**2 * (1.5e-8 * steps + 2e-10 * n_features))
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
         """Guess the time of a plain fit, unless the kernels have taken over."""
@@ -128,7 +129,8 @@ class SVMRule(Rule):
     def prepare(self, specs: Sequence[Spec], shape: tuple[int, int], n_folds: int) -> bool:
         """Load the kernels if the work repays it, or have them compiled."""
         seconds = sum(self.seconds(spec, shape) for spec in specs)
-        if KERNELS.ready(seconds * n_folds):
+        # The kernels too check the rows once for each group.
+        if KERNELS.ready((seconds - _CHECK_SECONDS) * n_folds):
             return True
         if _calibrates(specs[0].params.get("probability")):
             return False

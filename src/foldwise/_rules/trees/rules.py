@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from math import inf, prod
 from typing import ClassVar
 
 import numpy as np
 from joblib import effective_n_jobs
 
-from foldwise._rules.common import require_integer_seed, seed_or_default
+from foldwise._rules.common import lent_seed, require_integer_seed, seed_or_default
 from foldwise._rules.trees.data import ValidatedFold
 from foldwise._rules.trees.factory import KERNELS, TreeFactory, kernel_supports
 from foldwise._rules.trees.fitted import FittedForests
@@ -17,6 +18,7 @@ from foldwise._rules.trees.shared_trees import Candidate, SharedTrees, share_tre
 from foldwise._utils.threads import NestedThreadPool
 from foldwise.sharing.rule import (
     Fitted,
+    FittedEstimator,
     InvalidParameters,
     Rule,
     StepAside,
@@ -52,6 +54,8 @@ _PLAIN_CRITERIA = ("gini", "entropy", "log_loss", "squared_error")
 _TREE_OVERHEAD_SECONDS = 5e-4
 # Small forests are scored together, so that the test rows are validated once for all of them.
 _NODES_PER_BATCH = 50_000
+# A rough estimate of the size of X up to which a tree takes less time to grow than to set up.
+_TINY_VALUES = 800
 
 
 class _TreesRule(Rule):
@@ -154,6 +158,16 @@ class TreeRule(_TreesRule):
 
     parameters = _TREE_PARAMETERS | {"splitter"}
     _min_values_for_threads = 10_000
+
+    def fit(self, specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
+        """Fit a lone, tiny tree plainly: checking its rows would take as long."""
+        (spec, *others), size = specs, prod(getattr(training.X, "shape", [inf]))
+        if others or spec.overrides or size > _TINY_VALUES:
+            yield from super().fit(specs, training)
+            return
+        with lent_seed(model := spec.build(), training.seed):
+            model.fit(training.X, training.y, **training.fit_params)
+        yield FittedEstimator(0, model)
 
     def describe(self, spec: Spec) -> str:
         """Say what is shared."""

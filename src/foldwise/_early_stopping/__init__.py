@@ -1,0 +1,1 @@
+"""`EarlyStopping`: a booster that finds its own number of rounds inside each fold."""
