@@ -4,6 +4,7 @@ A client opens a `Run` on its `Data`, says in `RequestedOutputs` what to keep of
 `Run.evaluate` for each round and `Run.refit` for the winner.
 """
 
+from foldwise._engine.context import current_parent_fit
 from foldwise._engine.execution.fitting import fit_with_groups
 from foldwise._engine.execution.folds import Fold
 from foldwise._engine.inner_cv import GroupedSplitter, cv_holders
@@ -26,6 +27,7 @@ __all__ = [
     "Split",
     "capture_warnings",
     "cause_of",
+    "current_parent_fit",
     "cv_holders",
     "explain_round",
     "fit_with_groups",

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any, NamedTuple, Protocol
 
 from foldwise._compat import _num_samples
+from foldwise._metrics.replay import Responses
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params, Scorer
 
 Candidates = Sequence[Params]
@@ -74,6 +75,8 @@ class RequestedOutputs:
         The score of a fit that fails.
     inspector : Inspector, optional
         Called with each whole candidate, so that none shares work with another.
+    response_bytes : float
+        What the scorer has read on the test rows is kept, if it takes no more than this for a fit.
     """
 
     scorer: Scorer | None = None
@@ -82,6 +85,7 @@ class RequestedOutputs:
     estimators: bool = False
     error_score: Any = "raise"
     inspector: Inspector | None = None
+    response_bytes: float = 0
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,8 @@ class FitResult:
         By method; ``"classes"`` holds the model's ``classes_``.
     inspection : object
         What the `Inspector` returned.
+    responses : Responses or None
+        What the scorer read on the test rows. A checkpoint does not store it.
     """
 
     candidate: int
@@ -152,6 +158,7 @@ class FitResult:
     predictions: dict[str, Any] | None = None
     estimator: Any = None
     inspection: Any = None
+    responses: Responses | None = None
 
     @property
     def error(self) -> str | None:

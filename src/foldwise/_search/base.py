@@ -9,6 +9,7 @@ import inspect
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from sklearn.base import clone
@@ -32,6 +33,7 @@ from foldwise._engine import (
     Plan,
     RequestedOutputs,
     Run,
+    current_parent_fit,
     explain_round,
     route_warnings,
     warn_left_out,
@@ -87,6 +89,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
     max_time: float | None = None
     # Where the estimator takes sample weights; None if they are for the scorer alone.
     _weight_keyword: str | None = "sample_weight"
+    # The room for all the out-of-fold predictions.
+    _kept_bytes: float = 64 << 20
 
     def _keep_arguments(self, arguments: Params) -> None:
         """Store a constructor's ``locals()``, each under its own name."""
@@ -113,6 +117,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
             The fitted search.
         """
         estimator, data, requested, split_params = self._validate_arguments(X, y, params)
+        requested = replace(requested, response_bytes=self._response_bytes())
         for name in _RESULTS:
             self.__dict__.pop(name, None)
         is_multimetric = isinstance(requested.scorer, _MultimetricScorer)
@@ -265,6 +270,17 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         grouped = copy.copy(self)
         grouped.cv = GroupKFold()
         return grouped.get_metadata_routing()
+
+    def _count_candidates(self) -> int | None:
+        """Return how many candidates will each be scored on every split, if that is the strategy."""
+        return None
+
+    def _response_bytes(self) -> float:
+        """Return the room for one fit's predictions, which `estimate` needs."""
+        n_candidates = self._count_candidates()
+        if not n_candidates or current_parent_fit() is not None:
+            return 0
+        return self._kept_bytes / (n_candidates * max(self.n_splits_, 1))
 
     def _options(self) -> Options:
         limits = self.checkpoint, self.fit_timeout, self.max_time

@@ -87,6 +87,9 @@ class GridSearchCV(EngineSearch, model_selection.GridSearchCV):  # type: ignore[
     def _check_strategy(self, X: MatrixLike, y: ArrayLike, split_params: Params) -> None:
         check_size(model_selection.ParameterGrid(self.param_grid), 1)
 
+    def _count_candidates(self) -> int | None:
+        return len(model_selection.ParameterGrid(self.param_grid))
+
 
 @documented
 class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # type: ignore[misc]
@@ -155,3 +158,6 @@ class RandomizedSearchCV(EngineSearch, model_selection.RandomizedSearchCV):  # t
         max_time: float | None = None,
     ) -> None:
         self._keep_arguments(locals())
+
+    def _count_candidates(self) -> int | None:
+        return int(self.n_iter)

@@ -113,6 +113,9 @@ class RacingSearchCV(GridSearchCV):
         self._keep_arguments(locals())
         self.pre_dispatch = "2*n_jobs"
 
+    def _count_candidates(self) -> None:
+        return None
+
     def _first_round(self) -> list[Params]:
         return list(ParameterGrid(self.param_grid))
 

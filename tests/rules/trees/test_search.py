@@ -2,9 +2,11 @@
 
 import numpy as np
 from sklearn import model_selection
+from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import foldwise
 from tests.support.rules import assert_identical

@@ -110,10 +110,12 @@ class ResultBuilder:
         start = time.perf_counter()
         responses, tests = self._score(batch, fold.test)
         share = (time.perf_counter() - start) / sum(map(len, by_model))
+        kept = responses.by_member(self._requested.response_bytes)
         train_rows = fold.train if self._requested.train_scores else None
         trains = self._score(batch, train_rows)[1] if train_rows else tests
         for i, (results, test, train) in enumerate(zip(by_model, tests, trains, strict=True)):
             for result in results:
+                result.responses = kept and kept[i]
                 result.test, result.unscored = test.score, test.unscored
                 result.score_error = test.error or train.error
                 result.score_time += share

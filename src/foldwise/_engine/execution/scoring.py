@@ -16,7 +16,7 @@ from foldwise._compat import _MultimetricScorer, _PassthroughScorer, _Scorer
 from foldwise._compat.metrics import _get_pos_label, _kwargs, _score_func, _scorers, _sign
 from foldwise._engine.execution.folds import ScoredRows, private_copy
 from foldwise._engine.request import Data, RequestedOutputs
-from foldwise._metrics.replay import Replay, replay_member
+from foldwise._metrics.replay import Replay, Responses, replay_member
 from foldwise._metrics.scorers import default_metric, is_sklearn_function, methods_of
 from foldwise._metrics.vectorised import BatchMetric, ValidatedTarget, find_metric
 from foldwise._utils.typing import Estimator, MatrixLike, Params
@@ -64,6 +64,17 @@ class ResponseCache:
             raise self.given[method]
         return self.given[method]
 
+    def by_member(self, max_bytes: float) -> list[Responses] | None:
+        """Return the responses so far, unless there are none or a member's are too large."""
+        given = {k: v for k, v in self.given.items() if not isinstance(v, Exception)}
+        if not 0 < sum(getattr(each[0], "nbytes", np.inf) for each in given.values()) <= max_bytes:
+            return None
+        if self.is_plain:  # The model may write its next response over this one.
+            given = {method: [np.array(output)] for method, (output,) in given.items()}
+        classes = getattr(self.fitted, "classes", None) if is_classifier(self.model) else None
+        members = zip(*given.values(), strict=True)
+        return [Responses(dict(zip(given, each, strict=True)), classes) for each in members]
+
 
 def estimator_of(fitted: Fitted, position: int) -> Any:
     """Return a member as an ordinary estimator, or raise `ShortcutError`."""
@@ -90,6 +101,7 @@ class BatchScorer:
         self._can_vectorise = not (self.needs_whole or routed) and set(data.score_params) <= {
             "sample_weight"
         }
+        self._replays_plain_fits = bool(requested.response_bytes) and classes == {_Scorer}
         self._positives = {
             _get_pos_label(part)() for part in self._parts.values() if type(part) is _Scorer
         } - {None}
@@ -126,6 +138,8 @@ class BatchScorer:
         """Score every member on rows that have passed the pipeline's steps, if `in_pipeline`."""
         columns = self._vectorised(responses, rows) if self._can_vectorise else None
         if columns is None:
+            if self._replays_plain_fits and responses.is_plain:
+                self._ask_first(responses)
             return [
                 self._score_member(responses, i, rows, in_pipeline)
                 for i in range(len(responses.fitted.members))
@@ -156,6 +170,12 @@ class BatchScorer:
                 scores[name], error = self._error_score, self._warn(score)
                 unscored.append(name)
         return ScoreResult(self._as_numbers(scores), error, tuple(unscored))
+
+    def _ask_first(self, responses: ResponseCache) -> None:
+        """Ask for the first metric's response here, so that it can be kept."""
+        methods = methods_of(next(iter(self._parts.values())))
+        with suppress(Exception):  # The scorer will meet it again.
+            responses.get(next(name for name in methods if hasattr(responses.model, name)))
 
     def _vectorised(self, responses: ResponseCache, rows: ScoredRows) -> Any:
         """Return the scores by metric and member, or None unless all metrics have a shortcut."""
