@@ -51,6 +51,7 @@ from foldwise._splitters import ignores_groups, is_fold_count
 from foldwise._utils.nesting import HoldsSearch, InnerRound
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing._trust import splits_repeat
+from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
@@ -89,8 +90,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
     max_time: float | None = None
     # Where the estimator takes sample weights; None if they are for the scorer alone.
     _weight_keyword: str | None = "sample_weight"
-    # The room for all the out-of-fold predictions.
-    _kept_bytes: float = 64 << 20
+    # The share of a worker's memory budget that all the out-of-fold predictions may take.
+    _kept_share: float = 1 / 7
 
     def _keep_arguments(self, arguments: Params) -> None:
         """Store a constructor's ``locals()``, each under its own name."""
@@ -272,7 +273,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         return grouped.get_metadata_routing()
 
     def _count_candidates(self) -> int | None:
-        """Return how many candidates will each be scored on every split, if that is the strategy."""
+        """Return the number of candidates, if each will be scored on every split."""
         return None
 
     def _response_bytes(self) -> float:
@@ -280,7 +281,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         n_candidates = self._count_candidates()
         if not n_candidates or current_parent_fit() is not None:
             return 0
-        return self._kept_bytes / (n_candidates * max(self.n_splits_, 1))
+        room = self._kept_share * MemoryBudget.for_worker(1, 0).n_bytes
+        return room / (n_candidates * max(self.n_splits_, 1))
 
     def _options(self) -> Options:
         limits = self.checkpoint, self.fit_timeout, self.max_time

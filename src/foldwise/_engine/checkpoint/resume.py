@@ -131,8 +131,8 @@ class _FileCheckpoint(BaseCheckpoint):
     def _make_run_key(self, data: Data, requested: RequestedOutputs, exact: bool) -> Key:
         """Return the key of all that a result depends on, except its candidate and its split."""
         config = {k: v for k, v in get_config().items() if k not in _DISPLAY_SETTINGS}
-        # Failed fits are never stored, so the error score does not matter.
-        requested = replace(requested, error_score=None)
+        # Failed fits are never stored, so the error score does not matter. Nor are responses.
+        requested = replace(requested, error_score=None, response_bytes=0)
         settings = self._key_maker.key(
             (data.fit_params, data.score_params, data.groups, requested, config, exact)
         )

@@ -115,7 +115,7 @@ class ResultBuilder:
         trains = self._score(batch, train_rows)[1] if train_rows else tests
         for i, (results, test, train) in enumerate(zip(by_model, tests, trains, strict=True)):
             for result in results:
-                result.responses = kept and kept[i]
+                result.responses = kept[i] if kept else None
                 result.test, result.unscored = test.score, test.unscored
                 result.score_error = test.error or train.error
                 result.score_time += share
