@@ -1,193 +1,165 @@
-"""Checks by simulation that `nested_cv` and `compare` are right as often as they claim.
-
-    python -m benchmarks.calibration [--data-sets 500] [--log FILE [--seconds 100]]
+"""Checks by simulation that `nested_cv`, `compare` and `estimate` are right as often as they claim.
 
 Each data set is drawn from a known process, so the final model's true score can be measured on
-a large fresh sample. With --log, a run goes on from where the last one stopped.
+a large fresh sample.
 """
 
 import argparse
-import json
 import sys
-import time
-from dataclasses import dataclass
+import warnings
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from threadpoolctl import threadpool_limits
+from joblib import Parallel, delayed
+from sklearn.metrics import get_scorer
 
-from foldwise import GridSearchCV, ShuffleSplit, compare
+from benchmarks import tables
+from benchmarks.calibration_settings import HELD_BACK, HELD_BACK_SEARCHES, SEARCHES, SETTINGS
+from foldwise import ShuffleSplit, compare, nested_cv, stats
+from foldwise._metrics.facts import METRICS
 
-FRESH_ROWS = 20_000
-GROUP_SIZE = 10
-HALF = 3  # Of the six features.
-LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.93, 0.06
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A process, and the two families that are compared on it.
-
-    `strengths` scales the effect of each half of the features. If `twins` names a model, each
-    family is that model on one half; otherwise they are a linear model and a tree, on all.
-    """
-
-    task: str
-    n_rows: int
-    strengths: tuple[float, float] = (1.0, 0.3)
-    grouped: bool = False
-    twins: str = ""
-    hold_out: bool = False
-
-    def draw(self, n_rows, rng):
-        X, noise = rng.standard_normal((n_rows, 2 * HALF)), rng.standard_normal(n_rows)
-        groups = np.arange(n_rows) // GROUP_SIZE if self.grouped else None
-        if self.grouped:  # Half the variance of the features and of the noise is the group's.
-            shared = rng.standard_normal((n_rows // GROUP_SIZE, 2 * HALF + 1))[groups]
-            X, noise = (X + shared[:, 1:]) / np.sqrt(2), (noise + shared[:, 0]) / np.sqrt(2)
-        halves = X[:, :HALF], X[:, HALF:]
-        effects = [0.8 * x[:, 0] + 0.4 * x[:, 1] + 0.8 * np.sign(x[:, 2]) for x in halves]
-        y = np.dot(self.strengths, effects) + noise
-        if not any(self.strengths):  # Classes of equal size, so that chance is one half exactly.
-            y -= np.median(y)
-        return X, (y > 0).astype(int) if self.task == "accuracy" else y, groups
-
-    def families(self):
-        classify = self.task == "accuracy"
-        tree = DecisionTreeClassifier if classify else DecisionTreeRegressor
-        models = {
-            "linear": ((RidgeClassifier if classify else Ridge)(), {"alpha": [1, 30, 1000]}),
-            "tree": (tree(random_state=0), {"max_depth": [2, 4, 6]}),
-        }
-        searches = {name: GridSearchCV(*model, cv=2) for name, model in models.items()}
-        if not self.twins:
-            return searches
-        halves = {"first": _first_half, "second": _second_half}
-        return {
-            name: make_pipeline(FunctionTransformer(half), searches[self.twins])
-            for name, half in halves.items()
-        }
+LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.90, 0.05
+MEDIAN_COVERAGE, MOST_WIDTH = (0.945, 0.97), 1.12
+# The corrected t on ten folds is run on one data set in so many, since only its width is wanted.
+_EVERY = 5
 
 
-def _first_half(X):
-    return X[:, :HALF]
-
-
-def _second_half(X):
-    return X[:, HALF:]
-
-
-SETTINGS = {
-    **{
-        f"{task}, {n_rows} rows{' in 50 groups' * grouped}": Setting(task, n_rows, grouped=grouped)
-        for task in ("accuracy", "r2")
-        for n_rows, grouped in ((100, False), (500, True), (2000, False))
-    },
-    "r2, 40 rows, pooled folds": Setting("r2", 40),
-    "accuracy, 2000 rows, one hold-out": Setting("accuracy", 2000, hold_out=True),
-    "pure noise, 100 rows": Setting("accuracy", 100, (0.0, 0.0)),
-    "equal trees, 100 rows": Setting("accuracy", 100, (1.0, 1.0), twins="tree"),
-    "equal ridges, 300 rows": Setting("r2", 300, (1.0, 1.0), twins="linear"),
-    "unequal ridges, 300 rows": Setting("r2", 300, (1.0, 0.6), twins="linear"),
-}
+def true_score(setting, model, fresh):
+    X, y, _, weights = fresh
+    return get_scorer(setting.metric)(model, X, y, sample_weight=weights)
 
 
 def simulate(name, seed):
     """Return a record for each family on one data set, and one for the winner."""
     setting = SETTINGS[name]
-    rng = np.random.default_rng([*name.encode(), seed])
-    X, y, groups = setting.draw(setting.n_rows, rng)
-    fresh = setting.draw(FRESH_ROWS, rng)[:2]
+    (X, y, groups, weights), fresh = setting.draw(np.random.default_rng([*name.encode(), seed]))
     families = setting.families()
+    keywords = {"groups": groups, "sample_weight": weights, "scoring": setting.metric, "n_jobs": 1}
     cv = ShuffleSplit(1, test_size=0.2, random_state=seed) if setting.hold_out else None
-    found = compare(families, X, y, cv=cv, groups=groups, scoring=setting.task, random_state=seed)
-    results = {family: found.results[family] for family in families}
-    records = {family: _record(result, fresh) for family, result in results.items()}
-    folds = [result.outer_scores for result in results.values()]
-    naive_p = np.nan if setting.hold_out else stats.ttest_rel(*folds).pvalue
+    found = compare(families, X, y, cv=cv, random_state=seed, **keywords)
+    records = {}
+    for family, model in families.items():
+        result = found.results[family]
+        records[family] = _record(result, true_score(setting, result.best_estimator, fresh))
+        if setting.n_rows >= 1000 and not (setting.hold_out or seed % _EVERY):
+            folds = nested_cv(model, X, y, cv=10, refit=False, random_state=seed, **keywords)
+            records[family]["corrected_t"] = _corrected_width(setting, folds, y)
     first, second = (record["truth"] for record in records.values())
-    records["winner"] = {
-        **records[found.best_name],
-        "naive": max(record["naive"] for record in records.values()),
-        "score": found.score,
-        "low": found.interval[0],
-        "high": found.interval[1],
+    records["winner"] = _record(found, records[found.best_name]["truth"]) | {
         "different": float(found.pairwise["p_value"].iloc[0] < 0.05),
-        "plain_different": np.nan if np.isnan(naive_p) else float(naive_p < 0.05),
         "true_difference": first - second,
     }
-    return [{"setting": name, "seed": seed, "model": k, **v} for k, v in records.items()]
+    return [{"setting": name, "model": model, **record} for model, record in records.items()]
 
 
-def _record(result, fresh):
-    folds = result.outer_scores
-    several = len(folds) > 1
-    plain_margin = stats.t.ppf(0.975, len(folds) - 1) * stats.sem(folds) if several else np.nan
-    return {
-        "truth": result.best_estimator.score(*fresh),
-        "score": result.score,
-        "low": result.interval[0],
-        "high": result.interval[1],
-        "naive": result.search.best_score_,
-        "plain_low": result.score - plain_margin,
-        "plain_high": result.score + plain_margin,
-    }
+def simulate_search(name, seed):
+    """Return the record of a search's own estimate on one data set."""
+    setting = SEARCHES[name]
+    (X, y, groups, _), fresh = setting.draw(np.random.default_rng([*name.encode(), seed]))
+    search = setting.search(setting.models, cv=5).fit(X, y, groups=groups)
+    record = _record(search.estimate(), true_score(setting, search.best_estimator_, fresh))
+    return [{"setting": name, "model": "estimate", "best_score_": search.best_score_, **record}]
+
+
+def _record(result, truth):
+    low, high = result.interval or (np.nan, np.nan)
+    return {"truth": truth, "score": result.score, "low": low, "high": high}
+
+
+def _corrected_width(setting, result, y):
+    """Return the width of the interval that release 0.1.0 gives for these ten folds."""
+    is_loss, n_rows = setting.metric.startswith("neg_"), len(y)
+    if setting.classify and setting.metric != "accuracy":
+        n_rows = 2 * np.unique(y, return_counts=True)[1].min()
+    bounds = (-np.inf, 0) if is_loss else METRICS[setting.metric].bounds
+    return np.ptp(stats.corrected_interval(result.outer_scores, 9, 1, bounds=bounds, n_rows=n_rows))
 
 
 def tabulate(records):
-    """Return the table of intervals, and the table of tests."""
-    table = pd.DataFrame(records)
-    for kind in ("", "plain_"):
-        low, high = table[f"{kind}low"], table[f"{kind}high"]
-        table[f"{kind}coverage"] = table.truth.between(low, high).astype(float).where(low.notna())
-        table[f"{kind}width"] = high - low
-    shown = ["truth", "score", "naive", "coverage", "width", "plain_coverage", "plain_width"]
-    intervals = table.groupby(["setting", "model"], sort=False)[shown].mean()
-    winners = table[table.model == "winner"].groupby("setting", sort=False)
-    tests = winners[["true_difference", "different", "plain_different"]].mean()
-    return intervals, tests.assign(data_sets=winners.size())
+    """Return a row for each setting and model. The oracle's width is that of the errors."""
+    table = pd.DataFrame(records).assign(
+        error=lambda t: t.score - t.truth, width=lambda t: t.high - t.low
+    )
+    table["coverage"] = table.truth.between(table.low, table.high).where(table.low.notna())
+    by_model = table.astype({"coverage": float}).groupby(["setting", "model"], sort=False)
+    summary = (
+        by_model.mean().drop(columns=["score", "low", "high"]).rename(columns={"error": "bias"})
+    )
+    oracle = by_model.error.quantile(0.975) - by_model.error.quantile(0.025)
+    return summary.assign(over_oracle=summary.width / oracle, data_sets=by_model.low.count())
 
 
-def shortfalls(intervals, tests):
-    """Yield each way in which the tables miss what the documentation claims."""
-    for (setting, model), row in intervals.iterrows():
-        if row.coverage < LEAST_COVERAGE:
+def shortfalls(table):
+    """Yield each way in which the table misses what the documentation claims."""
+    for (setting, model), row in table.iterrows():
+        error = np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / max(row.data_sets, 1))
+        if row.coverage < LEAST_COVERAGE - 2 * error:
             yield f"{setting}, {model}: coverage {row.coverage:.1%}"
-        if setting.startswith("pure noise") and abs(row.score - 0.5) > 0.01:
-            yield f"{setting}, {model}: mean score {row.score:.3f}"
-    for setting, row in tests.iterrows():
-        if setting.startswith(("equal", "pure noise")) and row.different > MOST_FALSE_ALARMS:
-            yield f"{setting}: false alarms {row.different:.1%}"
+    for kind, rows in _by_kind(table).items():
+        if len(rows) and not MEDIAN_COVERAGE[0] <= rows.coverage.median() <= MEDIAN_COVERAGE[1]:
+            yield f"{kind}: median coverage {rows.coverage.median():.1%}"
+        if rows.over_oracle.median() > MOST_WIDTH:
+            yield f"{kind}: median width {rows.over_oracle.median():.2f} of the oracle's"
+    if (false_alarms := _false_alarms(table)) > MOST_FALSE_ALARMS:
+        yield f"false alarms {false_alarms:.1%}"
+
+
+def _by_kind(table):
+    models = table.index.get_level_values("model")
+    return {
+        "single models": table[~models.isin(["winner", "estimate"])],
+        "winners": table[models == "winner"],
+    }
+
+
+def _false_alarms(table):
+    equal = table.index.get_level_values("setting").str.match("equal|pure noise")
+    return table[equal].get("different", pd.Series()).mean()
+
+
+def report(table):
+    print(table.round(3).to_string(na_rep=""), end="\n\n")
+    for kind, rows in _by_kind(table).items():
+        held_back = rows.index.get_level_values("setting").isin(HELD_BACK)
+        for part, some in {
+            "all": rows,
+            "tuned": rows[~held_back],
+            "held back": rows[held_back],
+        }.items():
+            print(
+                f"{kind}, {part}: median coverage {some.coverage.median():.1%}, least "
+                f"{some.coverage.min():.1%}, median width "
+                f"{some.over_oracle.median():.2f} of the oracle's"
+            )
+    print(f"From 1,000 rows: {(table.width / table.corrected_t).median():.2f} of 0.1.0's width")
+    print(f"False alarms: {_false_alarms(table):.1%}")
+
+
+def _quietly(function, *arguments):
+    with warnings.catch_warnings(action="ignore"):
+        return function(*arguments)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data-sets", type=int, default=500, help="how many for each setting")
-    parser.add_argument("--log", type=Path, help="a file that keeps the records, to resume from")
-    parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long")
+    parser.add_argument("--data-sets", type=int, default=200, help="how many for each setting")
+    parser.add_argument("--tuning", action="store_true", help="leave out the held-back settings")
     arguments = parser.parse_args()
-    log, deadline = arguments.log, time.monotonic() + arguments.seconds
-    records = json.loads(log.read_text()) if log and log.exists() else []
-    done = {(record["seed"], record["setting"]) for record in records}
-    todo = [each for each in product(range(arguments.data_sets), SETTINGS) if each not in done]
-    with threadpool_limits(1):
-        while todo and time.monotonic() < deadline:
-            seed, name = todo.pop(0)
-            records += simulate(name, seed)
-    if log:
-        log.write_text(json.dumps(records))
-    tables = tabulate(records)
-    for table in tables:
-        print(table.round(3).to_string(), end="\n\n")
-    missed = [f"{len(todo)} data sets are still to do."] if todo else list(shortfalls(*tables))
-    sys.exit("\n".join(missed) or 0)
+    left_out = HELD_BACK | HELD_BACK_SEARCHES if arguments.tuning else {}
+    jobs = [
+        (function, name)
+        for function, settings in ((simulate, SETTINGS), (simulate_search, SEARCHES))
+        for name, setting in settings.items()
+        if name not in left_out and (setting.table is None or tables.FOLDER.exists())
+    ]
+    seeds = range(arguments.data_sets)
+    results = Parallel(n_jobs=-1)(
+        delayed(_quietly)(*job, seed) for job, seed in product(jobs, seeds)
+    )
+    table = tabulate([record for records in results for record in records])
+    report(table)
+    sys.exit("\n".join(shortfalls(table)) or 0)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ LAYERS = """
     plots tables
     _nested
     _search _early_stopping
+    _out_of_fold
     _engine testing
     _runners _rules
     _metrics _splitters stats

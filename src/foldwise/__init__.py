@@ -15,12 +15,14 @@ _EXPORTS = {
     "foldwise._engine.planning.explain": "Plan",
     "foldwise._engine.notices": "Notice",
     "foldwise.plots": """
-        plot_confusion plot_folds plot_heatmap plot_leaderboard plot_learning_curve
-        plot_outer_scores plot_parameter plot_predictions plot_roc plot_validation_curve
+        plot_calibration plot_confusion plot_folds plot_heatmap plot_leaderboard plot_learning_curve
+        plot_outer_scores plot_parameter plot_precision_recall plot_predictions plot_roc
+        plot_threshold plot_validation_curve
         """,
     "foldwise._engine.checkpoint.store": "CheckpointError",
     "foldwise._search.bayes": "BayesSearchCV",
     "foldwise._search.curves": "learning_curve validation_curve",
+    "foldwise._search.estimate": "Estimate",
     "foldwise._search.feature_selection": "RFECV SequentialFeatureSelector",
     "foldwise._search.grid": "GridSearchCV RandomizedSearchCV",
     "foldwise._search.halving": "HalvingGridSearchCV HalvingRandomSearchCV",

@@ -38,6 +38,7 @@ from foldwise._patch import unpatch_sklearn as unpatch_sklearn
 from foldwise._search.bayes import BayesSearchCV as BayesSearchCV
 from foldwise._search.curves import learning_curve as learning_curve
 from foldwise._search.curves import validation_curve as validation_curve
+from foldwise._search.estimate import Estimate as Estimate
 from foldwise._search.feature_selection import RFECV as RFECV
 from foldwise._search.feature_selection import (
     SequentialFeatureSelector as SequentialFeatureSelector,
@@ -52,6 +53,7 @@ from foldwise._search.racing import RacingSearchCV as RacingSearchCV
 from foldwise._search.refit_rules import one_standard_error as one_standard_error
 from foldwise._search.validation import cross_val_score as cross_val_score
 from foldwise._search.validation import cross_validate as cross_validate
+from foldwise.plots import plot_calibration as plot_calibration
 from foldwise.plots import plot_confusion as plot_confusion
 from foldwise.plots import plot_folds as plot_folds
 from foldwise.plots import plot_heatmap as plot_heatmap
@@ -59,8 +61,10 @@ from foldwise.plots import plot_leaderboard as plot_leaderboard
 from foldwise.plots import plot_learning_curve as plot_learning_curve
 from foldwise.plots import plot_outer_scores as plot_outer_scores
 from foldwise.plots import plot_parameter as plot_parameter
+from foldwise.plots import plot_precision_recall as plot_precision_recall
 from foldwise.plots import plot_predictions as plot_predictions
 from foldwise.plots import plot_roc as plot_roc
+from foldwise.plots import plot_threshold as plot_threshold
 from foldwise.plots import plot_validation_curve as plot_validation_curve
 from foldwise.sharing.registry import register_rule as register_rule
 from foldwise.study._api import select as select

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.model_selection import (
     GroupKFold,
     StratifiedGroupKFold,
@@ -13,8 +14,9 @@ from sklearn.model_selection import (
     check_cv,
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.multiclass import type_of_target
 
-from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike
+from foldwise._utils.typing import ArrayLike, Estimator, IntArray, MatrixLike
 
 
 def is_fold_count(cv: object) -> bool:
@@ -102,3 +104,8 @@ def join_groups(first: IntArray, second: IntArray) -> IntArray:
     size = first.max() + second.max() + 2
     links = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), shape=(size, size))
     return np.asarray(connected_components(links, directed=False)[1][first])
+
+
+def has_one_class_a_row(estimator: Estimator, y: ArrayLike) -> bool:
+    """Tell whether this is classification of the usual kind."""
+    return bool(is_classifier(estimator)) and type_of_target(y) in ("binary", "multiclass")

@@ -50,13 +50,13 @@ def test_each_family_scores_as_it_would_alone_and_pairs_are_tested():
         assert result.results[name].interval == alone.interval
         assert result.results[name].best_estimator is not None
     pairs = result.pairwise
-    tests = [
-        stats.corrected_ttest(result.results[a].outer_scores, result.results[b].outer_scores, 4, 1)
-        for a, b in zip(pairs["a"], pairs["b"], strict=True)
-    ]
-    assert len(tests) == 6
-    assert list(pairs["difference"]) == pytest.approx([test.difference for test in tests])
-    assert list(pairs["p_value"]) == pytest.approx(stats.holm([test.p_value for test in tests]))
+    assert list(pairs["b"] == "baseline") == [False] * 3 + [True] * 3
+    scores = result.leaderboard["score"]
+    assert list(pairs["difference"]) == pytest.approx(
+        scores[pairs["a"]].array - scores[pairs["b"]].array
+    )
+    assert (pairs["low"] <= pairs["difference"]).all()
+    assert (pairs["low"][pairs["p_value"] < 0.05] > 0).all()
     assert np.allclose(pairs[["p_better", "p_equivalent", "p_worse"]].sum(axis=1), 1)
     assert not result.leaderboard.loc["stump", "tied_with_best"]
 
@@ -134,3 +134,41 @@ def test_keywords_for_the_families_do_not_trip_the_baseline():
     families = {"ridge": make_pipeline(StandardScaler(), Ridge())}
     result = compare(families, *DIABETES, params={"ridge__sample_weight": DIABETES[1]}, cv=3)
     assert result.beats_baseline is not None
+
+
+def test_forward_splits_keep_the_corrected_t_and_the_baselines_pairs_are_adjusted_apart():
+    families = {"tree": tree_search(), "bayes": GaussianNB()}
+    result = compare(families, *BINARY, cv=foldwise.TimeSeriesSplit(4))
+    sizes = np.mean([list(map(len, split)) for split in result.best.splits], axis=0)
+    tests = [
+        stats.corrected_ttest(
+            result.results[a].outer_scores, result.results[b].outer_scores, *sizes
+        )
+        for a, b in zip(result.pairwise["a"], result.pairwise["b"], strict=True)
+    ]
+    expected = [tests[0].p_value, *stats.holm([test.p_value for test in tests[1:]])]
+    assert list(result.pairwise["p_value"]) == pytest.approx(expected)
+    assert result.best.score == result.best.outer_scores.mean()
+
+
+def test_the_verdict_says_how_much_worse_a_rival_could_be():
+    result = compare({"tree": tree_search(), "bayes": GaussianNB()}, *IRIS)
+    (_, rival, _, low, high, *_), *_ = result.pairwise.itertuples(index=False)
+    assert f"{rival} could be from {-low:.3f} better to {high:.3f} worse." in result.verdict
+
+
+def test_your_own_baseline_is_not_said_to_ignore_the_features():
+    result = compare({"bayes": GaussianNB(), "baseline": tree_search()}, *IRIS, cv=3)
+    assert "not clearly better than the baseline." in result.verdict
+    assert "ignores" not in str(result)
+
+
+class Wordy(GaussianNB):
+    def fit(self, X, y):
+        raise RuntimeError("The cause comes first:\n  then a detail,\n  and another.")
+
+
+def test_a_failure_keeps_its_whole_message_and_its_traceback():
+    result = compare({"bayes": GaussianNB(), "wordy": Wordy()}, *IRIS, cv=2)
+    assert result.failures["wordy"].endswith("The cause comes first: then a detail, and another.")
+    assert "test_compare.py" in result.tracebacks["wordy"]

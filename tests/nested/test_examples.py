@@ -26,11 +26,12 @@ def test_an_example_runs_and_makes_its_point(path, capsys):
 
 
 def test_the_calibration_notices_intervals_that_miss():
-    records = calibration.simulate("r2, 2000 rows", seed=0)
-    assert not list(
-        calibration.shortfalls(
-            *calibration.tabulate([{**each, "truth": each["score"]} for each in records])
+    records = calibration.simulate("r2, 100 rows", seed=0)
+
+    def misses(shift):
+        table = calibration.tabulate(
+            [{**each, "truth": each["score"] + shift} for each in records] * 9
         )
-    )
-    missed = [{**each, "truth": each["high"] + 0.1} for each in records]
-    assert len(list(calibration.shortfalls(*calibration.tabulate(missed)))) == 3
+        return [line for line in calibration.shortfalls(table) if line.startswith("r2")]
+
+    assert (len(misses(0)), len(misses(2))) == (0, 3)

@@ -28,7 +28,7 @@ def spied(kind=GridSearchCV, **keywords):
 
 @pytest.mark.parametrize(
     ("n_rows", "n_splits", "n_test"),
-    [(4, 4, 1), (100, 15, 20), (1000, 10, 100), (100_000, 1, 20_000)],
+    [(4, 4, 1), (100, 15, 20), (1000, 10, 200), (100_000, 1, 20_000)],
 )
 def test_default_splits_are_shuffled_and_sized_to_the_data(n_rows, n_splits, n_test):
     rows = np.arange(n_rows)

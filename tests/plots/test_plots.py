@@ -6,7 +6,8 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import loguniform
 from sklearn import metrics, model_selection
-from sklearn.linear_model import Ridge
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
@@ -143,3 +144,35 @@ def test_a_label_that_begins_with_an_underscore_is_in_the_legend(ax):
     X, y = IRIS
     result = foldwise.nested_cv(GaussianNB(), X, np.array(["cat", "dog", "_other"])[y], cv=3)
     assert "_other" in foldwise.plot_roc(result, ax=ax).get_legend().get_texts()[0].get_text()
+
+
+@pytest.fixture(scope="module")
+def of_the_first_class():
+    X, y = make_classification(120, 5, random_state=0)
+    scoring = metrics.make_scorer(metrics.f1_score, pos_label="a")
+    families = {"bayes": GaussianNB(), "linear": LogisticRegression()}
+    return foldwise.compare(families, X, np.array(["a", "b"])[y], cv=3, scoring=scoring)
+
+
+@pytest.mark.parametrize("name", ["roc", "precision_recall", "calibration"])
+def test_each_model_gets_its_own_colour_and_name(name, of_the_first_class, ax):
+    plot, results = getattr(foldwise, f"plot_{name}"), of_the_first_class.results
+    plot({"mine": results["baseline"], "linear": results["linear"]}, ax=ax)
+    lines, labels = plot(results["bayes"], ax=ax).get_legend_handles_labels()
+    assert [label.split()[0] for label in labels] == ["mine", "linear", "bayes"]
+    assert len({line.get_color() for line in lines}) == 3
+
+
+def test_the_positive_class_is_the_scorers(of_the_first_class, ax):
+    best = of_the_first_class.best
+    is_positive, scores = best.y_true == "a", best.probabilities[:, 0]
+    (label,) = foldwise.plot_precision_recall(best, ax=ax).get_legend_handles_labels()[1]
+    assert f"AP {metrics.average_precision_score(is_positive, scores):.3f}" in label
+    lines = foldwise.plot_threshold(best, ax=ax).get_legend_handles_labels()[0][1:]
+    flagged = scores >= lines[0].get_xdata()[40]
+    expected = (
+        flagged[is_positive].mean(),
+        1 - flagged[~is_positive].mean(),
+        is_positive[flagged].mean(),
+    )
+    assert [line.get_ydata()[40] for line in lines] == pytest.approx(expected)

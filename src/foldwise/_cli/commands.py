@@ -99,7 +99,7 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 def predict(arguments: Namespace) -> None:
     """Predict each row of a file."""
-    from foldwise.study._result import to_json_data
+    from foldwise._utils.plain_data import plain_data
     from foldwise.study.storage import RESULT_FILES, load_model
     from foldwise.tables._write import to_csv, write_whole
 
@@ -116,7 +116,7 @@ def predict(arguments: Namespace) -> None:
         write_whole(out, to_csv(predictions))
         print(printable(f"Wrote {counted(len(predictions), 'row')} to {out}."), file=sys.stderr)
     if arguments.json:
-        records = to_json_data(predictions.to_dict("records"))
+        records = plain_data(predictions.to_dict("records"))
         _print_json({"rows": len(records), "predictions": records, "notes": notes})
     elif not out:
         sys.stdout.write(to_csv(predictions))

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names, r2_score
 
 from foldwise._compat import _PassthroughScorer, _Scorer
-from foldwise._compat.metrics import _kwargs, _response_method, _score_func, _sign
+from foldwise._compat.metrics import _get_pos_label, _kwargs, _response_method, _score_func, _sign
 from foldwise._metrics.facts import Bounds, bounds_of, is_mean_over_rows
 from foldwise._utils.fingerprint import Fingerprinter, Unfingerprintable
 from foldwise._utils.provenance import is_importable
@@ -79,6 +79,11 @@ class Metric:
         low, high = bounds_of(self.function, rescaled)
         # Subtracting from zero avoids a bound of -0.0.
         return (low, high) if _sign(self.scorer, 1) > 0 else (-high, 0.0 - low)
+
+    @property
+    def positive(self) -> Any:
+        """The class that it takes as positive, if it names one."""
+        return _get_pos_label(self.scorer)() if type(self.scorer) is _Scorer else None
 
     @property
     def averages_rows(self) -> bool:

@@ -1,6 +1,7 @@
 """Compares families of models on the same outer folds."""
 
 import math
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -11,10 +12,9 @@ import pandas as pd
 
 from foldwise import stats
 from foldwise._compat import Interval, StrOptions
-from foldwise._engine import FitResult
 from foldwise._nested.keywords import checked
 from foldwise._nested.nested import add_final_model, build_result, diagnose
-from foldwise._nested.outer_scores import ScoreSample
+from foldwise._nested.outer_scores import FamilyScore, OuterScorer
 from foldwise._nested.results import Comparison, NestedResult
 from foldwise._nested.run import NestedArguments, NestedRun
 from foldwise._nested.verdict import BASELINE
@@ -96,16 +96,16 @@ def compare(
     to_run = (
         {BASELINE: baseline, **nested_run.families} if baseline is not None else nested_run.families
     )
-    scored, results, failures = _run_families(nested_run, to_run)
+    scored, results, failures, tracebacks = _run_families(nested_run, to_run)
     ranked = sorted(results, key=lambda name: (-results[name].score, name == BASELINE))
     compared = [name for name in ranked if name != BASELINE]
     best = compared[0]
     if rope is None:
         rope = _ROPE * (1 if nested_run.metric.bounds[1] == 1 else abs(results[best].score))
-    pairwise = _pairwise(scored, compared, rope)
+    pairwise = _pairwise(nested_run.outer_scorer, scored, compared, rope)
     against = pairwise[pairwise["a"] == best].set_index("b")
     beaten = set(against.index[(against["p_value"] < _ALPHA) & (against["difference"] > 0)])
-    bias = stats.selection_bias([scored[name].sample for name in compared], *scored[best].sizes)
+    bias = nested_run.outer_scorer.selection_bias([scored[name] for name in compared])
     bias = min(bias, results[best].score - nested_run.metric.bounds[0])
     diagnose(nested_run, list(results.values()))
     _add_final_models(
@@ -125,6 +125,8 @@ def compare(
         failures=failures,
         beats_baseline=BASELINE in beaten if BASELINE in results else None,
         rope=rope,
+        tracebacks=tracebacks,
+        own_baseline=BASELINE in families,
     )
 
 
@@ -143,11 +145,15 @@ def _without_baseline(families: Mapping[str, Estimator]) -> dict[str, Any]:
 
 def _run_families(
     nested_run: NestedRun, to_run: Mapping[str, Estimator]
-) -> tuple[dict[str, ScoreSample], dict[str, NestedResult], dict[str, str]]:
-    """Run the families. Return their scores and results, and why the others have none."""
+) -> tuple[dict[str, FamilyScore], dict[str, NestedResult], dict[str, str], dict[str, str]]:
+    """Run the families. Return their scores and results, why others have none, and tracebacks."""
     table = nested_run.run(to_run, strict=False)
-    failures = {name: why for name, row in table.items() if (why := _failure(row))}
-    _require_a_score(nested_run, failures)
+    errors = {
+        name: [each.error for each in row if each and each.error] for name, row in table.items()
+    }
+    tracebacks = {name: found[0] for name, found in errors.items() if found}
+    failures = {name: f"failed: {final_error(text)}" for name, text in tracebacks.items()}
+    _require_a_score(nested_run, failures, tracebacks)
     finished = nested_run.keep_finished({k: row for k, row in table.items() if k not in failures})
     scored, results = {}, {}
     for name, family in to_run.items():
@@ -156,45 +162,41 @@ def _run_families(
                 scored[name] = nested_run.outer_scorer.score(family, finished[name])
             except Exception as error:
                 failures[name] = f"failed: {type(error).__name__}: {error}"
+                tracebacks[name] = traceback.format_exc()
             else:
-                results[name] = build_result(nested_run, family, finished[name], scored[name])
+                results[name] = build_result(nested_run, name, family, finished[name], scored[name])
         elif name not in failures:
             failures[name] = f"not finished within max_time={nested_run.options.max_time} seconds"
-    # Pseudo-values and fold scores cannot be paired.
-    if len({one.pooled for one in scored.values()}) > 1:
-        for name in [name for name, one in scored.items() if not one.pooled]:
-            failures[name] = "failed: the scorer cannot read its pooled predictions"
-            del scored[name], results[name]
-    _require_a_score(nested_run, failures)
-    return scored, results, failures
+    _require_a_score(nested_run, failures, tracebacks)
+    return scored, results, failures, tracebacks
 
 
-def _failure(row: Sequence[FitResult | None]) -> str | None:
-    error = next((result.error for result in row if result and result.error), None)
-    return error and f"failed: {final_error(error)}"
-
-
-def _require_a_score(nested_run: NestedRun, failures: Mapping[str, str]) -> None:
+def _require_a_score(
+    nested_run: NestedRun, failures: Mapping[str, str], tracebacks: Mapping[str, str]
+) -> None:
     if failures.keys() >= nested_run.families.keys():
         reasons = "".join(f"\n  {name} {failures[name]}" for name in nested_run.families)
-        raise ValueError(f"No family has a score:{reasons}")
+        error = ValueError(f"No family has a score:{reasons}")
+        for name in tracebacks.keys() & nested_run.families.keys():
+            error.add_note(f"\n{name}:\n{tracebacks[name]}")
+        raise error
 
 
 def _pairwise(
-    scored: Mapping[str, ScoreSample], compared: Sequence[str], rope: float
+    scorer: OuterScorer, scored: Mapping[str, FamilyScore], compared: Sequence[str], rope: float
 ) -> pd.DataFrame:
-    pairs = list(combinations(compared, 2))
-    pairs += [(name, BASELINE) for name in compared if BASELINE in scored]
+    """Test the pairs. Those with the baseline answer another question, and are adjusted apart."""
     rows = []
-    for a, b in pairs:
-        paired = scored[a].sample, scored[b].sample, *scored[a].sizes
-        test = stats.corrected_ttest(*paired)
-        rows.append(
-            (a, b, test.difference, test.p_value, *stats.bayesian_ttest(*paired, rope=rope))
-        )
-    columns = ["a", "b", "difference", "p_value", "p_better", "p_equivalent", "p_worse"]
-    table = pd.DataFrame(rows, columns=columns)
-    return table.assign(p_value=stats.holm(table["p_value"]))
+    with_baseline = [(name, BASELINE) for name in compared if BASELINE in scored]
+    for pairs in (list(combinations(compared, 2)), with_baseline):
+        differences = [scorer.difference(scored[a], scored[b]) for a, b in pairs]
+        p_values = stats.holm([each.test().p_value for each in differences])
+        rows += [
+            (*pair, each.mean, *each.interval(), p_value, *each.posterior(rope))
+            for pair, each, p_value in zip(pairs, differences, p_values, strict=True)
+        ]
+    columns = "a b difference low high p_value p_better p_equivalent p_worse"
+    return pd.DataFrame(rows, columns=columns.split())
 
 
 def _leaderboard(

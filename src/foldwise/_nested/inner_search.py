@@ -9,7 +9,8 @@ from sklearn.frozen import FrozenEstimator
 
 from foldwise import _compat
 from foldwise._engine import cv_holders
-from foldwise._nested.outer_splits import OuterSplits, most_folds, require_grouped
+from foldwise._nested.outer_splits import most_folds, require_grouped
+from foldwise._out_of_fold.splits import OuterSplits
 from foldwise._search import grid, halving
 from foldwise._search.routing import last_step, search_in, weight_keyword
 from foldwise._splitters import GroupTimeSeriesSplit, is_fold_count

@@ -1,29 +1,66 @@
-"""Chooses the one metric that a nested run reports."""
+"""Chooses the metrics that a nested run reports. The first decides."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from sklearn.metrics import check_scoring
+from sklearn.metrics import brier_score_loss, get_scorer, make_scorer, recall_score
 
-from foldwise._metrics.facts import BY_FUNCTION
-from foldwise._metrics.scorers import Metric, default_metric
-from foldwise._search.cv_results import refit_metric
-from foldwise._search.routing import last_step, search_in
-from foldwise._utils.typing import Estimator, Scorer
+from foldwise._compat.metrics import _kwargs, _response_method, _score_func, _sign
+from foldwise._metrics.scorers import Metric
+from foldwise._search.own_metric import own_metric, resolve_metric, stated_scoring
+from foldwise._utils.typing import Array, Estimator, Scorer
+
+# scikit-learn's scorers for which the positive class is 1, and which fail on other labels.
+_OF_CLASS_ONE = ("average_precision", "f1", "jaccard", "neg_brier_score", "precision", "recall")
+_OURS = ("brier", "sensitivity", "specificity")
 
 
-def choose_metric(scoring: str | Scorer | None, estimators: Mapping[str, Estimator]) -> Metric:
-    """Return the metric asked for, or else the one that the estimators are tuned for."""
-    if isinstance(scoring, list | tuple | set | dict):
-        raise ValueError("scoring takes one metric here: a name or a scorer. Run once for each.")
-    if scoring is not None:
-        return _resolve(scoring, next(iter(estimators.values())))
-    stated = {
-        name: estimator
-        for name, estimator in estimators.items()
-        if getattr(search_in(estimator), "scoring", None) is not None
-    }
+def choose_metrics(
+    scoring: Any, estimators: Mapping[str, Estimator], labels: Array | None
+) -> list[Metric]:
+    """Return the metrics asked for, or else the one that the estimators are tuned for."""
+    if scoring is None:
+        return [_shared_metric(estimators)]
+    first, estimator = None, next(iter(estimators.values()))
+    named = _by_name(scoring)
+    if (deciding := named[0][1]) == "brier":
+        raise ValueError('The first metric decides, so greater must be better: "neg_brier_score".')
+    if deciding not in _OURS:
+        first = resolve_metric(deciding, estimator)
+    positive, metrics = positive_class(first, labels), []
+    for name, each in named:
+        metric = _of_two_classes(each, labels, positive) or resolve_metric(each, estimator)
+        metrics.append(Metric(metric.scorer, name or metric.name))
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise ValueError("Two of the metrics have the same name. Pass a dict, which names them.")
+    return metrics
+
+
+def positive_class(metric: Metric | None, labels: Array | None) -> Any:
+    """Return which of two classes the scorer takes as positive; the second, unless it says."""
+    if labels is None or len(labels) != 2:
+        return None
+    classes = labels.tolist()
+    stated = None if metric is None or metric.name == "specificity" else metric.positive
+    return classes[classes.index(stated)] if stated in classes else classes[1]
+
+
+def _by_name(scoring: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(scoring, set | frozenset):
+        raise ValueError("The first metric decides, and a set has no order. Pass a list or a dict.")
+    if isinstance(scoring, Mapping):
+        named: list[tuple[str | None, Any]] = list(scoring.items())
+    else:
+        named = [
+            (None, each) for each in (scoring if isinstance(scoring, list | tuple) else [scoring])
+        ]
+    if not named:
+        raise ValueError("scoring is empty. Name at least one metric.")
+    return named
+
+
+def _shared_metric(estimators: Mapping[str, Estimator]) -> Metric:
+    stated = {name: each for name, each in estimators.items() if stated_scoring(each) is not None}
     metrics = {name: own_metric(estimator) for name, estimator in (stated or estimators).items()}
     first, *others = metrics.values()
     if first is None or not all(map(first.same_as, others)):
@@ -32,36 +69,31 @@ def choose_metric(scoring: str | Scorer | None, estimators: Mapping[str, Estimat
     return first
 
 
-def own_metric(estimator: Estimator) -> Metric | None:
-    """Return the metric that the estimator's search chooses by, or that of its ``score``."""
-    search = search_in(estimator)
-    if search is None:
-        return _resolve(None, estimator)
-    scoring = search.scoring
-    if isinstance(scoring, list | tuple | set | dict):
-        key = refit_metric(search.refit)
-        if key is None or key not in scoring:
-            return None
-        scoring = scoring[key] if isinstance(scoring, dict) else key
-    elif callable(scoring) and isinstance(search.refit, str):
-        return Metric(_SelectedScore(scoring, search.refit), search.refit)
-    return _resolve(scoring, search.estimator)
-
-
-@dataclass(frozen=True)
-class _SelectedScore:
-    """One of the scores of a callable that returns several."""
-
-    scorer: Scorer
-    key: str
-
-    def __call__(self, *arguments: Any, **params: Any) -> Any:
-        scores = self.scorer(*arguments, **params)
-        return scores[self.key] if isinstance(scores, dict) else scores
-
-
-def _resolve(scoring: str | Scorer | None, estimator: Estimator) -> Metric:
-    if scoring is None and (function := default_metric(last_step(estimator)[0])):
-        scoring = BY_FUNCTION[function.__name__].name
-    scorer = check_scoring(estimator, scoring)
-    return Metric(scorer, scoring) if isinstance(scoring, str) else Metric.from_scorer(scorer)
+def _of_two_classes(
+    name: str | Scorer | None, labels: Array | None, positive: Any
+) -> Metric | None:
+    """Return a metric that needs to be told the positive class; None for any other."""
+    if not isinstance(name, str) or name not in (*_OURS, *_OF_CLASS_ONE):
+        return None
+    if labels is None or positive is None:
+        if name in _OURS:
+            raise ValueError(f"{name} is for a classifier of two classes. Choose another metric.")
+        return None
+    if name == "brier":
+        scorer = make_scorer(brier_score_loss, response_method="predict_proba", pos_label=positive)
+    elif name in _OURS:
+        negative = next(label for label in labels.tolist() if label != positive)
+        scorer = make_scorer(
+            recall_score, pos_label=positive if name == "sensitivity" else negative
+        )
+    elif positive == 1:
+        return None
+    else:
+        usual = get_scorer(name)
+        scorer = make_scorer(
+            _score_func(usual),
+            response_method=_response_method(usual),
+            greater_is_better=_sign(usual) > 0,
+            **_kwargs(usual) | {"pos_label": positive},
+        )
+    return Metric(scorer, name)

@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 
-from foldwise._compat import _check_method_params
 from foldwise._engine import (
     Data,
     Options,
@@ -23,7 +22,8 @@ from foldwise._engine import (
     fit_with_groups,
 )
 from foldwise._metrics.scorers import RESPONSES, Metric
-from foldwise._search.routing import route_to_estimator, search_in
+from foldwise._out_of_fold.pooling import take_scored_rows
+from foldwise._search.routing import last_step, route_to_estimator, search_in
 from foldwise._utils.nesting import HoldsSearch, InnerRound
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
 
@@ -135,16 +135,6 @@ class ModelScorer:
             return math.nan
 
 
-def take_scored_rows(data: Data, rows: Array, with_X: bool = True) -> Data:
-    """Return some of the rows, with the scorer's keywords cut to match."""
-    X, y, params = data.X, data.y, data.score_params
-    return Data(
-        _safe_indexing(X, rows) if with_X else None,
-        None if y is None else _safe_indexing(y, rows),
-        score_params=_check_method_params(X, params, rows) if params else {},
-    )
-
-
 def fit_family(family: Estimator, data: Data, options: Options) -> Estimator:
     """Return a clone fitted under `options`, through the engine even if it has no search."""
     model: Estimator = clone(family)
@@ -173,10 +163,20 @@ def _apply_options(estimator: Any, options: Options) -> None:
         search.set_params(**{k: v for k, v in given if k in own and v != defaults[k]})
 
 
+def choices_of(model: Estimator) -> dict[str, Any]:
+    """Return what a fitted estimator has chosen: a search's parameters, and a tuned threshold."""
+    search = search_in(model)
+    chosen = dict(getattr(model if search is None else search, "best_params_", {}))
+    last, _ = last_step(getattr(search, "best_estimator_", model))
+    if hasattr(last, "best_threshold_"):
+        chosen["threshold"] = float(last.best_threshold_)
+    return chosen
+
+
 def _pack_params(model: Estimator) -> dict[str, Any]:
     """Return the chosen parameters in a storable form: an object as its position in the grid."""
     search = search_in(model)
-    chosen = getattr(model if search is None else search, "best_params_", {})
+    chosen = choices_of(model)
     positions = {id(value): {"position": i} for i, value in enumerate(_listed_values(search))}
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
     return {

@@ -1,13 +1,33 @@
 """What `nested_cv` and `compare` return."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foldwise._nested import verdict
+from foldwise._nested.methods import Design, write_methods
+from foldwise._utils.plain_data import plain_data
 from foldwise._utils.typing import Array, FloatArray, IntArray
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class MetricScore(NamedTuple):
+    """One metric's score, its 95% interval, and what a constant prediction scores on all rows."""
+
+    score: float
+    interval: tuple[float, float]
+    baseline: float = float("nan")
+
+
+class Predictions(NamedTuple):
+    """One repeat's out-of-fold predictions, with fields as in `NestedResult`."""
+
+    rows: IntArray
+    y_true: Array | None
+    predictions: Array | None
+    probabilities: Array | None
+    decisions: Array | None
 
 
 @dataclass(repr=False, eq=False)
@@ -16,12 +36,19 @@ class NestedResult:
 
     Attributes
     ----------
+    name : str
+        The model's class, or its name in a comparison.
     score : float
-        The mean over the outer folds or, if `pooled`, the score of all their predictions.
+        The score of each repeat's out-of-fold predictions, averaged. It is the mean over the folds
+        for ROC AUC, average precision, forward splits and scorers that cannot be pooled.
     interval : (float, float)
         The 95% interval for the score of `best_estimator` on new data.
     metric : str
-        What was scored. As in scikit-learn, greater is better.
+        What was scored; of several, the first. As in scikit-learn, greater is better.
+    metrics : dict
+        By name, each metric's ``score``, ``interval`` and ``baseline``.
+    baseline : float
+        What a constant prediction scores: the commonest class, the classes' shares or the mean.
     outer_scores, train_scores : ndarray of shape (n_splits,)
         Each outer fold's score on its test rows and on its training rows (at most 5,000).
     pooled : bool
@@ -35,8 +62,12 @@ class NestedResult:
     y_true, predictions, probabilities, decisions : ndarray or None
         For each of `rows`: the target, and ``predict``, ``predict_proba`` and
         ``decision_function`` from the first fold that tested it. None if the model has no such.
+    repeats : list
+        For each repeat of the folds, its ``rows`` and those four arrays.
     classes : ndarray or None
         The classes that the columns of `probabilities` stand for.
+    positive : label or None
+        Of two classes, the one that the scorer takes as positive; by default the second.
     diagnosis : {"overfitting", "underfitting", "balanced"} or None
         A reading of `gap`; None if the metric has no known best value.
     seconds : float
@@ -46,7 +77,7 @@ class NestedResult:
     search : search or None
         The fitted search that chose it.
     best_params : dict
-        Its choice.
+        Its choice, and any tuned ``threshold``.
     optimism : float
         Its ``best_score_`` less `score`; NaN without a search that uses the same metric.
 
@@ -60,9 +91,11 @@ class NestedResult:
     ((15,), (150,), 'balanced')
     """
 
+    name: str
     score: float
     interval: tuple[float, float]
     metric: str
+    metrics: dict[str, MetricScore]
     outer_scores: FloatArray
     train_scores: FloatArray
     pooled: bool
@@ -73,17 +106,21 @@ class NestedResult:
     predictions: Array | None
     probabilities: Array | None
     decisions: Array | None
+    repeats: list[Predictions]
     classes: Array | None
+    positive: Any
     seconds: float
+    _design: Design
     diagnosis: str | None = None
     best_estimator: Any = None
     search: Any = None
+    best_params: dict[str, Any] = field(default_factory=dict)
     optimism: float = float("nan")
 
     @property
-    def best_params(self) -> dict[str, Any]:
-        """What the search chose on all the rows."""
-        return dict(getattr(self.search, "best_params_", {}))
+    def baseline(self) -> float:
+        """What a constant prediction scores."""
+        return self.metrics[self.metric].baseline
 
     @property
     def train_score(self) -> float:
@@ -94,6 +131,44 @@ class NestedResult:
     def gap(self) -> float:
         """How much better the model scores on its training rows than on new ones."""
         return self.train_score - self.score
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the scores as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each metric, with columns ``score``, ``low``, ``high`` and ``baseline``.
+        """
+        import pandas as pd
+
+        rows = [(each.score, *each.interval, each.baseline) for each in self.metrics.values()]
+        names = pd.Index(self.metrics, name="metric")
+        return pd.DataFrame(rows, names, ["score", "low", "high", "baseline"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the models, splits and predictions, as ``json.dumps`` takes it.
+
+        Returns
+        -------
+        dict
+            By attribute, and with ``methods``. A number that is not finite is None.
+        """
+        names = "name metric score interval baseline positive outer_scores train_scores"
+        names += " chosen_params best_params optimism diagnosis seconds"
+        metrics = {name: each._asdict() for name, each in self.metrics.items()}
+        values = {name: getattr(self, name) for name in names.split()}
+        return dict(plain_data(values | {"metrics": metrics, "methods": self.methods()}))
+
+    def methods(self) -> str:
+        """Return a paragraph that states the design, for a paper.
+
+        Returns
+        -------
+        str
+            The splits, the model and its tuning, the intervals and the versions; then the sources.
+        """
+        return write_methods({self.name: self._design}, compared=False)
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the outer folds' scores.
@@ -138,13 +213,18 @@ class Comparison:
         ``time``, ``tied_with_best`` and ``failure``. Families without a score come last.
     pairwise : DataFrame
         A row for each pair, the baseline's last, with columns ``a``, ``b``, ``difference``
-        (a less b), ``p_value`` (Holm-adjusted), ``p_better``, ``p_equivalent`` and ``p_worse``.
+        (a less b), ``low`` and ``high`` (its 95% interval), ``p_value`` (Holm-adjusted),
+        ``p_better``, ``p_equivalent`` and ``p_worse``.
     results : dict of NestedResult
         By name, for each family that has a score, and for ``"baseline"``.
     failures : dict of str
         By name, why a family failed or was not finished.
+    tracebacks : dict of str
+        By name, the whole traceback of a failure.
     beats_baseline : bool or None
-        Whether the winner is clearly better than ignoring the features; None without a baseline.
+        Whether the winner is clearly better than the baseline; None without one.
+    own_baseline : bool
+        Whether that baseline is your own model, not one that ignores the features.
     rope : float
         The largest difference that counts as equivalent.
 
@@ -167,6 +247,8 @@ class Comparison:
     failures: dict[str, str]
     beats_baseline: bool | None
     rope: float
+    tracebacks: dict[str, str]
+    own_baseline: bool
 
     @property
     def best(self) -> NestedResult:
@@ -187,6 +269,53 @@ class Comparison:
     def verdict(self) -> str:
         """The outcome in a few plain sentences."""
         return " ".join(verdict.describe_verdict(self))
+
+    @property
+    def metrics(self) -> dict[str, MetricScore]:
+        """The winner's metrics, without the allowance for having picked it."""
+        return self.best.metrics
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return every family's scores as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each family and metric, with columns ``score``, ``low`` and ``high``.
+        """
+        import pandas as pd
+
+        frames = {name: result.to_frame() for name, result in self.results.items()}
+        return pd.concat(frames, names=["name"]).drop(columns="baseline")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the models, splits and predictions, as ``json.dumps`` takes it.
+
+        Returns
+        -------
+        dict
+            By attribute, and with ``methods``. A number that is not finite is None.
+        """
+        names = "best_name metric score interval verdict beats_baseline rope failures"
+        values = {name: getattr(self, name) for name in names.split()}
+        values |= {
+            name: getattr(self, name).to_dict("records") for name in ("leaderboard", "pairwise")
+        }
+        results = {name: result.to_dict() for name, result in self.results.items()}
+        return dict(plain_data(values | {"results": results, "methods": self.methods()}))
+
+    def methods(self) -> str:
+        """Return a paragraph that states the design, for a paper.
+
+        Returns
+        -------
+        str
+            The splits, the models and their tuning, the intervals and tests, and the versions; then
+            the sources.
+        """
+        order = dict.fromkeys([self.best_name, *self.results])
+        designs = {name: self.results[name]._design for name in order}  # noqa: SLF001
+        return write_methods(designs, compared=True)
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the leaderboard.

@@ -20,7 +20,7 @@ from foldwise._nested.inner_search import (
     warn_if_unweighted,
     with_inner_cv,
 )
-from foldwise._nested.metric import choose_metric
+from foldwise._nested.metric import choose_metrics, positive_class
 from foldwise._nested.outer_fold import (
     ModelScorer,
     OuterFoldEstimator,
@@ -28,15 +28,11 @@ from foldwise._nested.outer_fold import (
     fit_family,
 )
 from foldwise._nested.outer_scores import OuterScorer
-from foldwise._nested.outer_splits import (
-    OuterSplits,
-    check_splits,
-    draw_splits,
-    has_one_class_a_row,
-)
+from foldwise._nested.outer_splits import check_splits, draw_splits
 from foldwise._nested.validation_sets import refuse_test_rows_in_validation
+from foldwise._out_of_fold.splits import OuterSplits
 from foldwise._search.routing import route_to_scorer
-from foldwise._splitters import group_codes
+from foldwise._splitters import group_codes, has_one_class_a_row
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
 Table = dict[str, list[FitResult | None]]
@@ -70,16 +66,22 @@ class NestedRun:
 
     def __init__(self, families: Mapping[str, Estimator], arguments: NestedArguments) -> None:
         self.options = arguments.options
+        several = isinstance(arguments.scoring, list | tuple | dict)
+        deciding = next(iter(arguments.scoring), None) if several else arguments.scoring
         converted = {
-            name: as_foldwise_search(family, arguments.scoring) for name, family in families.items()
+            name: as_foldwise_search(family, deciding) for name, family in families.items()
         }
         if len({is_classifier(family) for family in converted.values()}) > 1:
             raise ValueError("Some of the estimators are classifiers and some are not.")
-        self.metric = choose_metric(arguments.scoring, converted)
-        self.data, groups = _route_arguments(arguments, self.metric)
-        self._first, y = next(iter(converted.values())), self.data.y
+        self._first, y = next(iter(converted.values())), arguments.y
         if y is None and (is_classifier(self._first) or is_regressor(self._first)):
             raise ValueError("y is missing: a classifier or a regressor needs a target.")
+        single = has_one_class_a_row(self._first, y)
+        labels = np.unique(np.ravel(y)) if single else None
+        self.metric, *others = choose_metrics(arguments.scoring, converted, labels)
+        self.positive = positive_class(self.metric, labels)
+        self.data, groups = _route_arguments(arguments, [self.metric, *others])
+        self.arguments, y = arguments, self.data.y
         self.outer_splits = self._draw_splits(arguments, groups)
         refuse_test_rows_in_validation(self.data, self.outer_splits.tested)
         self.families = {k: with_inner_cv(v, self.outer_splits, y) for k, v in converted.items()}
@@ -90,10 +92,25 @@ class NestedRun:
         if "sample_weight" in self.data.fit_params:
             for name, family in converted.items():
                 warn_if_unweighted(name, family)
-        single = has_one_class_a_row(self._first, y)
         replays = bool(self.metric.methods) and (single or is_regressor(self._first))
-        labels = np.unique(np.ravel(y)) if single else None
         self.outer_scorer = OuterScorer(self.data, self.metric, self.outer_splits, labels, replays)
+        self._other_metrics = others
+
+    @property
+    def outer_scorers(self) -> list[OuterScorer]:
+        """A scorer for each metric. All but the first read the stored predictions."""
+        others = [
+            replace(
+                self.outer_scorer,
+                data=replace(
+                    self.data, score_params=route_to_scorer(metric.scorer, self.data.fit_params)
+                ),
+                metric=metric,
+                replays=True,
+            )
+            for metric in self._other_metrics
+        ]
+        return [self.outer_scorer, *others]
 
     def prepare(self, estimator: Estimator) -> Estimator:
         """Return another estimator, ready to be run beside the families."""
@@ -158,7 +175,7 @@ class NestedRun:
             )
             warnings.warn(message, UserWarning, stacklevel=4)
             self.outer_scorer = replace(
-                self.outer_scorer, outer_splits=self.outer_splits.only(common)
+                self.outer_scorer, outer_splits=self.outer_splits.only(common), cut_short=True
             )
         return {name: _present(table[name], common) for name in kept}
 
@@ -193,7 +210,7 @@ def _present(row: Sequence[FitResult | None], folds: Sequence[int]) -> list[FitR
     return [result for fold in folds if (result := row[fold]) is not None]
 
 
-def _route_arguments(arguments: NestedArguments, metric: Metric) -> tuple[Data, Any]:
+def _route_arguments(arguments: NestedArguments, metrics: list[Metric]) -> tuple[Data, Any]:
     """Return the data with its keywords for fitting and for scoring, and the groups."""
     params = dict(arguments.params or {})
     for name in ("groups", "sample_weight"):
@@ -205,9 +222,10 @@ def _route_arguments(arguments: NestedArguments, metric: Metric) -> tuple[Data, 
     X, y, *_ = indexable(
         arguments.X, arguments.y, params.get("groups"), params.get("sample_weight")
     )
-    if "sample_weight" in params and not metric.takes_weights():
-        raise ValueError(
-            f"sample_weight was given, but the scorer {metric.name} takes none. Give it a "
-            "sample_weight parameter, or choose another metric."
-        )
-    return Data(X, y, params, route_to_scorer(metric.scorer, params)), params.get("groups")
+    for metric in metrics if "sample_weight" in params else ():
+        if not metric.takes_weights():
+            raise ValueError(
+                f"sample_weight was given, but the scorer {metric.name} takes none. Give it a "
+                "sample_weight parameter, or choose another metric."
+            )
+    return Data(X, y, params, route_to_scorer(metrics[0].scorer, params)), params.get("groups")

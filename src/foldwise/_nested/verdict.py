@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from foldwise._search.summary import describe_edges, describe_params
-from foldwise._utils.text import aligned
+from foldwise._utils.text import aligned, figure, joined, with_interval
 
 if TYPE_CHECKING:
     from foldwise._nested.results import Comparison, NestedResult
@@ -21,28 +21,15 @@ _DIAGNOSES = {
 }
 
 
-def figure(value: float, interval: tuple[float, float]) -> str:
-    """Write a number with as many digits as its interval makes worth reading."""
-    width = interval[1] - interval[0]
-    if not 1e-7 < width < 1e9:
-        return f"{value:.4g}"
-    digits = max(1 - math.floor(math.log10(width)), 3 if max(map(abs, interval)) < 10 else 0)
-    return f"{round(value, digits) + 0.0:.{digits}f}"
-
-
-def with_interval(score: float, interval: tuple[float, float]) -> str:
-    """Write a score and its interval."""
-    score_text, low, high = (figure(value, interval) for value in (score, *interval))
-    return f"{score_text} (95% interval {low} to {high})"
-
-
 def describe_nested(result: "NestedResult") -> Iterator[str]:
     """Yield the sentences that sum up a nested run."""
     n_splits, interval = len(result.splits), result.interval
     source = f"{n_splits} outer folds" if n_splits > 1 else "one hold-out"
     source = f"the pooled predictions of {source}" if result.pooled else source
     yield f"Expect {result.metric} {with_interval(result.score, interval)} on new data."
-    yield f"That rests on {source}."
+    chance = f"; a constant prediction scores {figure(result.baseline, interval)}"
+    yield f"That rests on {source}{chance * math.isfinite(result.baseline)}."
+    yield from _describe_other_metrics(result)
     if math.isfinite(result.optimism):
         own, by = result.score + result.optimism, figure(abs(result.optimism), interval)
         side = "higher" if result.optimism >= 0 else "lower"
@@ -53,7 +40,7 @@ def describe_nested(result: "NestedResult") -> Iterator[str]:
         yield f"The training score is {figure(result.train_score, interval)}{diagnosis}."
     if result.best_params:
         yield f"Chosen on all the rows: {describe_params(result.best_params)}."
-        yield from describe_edges(result.search)
+        yield from describe_edges(result.search) if result.search else ()
     if n_splits > 1 and any(result.chosen_params):
         yield _describe_stability(result.chosen_params)
 
@@ -66,14 +53,17 @@ def describe_verdict(comparison: "Comparison") -> Iterator[str]:
     if tied:
         yield (
             f"{best} scores highest, but there is no clear difference between it and "
-            f"{_listed(tied, 'or')}: this data cannot tell them apart."
+            f"{joined(tied, 'or')}."
         )
+        gaps = comparison.pairwise[comparison.pairwise["a"] == best].set_index("b")
+        yield from (_describe_gap(name, gaps["low"][name], gaps["high"][name]) for name in tied)
     elif others:
-        yield f"{best} is clearly better than {_listed(others, 'and')}."
+        yield f"{best} is clearly better than {joined(others)}."
     else:
         yield f"{best} is the only family with a score."
     if comparison.beats_baseline is False:
-        yield "It is not clearly better than the baseline, which ignores the features."
+        kind = "" if comparison.own_baseline else ", which ignores the features"
+        yield f"{best} is not clearly better than the baseline{kind}."
     expected = with_interval(comparison.score, comparison.interval)
     paid = ", allowing for having picked the winner" if others else ""
     yield f"Expect {comparison.metric} {expected} on new data{paid}."
@@ -85,6 +75,9 @@ def describe_comparison(comparison: "Comparison") -> Iterator[str]:
     yield ""
     table = [("", comparison.metric, "95% interval", "seconds", ""), *standings(comparison)]
     yield from aligned(table)
+    if len(comparison.metrics) > 1:
+        yield ""
+        yield from _describe_other_metrics(comparison.best)
 
 
 def standings(comparison: "Comparison") -> Iterator[tuple[str, str, str, str, str]]:
@@ -96,10 +89,19 @@ def standings(comparison: "Comparison") -> Iterator[tuple[str, str, str, str, st
         score, low, high = (figure(x, comparison.interval) for x in (row.score, row.low, row.high))
         standing = "tied with the best" if row.tied_with_best else ""
         standing = "best" if row.name == comparison.best_name else standing
-        yield row.name, score, f"{low} to {high}", f"{row.time:.2f}", standing
+        yield (
+            row.name,
+            score,
+            f"{low} to {high}" * (row.low != row.high),
+            f"{row.time:.2f}",
+            standing,
+        )
 
 
 def _describe_stability(choices: Sequence[Mapping[str, Any]]) -> str:
+    if all(choice.keys() == {"threshold"} for choice in choices):
+        low, high = (pick(choice["threshold"] for choice in choices) for pick in (min, max))
+        return f"The outer folds chose thresholds from {low:.3g} to {high:.3g}."
     counts = Counter(map(describe_params, choices))
     ((commonest, times),) = counts.most_common(1)
     if len(counts) == 1:
@@ -108,5 +110,15 @@ def _describe_stability(choices: Sequence[Mapping[str, Any]]) -> str:
     return f"The outer folds made {len(counts)} different choices{most}."
 
 
-def _listed(names: Sequence[str], word: str) -> str:
-    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
+def _describe_gap(rival: str, low: float, high: float) -> str:
+    """Say how far a rival could be from the winner, given the interval of their difference."""
+    if not math.isfinite(high):
+        return f"There are too few folds to say how far {rival} could be from it."
+    least, most = (figure(abs(end), (low, high)) for end in (low, high))
+    return f"{rival} could be from {least} {'better' if low < 0 else 'worse'} to {most} worse."
+
+
+def _describe_other_metrics(result: "NestedResult") -> Iterator[str]:
+    for name, (score, interval, _) in result.metrics.items():
+        if name != result.metric and math.isfinite(score):
+            yield f"{result.name} has {name} {with_interval(score, interval)}."

@@ -6,6 +6,7 @@ scikit-learn, so its strategies and users' subclasses of them work unchanged.
 
 import copy
 import inspect
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -42,6 +43,7 @@ from foldwise._search.callbacks import Unobserved, observed, root_task
 from foldwise._search.choice import demote_failures, require_finite
 from foldwise._search.conversion import without_foldwise
 from foldwise._search.cv_results import metric_names
+from foldwise._search.estimate import Estimate, KeptFolds, estimate
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.refit_rules import OneStandardError
 from foldwise._search.rounds import OutOfTime, Rounds, check_size
@@ -55,6 +57,7 @@ from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
+    "_kept_folds",
     "best_estimator_",
     "best_index_",
     "best_params_",
@@ -141,6 +144,8 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
                 rounds.n_left_out, rounds.n_left_out + n_evaluated, "candidates", self.max_time
             )
             self._conclude(rounds, run)
+            if requested.response_bytes:
+                self._kept_folds = KeptFolds.of(rounds.rows, rounds.splits, data)
             if self.refit:
                 self._refit(
                     estimator, run, task.subcontext(task_name="refit-with-best-params"), params
@@ -228,12 +233,63 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         >>> search.fit(*load_iris(return_X_y=True)).summary()
         Tried 3 candidates on 5 folds.
         Best: C=1.
-        Its mean score, 0.9667, comes from the folds that picked it; nested_cv gives one for new
+        Its mean score, 0.9667, comes from the folds that picked it; estimate() gives one for new
         data.
         C=1 is at the edge of the values tried: higher ones may do better.
         """
         check_is_fitted(self, "cv_results_")
         return Summary(self)
+
+    def estimate(self, X: MatrixLike = None, y: ArrayLike = None, **params: Any) -> Estimate:
+        """Estimate the winner's score on new data, from the folds that have been run.
+
+        It corrects ``best_score_`` for the luck of the pick, with no further fits. For that, a
+        grid, random or Bayesian search keeps its out-of-fold predictions if they take under 64 MB.
+
+        Parameters
+        ----------
+        X, y : array-like, optional
+            What ``fit`` was given. Only if the predictions were not kept are they used, to run the
+            search again: if they were larger, came from a checkpoint, or the search was pickled.
+        **params : dict
+            As for `fit`.
+
+        Returns
+        -------
+        Estimate
+            The score and its 95% interval or, where none can be trusted, the reason.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> from foldwise import GridSearchCV
+        >>> search = GridSearchCV(SVC(), {"C": [0.1, 1, 10]}).fit(*load_iris(return_X_y=True))
+        >>> search.estimate()
+        Expect accuracy 0.9... (95% interval 0.9... to 0.9...) on new data.
+        """
+        check_is_fitted(self, "cv_results_")
+        if self._count_candidates() is None:
+            raise TypeError(
+                f"{type(self).__name__} does not score each candidate on every split, so the bias "
+                "of its choice cannot be estimated from them. Use nested_cv."
+            )
+        search = self
+        if vars(self).get("_kept_folds") is None and X is not None:
+            search = clone(self).set_params(checkpoint=None)
+            vars(search)["_kept_share"] = math.inf
+            search.fit(X, y, **params)
+        if (kept := vars(search).get("_kept_folds")) is None:
+            raise ValueError(
+                "The out-of-fold predictions were not kept. If they were too large, came from a "
+                "checkpoint or were pickled, estimate(X, y) runs the search again. If the scorer "
+                "is a function of the model, use make_scorer or nested_cv."
+            )
+        return estimate(search, kept, is_adaptive=hasattr(self, "study_"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A saved search should neither grow with the training rows nor hold their targets.
+        return {k: v for k, v in super().__getstate__().items() if k != "_kept_folds"}
 
     def to_sklearn(self) -> Any:
         """Return a copy as a fitted search of scikit-learn's, which loads without foldwise.

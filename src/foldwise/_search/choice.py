@@ -1,6 +1,7 @@
 """Tells real scores from error scores, so that no search chooses a candidate by the latter."""
 
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -79,8 +80,9 @@ def require_finite(
 def final_error(traceback: str) -> str:
     """Return the error that a traceback ends in, on one line."""
     lines = traceback.strip().splitlines()
-    last_frame = max((i for i, line in enumerate(lines) if line.startswith("  ")), default=-1)
-    return " ".join(lines[last_frame + 1 :]) or lines[-1]
+    last_frame = max((i for i, line in enumerate(lines) if line.startswith('  File "')), default=0)
+    message = dropwhile(lambda line: line.startswith("  "), lines[last_frame:])
+    return " ".join(" ".join(message).split()) or lines[-1]
 
 
 def _cause(fit_result: FitResult, n_test_rows: int) -> str:

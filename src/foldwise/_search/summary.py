@@ -55,9 +55,10 @@ def describe_search(search: Estimator) -> Iterator[str]:
     if hasattr(search, "best_params_"):
         yield f"Best: {describe_params(search.best_params_)}."
     if hasattr(search, "best_score_"):
+        remedy = "estimate()" if vars(search).get("_kept_folds") else "nested_cv"
         yield (
             f"Its mean score, {search.best_score_:.4g}, comes from the folds that picked it; "
-            "nested_cv gives one for new data."
+            f"{remedy} gives one for new data."
         )
     yield from describe_edges(search)
     if failed := sum(notice.count for notice in getattr(search, "failures_", ())):

@@ -192,8 +192,8 @@ best_params_ : dict
 best_index_ : int
     Its row in ``cv_results_``. Absent when ``best_params_`` is.
 best_score_ : float
-    Its mean test score. This is optimistic, because the same folds chose it; ``nested_cv``
-    estimates the score on new data. Absent when ``best_params_`` is, or if a callable
+    Its mean test score. This is optimistic, because the same folds chose it; ``estimate()``
+    and ``nested_cv`` give the score on new data. Absent when ``best_params_`` is, or if a callable
     ``refit`` other than ``one_standard_error`` made the choice.
 scorer_ : callable or dict
     The scorer, or the scorers by name.
@@ -242,7 +242,7 @@ X, y : array-like
     The rows and, unless the estimator is unsupervised, their target.
 cv : int, splitter or iterable of splits, optional
     The outer splits. A number gives that many shuffled folds, stratified for a classifier and
-    by group if there are groups. By default: 5 folds 3 times below 1,000 rows, 10 folds below
+    by group if there are groups. By default: 5 folds 3 times below 1,000 rows, twice below
     100,000, and then one hold-out of a fifth.
 groups : array-like, optional
     Rows with the same label stay together, in the outer folds and in the search's own.
@@ -250,8 +250,10 @@ sample_weight : array-like, optional
     Used in fitting and in scoring, at both levels. In a pipeline the last step gets them.
 params : dict, optional
     Further keywords for ``fit``.
-scoring : str or callable, optional
-    The metric to report; by default the search's own. The search still tunes by its own.
+scoring : str, callable, list or dict, optional
+    The metrics to report, of which the first decides; by default the search's own. The search
+    still tunes by its own. Besides scikit-learn's names there are ``"sensitivity"``,
+    ``"specificity"`` and, after the first place, ``"brier"``.
 final_cv : int or splitter, optional
     The search's ``cv`` when it is tuned on all the rows.
 {n_jobs}
@@ -269,4 +271,18 @@ a, b : array-like of shape (n_splits,)
 {split_sizes}""",
 }
 
-_PASSAGES = _DATA | _SCORING | _RUNNING | _SEARCH_PARAMETERS | _SEARCH_ATTRIBUTES | _NESTED | _STATS
+_PLOTS = {
+    "curve_result": """\
+result : NestedResult, Comparison or dict
+    What `nested_cv` or `compare` returned; of a comparison, the winner is shown. A dict of results
+    by name, such as a comparison's ``results``, gets a curve for each.""",
+    "curve_positive": """\
+positive : label, optional
+    The one class to show; by default the scorer's of two, or the ten commonest of many.""",
+    "ax": """\
+ax : matplotlib.axes.Axes, optional
+    Where to draw; by default on a new figure.""",
+}
+
+_PASSAGES = _DATA | _SCORING | _RUNNING | _SEARCH_PARAMETERS | _SEARCH_ATTRIBUTES | _NESTED
+_PASSAGES |= _STATS | _PLOTS

@@ -10,8 +10,9 @@ from matplotlib.patches import Patch
 
 from foldwise._compat import _num_samples
 from foldwise._nested.results import Comparison, NestedResult
-from foldwise._nested.verdict import BASELINE, figure
+from foldwise._nested.verdict import BASELINE
 from foldwise._splitters import choose_splitter
+from foldwise._utils.text import figure
 from foldwise._utils.typing import ArrayLike, MatrixLike
 from foldwise.plots._style import (
     ACCENT,

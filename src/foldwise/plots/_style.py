@@ -14,6 +14,7 @@ from foldwise._utils.typing import Array, ArrayLike, FloatArray, Params
 
 # Distinguishable under the common kinds of colour blindness, and in grey.
 MAIN, ACCENT, MUTED, FAINT = "#0072b2", "#d55e00", "#777777", "#d5dbe0"
+COLOURS = MAIN, ACCENT, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
 _MAX_LABEL_LENGTH = 32
 _MAX_TICKS = 12
 

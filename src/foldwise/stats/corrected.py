@@ -49,6 +49,32 @@ class Posterior(NamedTuple):
     worse: float
 
 
+class Difference(NamedTuple):
+    """One model's score less another's, as a t distribution."""
+
+    mean: float
+    error: float
+    degrees: float
+
+    def test(self) -> TTest:
+        """Test whether it is zero."""
+        statistic = _standardise(self.mean, self.error)
+        return TTest(self.mean, statistic, float(2 * stdtr(self.degrees, -abs(statistic))))
+
+    def interval(self) -> tuple[float, float]:
+        """Return its 95% interval."""
+        margin = float(stdtrit(self.degrees, 0.975)) * self.error
+        return self.mean - margin, self.mean + margin
+
+    def posterior(self, rope: float) -> Posterior:
+        """Return the probabilities that it is above `rope`, within it, and below ``-rope``."""
+        mean, error, degrees = self
+        if not error:
+            return Posterior(float(mean > rope), float(abs(mean) <= rope), float(mean < -rope))
+        better, worse = (float(stdtr(degrees, (side - rope) / error)) for side in (mean, -mean))
+        return Posterior(better, max(1 - better - worse, 0.0), worse)
+
+
 @documented
 def corrected_standard_error(scores: ArrayLike, n_train: float, n_test: float) -> float:
     """Return the standard error of a mean over splits that share training rows.
@@ -132,8 +158,8 @@ def corrected_interval(
     low, high = mean - margin, mean + margin
     perfect = bool(np.allclose(values, 1, rtol=0, atol=_ROUNDING))
     if perfect or tuple(bounds) == (0, 1):
-        wilson = _wilson(min(max(mean, 0.0), 1.0), n_rows, ndtri(level))
-        low, high = min(low, wilson[0]), max(high, wilson[1])
+        least = wilson(min(max(mean, 0.0), 1.0), n_rows, ndtri(level))
+        low, high = min(low, least[0]), max(high, least[1])
     return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
 
 
@@ -156,9 +182,7 @@ def corrected_ttest(a: ArrayLike, b: ArrayLike, n_train: float, n_test: float) -
     >>> round(corrected_ttest(a, b, n_train=80, n_test=20).p_value, 2)
     0.32
     """
-    mean, error, degrees = _difference(a, b, n_train, n_test)
-    statistic = _standardise(mean, error)
-    return TTest(mean, statistic, float(2 * stdtr(degrees, -abs(statistic))))
+    return corrected_difference(a, b, n_train, n_test).test()
 
 
 @documented
@@ -188,11 +212,7 @@ def bayesian_ttest(
     """
     if not rope >= 0:
         raise ValueError(f"rope is a size of difference, so it cannot be {rope}.")
-    mean, error, degrees = _difference(a, b, n_train, n_test)
-    if not error:
-        return Posterior(float(mean > rope), float(abs(mean) <= rope), float(mean < -rope))
-    better, worse = (float(stdtr(degrees, (side - rope) / error)) for side in (mean, -mean))
-    return Posterior(better, max(1 - better - worse, 0.0), worse)
+    return corrected_difference(a, b, n_train, n_test).posterior(rope)
 
 
 def variance_factor(n_splits: float, n_train: float, n_test: float) -> float:
@@ -215,10 +235,8 @@ def as_scores(scores: ArrayLike, ndim: int = 1) -> NDArray[np.float64]:
     return values
 
 
-def _difference(
-    a: ArrayLike, b: ArrayLike, n_train: float, n_test: float
-) -> tuple[float, float, int]:
-    """Return the mean difference, its standard error and the degrees of freedom."""
+def corrected_difference(a: ArrayLike, b: ArrayLike, n_train: float, n_test: float) -> Difference:
+    """Return the mean difference of paired scores, with its corrected standard error."""
     first, second = as_scores(a), as_scores(b)
     if len(first) != len(second):
         raise ValueError(
@@ -227,7 +245,7 @@ def _difference(
     differences = first - second
     differences[abs(differences) <= _ROUNDING * abs(first)] = 0
     error = corrected_standard_error(differences, n_train, n_test)
-    return float(differences.mean()), error, len(first) - 1
+    return Difference(float(differences.mean()), error, len(first) - 1)
 
 
 def _standardise(mean: float, error: float) -> float:
@@ -236,7 +254,8 @@ def _standardise(mean: float, error: float) -> float:
     return math.copysign(math.inf, mean) if mean else 0.0
 
 
-def _wilson(proportion: float, n: float, z: float) -> tuple[float, float]:
+def wilson(proportion: float, n: float, z: float) -> tuple[float, float]:
+    """Return Wilson's interval for a proportion of `n`, at the quantile `z`."""
     centre = proportion + z * z / (2 * n)
     margin = z * math.sqrt(proportion * (1 - proportion) / n + (z / (2 * n)) ** 2)
     scale = 1 + z * z / n

@@ -70,7 +70,11 @@ def selection_bias(scores: ArrayLike, n_train: float, n_test: float) -> float:
     table = as_scores(scores, ndim=2)
     n_splits, means = table.shape[1], table.mean(axis=1)
     scale = math.sqrt(variance_factor(n_splits, n_train, n_test) / (n_splits - 1))
-    deviations = (table - means[:, None]) * scale
+    return bias_of_maximum(means, (table - means[:, None]) * scale)
+
+
+def bias_of_maximum(means: NDArray[np.float64], deviations: NDArray[np.float64]) -> float:
+    """Return `selection_bias` for means whose covariance is ``deviations @ deviations.T``."""
     error = float(np.linalg.norm(deviations[means.argmax()]))
     contending = means >= means.max() - _MAX_GAP * error
     means, deviations = means[contending], deviations[contending]

@@ -9,10 +9,11 @@ from typing import Any, TypedDict
 import pandas as pd
 
 from foldwise._engine import Split
-from foldwise._nested.outer_splits import OuterSplits
 from foldwise._nested.results import Comparison, NestedResult
-from foldwise._nested.verdict import BASELINE, figure, with_interval
-from foldwise._utils.text import counted, listed
+from foldwise._nested.verdict import BASELINE
+from foldwise._out_of_fold.splits import OuterSplits
+from foldwise._utils.plain_data import plain_data
+from foldwise._utils.text import counted, figure, listed, with_interval
 from foldwise._utils.typing import Estimator
 from foldwise.study._decisions import Threshold
 from foldwise.study._model import Model
@@ -274,7 +275,7 @@ class Study:
             "findings": [asdict(finding) for finding in self.findings],
             "importances": None if self.importances is None else self.importances.to_dict(),
         }
-        return dict(to_json_data(results))
+        return dict(plain_data(results))
 
     def _describe_other(self) -> dict[str, Any] | None:
         strategy = self.problem.other_strategy
@@ -306,14 +307,3 @@ class Study:
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *self.remarks(), *(f.message for f in self.findings)])
-
-
-def to_json_data(value: Any) -> Any:
-    """Return what JSON can hold, with None for a number that is not finite."""
-    if isinstance(value, dict):
-        return {key: to_json_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_json_data(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)

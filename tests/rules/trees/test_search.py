@@ -59,3 +59,15 @@ def test_a_lone_tiny_tree_is_fitted_plainly(monkeypatch):
     arguments = DecisionTreeClassifier(random_state=0), *load_iris(return_X_y=True)
     ours = foldwise.cross_val_score(*arguments)
     np.testing.assert_array_equal(ours, model_selection.cross_val_score(*arguments))
+
+
+def test_a_scorer_gets_a_small_forest_on_one_job():
+    def jobs(model, X, y):
+        return model.n_jobs
+
+    forest = RandomForestClassifier(3, n_jobs=2)
+    found = foldwise.cross_validate(
+        forest, *load_iris(return_X_y=True), scoring=jobs, return_estimator=True
+    )
+    assert found["test_score"].tolist() == [1] * 5
+    assert [each.n_jobs for each in found["estimator"]] == [2] * 5

@@ -3,10 +3,14 @@
 import copy
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from sklearn.base import is_classifier
 
+from foldwise._compat import _num_samples
+from foldwise._compat.patching import patched
 from foldwise._engine.execution.fold_sources import FoldSource
 from foldwise._engine.execution.folds import Fold, ScoredRows
 from foldwise._engine.execution.round_spec import RoundSpec
@@ -16,6 +20,10 @@ from foldwise._engine.planning.pipeline_steps import StepPath, assemble
 from foldwise._engine.request import Data, FitResult, Inspector
 from foldwise._utils.typing import Estimator
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside
+from foldwise.sharing.spec import parts_of
+
+# A rough estimate. Up to so many rows times trees, a forest predicts within one of joblib's waits.
+_FEW_LEAF_VISITS = 200_000
 
 
 class ModelBatch(NamedTuple):
@@ -91,7 +99,9 @@ class ResultBuilder:
         """Call the user's scorer. Raise `StepAside` if a model fitted on `fold` might differ."""
         watched = None if fitted_on_it or fold.train is None else (fold.train.X, fold.train.y)
         before = state_digest(watched)
-        self._fill([results], ModelBatch(FittedEstimator(0, whole), whole, (), fold, [], [], []))
+        batch = ModelBatch(FittedEstimator(0, whole), whole, (), fold, [], [], [])
+        with _small_forests_on_one_job(whole, fold):
+            self._fill([results], batch)
         if state_digest(watched) != before:  # Nearest neighbours keep those very arrays.
             raise StepAside("the scorer writes into the training rows")
 
@@ -147,3 +157,16 @@ class ResultBuilder:
         if methods != ["predict"] and (is_classifier(responses.model) or first != "predict"):
             found["classes"] = getattr(responses.fitted, "classes", None)
         return found
+
+
+@contextmanager
+def _small_forests_on_one_job(model: Estimator, fold: Fold) -> Iterator[None]:
+    """Keep a scorer from starting threads, whose results joblib looks for only every 10 ms."""
+    with ExitStack() as stack:
+        for part in parts_of(model):
+            is_forest = type(part).__module__ == "sklearn.ensemble._forest"
+            if is_forest and part.n_jobs not in (None, 1):
+                rows = fold.train or fold.test
+                if rows and _num_samples(rows.X) * part.n_estimators <= _FEW_LEAF_VISITS:
+                    stack.enter_context(patched(part, "n_jobs", 1))
+        yield

@@ -90,4 +90,5 @@ def _with_table_labels(study: Study) -> NestedResult:
         y_true=labels[result.y_true],
         predictions=labels[decided],
         classes=labels[result.classes],
+        positive=None if result.positive is None else labels[result.positive],
     )

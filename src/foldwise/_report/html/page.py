@@ -6,7 +6,8 @@ from typing import Any
 import jinja2
 
 from foldwise import __version__
-from foldwise._nested.verdict import figure, standings
+from foldwise._nested.verdict import standings
+from foldwise._utils.text import figure
 from foldwise.study._result import Study
 
 _MAX_BARS = 15

@@ -1,0 +1,178 @@
+"""The processes that the calibration draws data from, and the models that it runs on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, scale
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from benchmarks import tables
+from foldwise import GridSearchCV
+from foldwise._metrics.facts import METRICS
+
+FRESH_ROWS = 20_000
+GROUP_SIZE = 10
+HALF = 3  # Of the six features that matter.
+NOISES = {
+    "normal": lambda rng, n: rng.standard_normal(n),
+    "t3": lambda rng, n: rng.standard_t(3, n) / 3**0.5,
+    "t4": lambda rng, n: rng.standard_t(4, n) / 2**0.5,
+    "skewed": lambda rng, n: (rng.lognormal(0, 1, n) - np.e**0.5) / (np.e**2 - np.e) ** 0.5,
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A process, a metric, and the models that are run.
+
+    `strengths` scales the effect of each half of the features. With `twins`, the one model is run
+    on each half. A `table` is a real population, whose other rows are the fresh ones.
+    """
+
+    metric: str
+    n_rows: int
+    models: str = "linear tree"
+    strengths: tuple[float, float] = (1.0, 0.3)
+    noise: str = "normal"
+    positives: float = 0.5
+    n_columns: int = 2 * HALF
+    grouped: bool = False
+    weighted: bool = False
+    twins: bool = False
+    hold_out: bool = False
+    table: Callable | None = None
+
+    @property
+    def classify(self):
+        return METRICS[self.metric].reads != "numbers"
+
+    def draw(self, rng):
+        """Return a data set and fresh rows, each as X, y, groups and weights."""
+        if self.table is None:
+            return self._simulate(self.n_rows, rng), self._simulate(FRESH_ROWS, rng)
+        X, y = population(self.table)
+        drawn, rest = np.split(rng.permutation(len(y)), [self.n_rows])
+        return [(X[rows], y[rows], None, None) for rows in (drawn, rest[: FRESH_ROWS // 2])]
+
+    def families(self):
+        searches = {name: self.search(name) for name in self.models.split()}
+        if not self.twins:
+            return searches
+        halves = {"first": slice(HALF), "second": slice(HALF, None)}
+        return {
+            name: make_pipeline(FunctionTransformer(partial(_columns, half)), searches[self.models])
+            for name, half in halves.items()
+        }
+
+    def search(self, name, cv=2):
+        classifier, regressor, grid = _MODELS[name]
+        model = classifier if self.classify else regressor
+        return GridSearchCV(model, grid, cv=cv, scoring=self.metric, n_jobs=1) if grid else model
+
+    def _simulate(self, n_rows, rng):
+        X, noise = rng.standard_normal((n_rows, self.n_columns)), NOISES[self.noise](rng, n_rows)
+        groups = np.arange(n_rows) // GROUP_SIZE if self.grouped else None
+        if self.grouped:  # Half the variance of the features and of the noise is the group's.
+            shared = rng.standard_normal((n_rows // GROUP_SIZE, self.n_columns + 1))[groups]
+            X, noise = (X + shared[:, 1:]) / np.sqrt(2), (noise + shared[:, 0]) / np.sqrt(2)
+        halves = X[:, :HALF], X[:, HALF:]
+        effects = [0.8 * x[:, 0] + 0.4 * x[:, 1] + 0.8 * np.sign(x[:, 2]) for x in halves]
+        y = np.dot(self.strengths, effects) + noise
+        if self.positives != 0.5 or not any(self.strengths):  # The classes have a fixed size.
+            y -= np.quantile(y, 1 - self.positives)
+        weights = rng.lognormal(0.4 * X[:, 0], 0.6) if self.weighted else None
+        return X, (y > 0).astype(int) if self.classify else y, groups, weights
+
+
+def _columns(which, X):
+    return X[:, which]
+
+
+@cache
+def population(table):
+    X, y = table()
+    return scale(pd.get_dummies(pd.DataFrame(X), dtype=float).to_numpy()), np.asarray(y)
+
+
+_TREES = DecisionTreeClassifier(random_state=0), DecisionTreeRegressor(random_state=0)
+_NEIGHBOURS = KNeighborsClassifier(), KNeighborsRegressor()
+_BOOSTED = {"n_estimators": 30, "learning_rate": 0.15, "max_depth": 2, "random_state": 0}
+_MODELS = {
+    "linear": (RidgeClassifier(), Ridge(), {"alpha": [1, 30, 1000]}),
+    "logistic": (LogisticRegression(), None, None),
+    "least-squares": (None, LinearRegression(), None),
+    "tree": (*_TREES, {"max_depth": [2, 4, 6]}),
+    "leafy-tree": (*_TREES, {"min_samples_leaf": [10, 30]}),
+    "neighbours": (*_NEIGHBOURS, {"n_neighbors": [1, 5, 15]}),
+    "boosting": (
+        GradientBoostingClassifier(**_BOOSTED),
+        GradientBoostingRegressor(**_BOOSTED),
+        None,
+    ),
+    "40-neighbours": (*_NEIGHBOURS, {"n_neighbors": range(1, 21), "p": [1, 2]}),
+    "40-trees": (*_TREES, {"max_depth": range(1, 9), "max_features": range(1, 6)}),
+}
+_EQUAL, _NOISE, _RARE = {"strengths": (1, 1), "twins": True}, {"strengths": (0, 0)}, 0.05
+
+# The method's constants were chosen on these.
+TUNED = {
+    "accuracy, 100 rows": Setting("accuracy", 100),
+    "accuracy, 500 rows in 50 groups": Setting("accuracy", 500, grouped=True),
+    "accuracy, 2000 rows": Setting("accuracy", 2000),
+    "accuracy, 2000 rows, one hold-out": Setting("accuracy", 2000, hold_out=True),
+    "accuracy, 300 weighted rows": Setting("accuracy", 300, weighted=True),
+    "r2, 40 rows": Setting("r2", 40),
+    "r2, 100 rows": Setting("r2", 100),
+    "r2, 500 rows in 50 groups": Setting("r2", 500, grouped=True),
+    "r2, 2000 rows": Setting("r2", 2000),
+    "r2, 300 rows, boosting": Setting("r2", 300, "linear boosting"),
+    "r2, 200 rows, t3 noise": Setting("r2", 200, noise="t3"),
+    "r2, 200 rows, skewed noise": Setting("r2", 200, noise="skewed"),
+    "r2, 100 rows of 50 columns": Setting("r2", 100, "least-squares linear", n_columns=50),
+    "AUC, 600 rows, 5% positive": Setting("roc_auc", 600, "linear leafy-tree", positives=_RARE),
+    "F1, 600 rows, 5% positive": Setting("f1", 600, "logistic tree", positives=_RARE),
+    "log loss, 200 rows": Setting("neg_log_loss", 200, "logistic boosting"),
+    "AUC, 500 census rows": Setting("roc_auc", 500, "linear tree", table=tables.adult),
+    "pure noise, 100 rows": Setting("accuracy", 100, **_NOISE),
+    "equal trees, 100 rows": Setting("accuracy", 100, "tree", **_EQUAL),
+    "equal ridges, 300 rows": Setting("r2", 300, "linear", **_EQUAL),
+}
+# These were first run once the constants were fixed.
+HELD_BACK = {
+    "average precision, 1000 rows, 5% positive": Setting(
+        "average_precision", 1000, "logistic leafy-tree", positives=_RARE
+    ),
+    "Brier score, 400 rows, boosting": Setting("neg_brier_score", 400, "logistic boosting"),
+    "absolute error, 150 rows, t3 noise": Setting("neg_mean_absolute_error", 150, noise="t3"),
+    "RMSE, 1000 rows, t4 noise": Setting("neg_root_mean_squared_error", 1000, noise="t4"),
+    "r2, 300 weighted rows in 30 groups": Setting("r2", 300, grouped=True, weighted=True),
+    "AUC near 0.97, 80 rows": Setting("roc_auc", 80, "logistic neighbours", strengths=(3.5, 0)),
+    "macro F1, 300 churn rows": Setting("f1_macro", 300, "logistic tree", table=tables.churn),
+    "r2, 400 Parkinson's rows": Setting("r2", 400, "neighbours tree", table=tables.parkinsons),
+    "accuracy, 400 letters": Setting("accuracy", 400, "neighbours linear", table=tables.letters),
+    "equal neighbours by AUC, 300 rows": Setting("roc_auc", 300, "neighbours", **_EQUAL),
+}
+SETTINGS = TUNED | HELD_BACK
+
+# For a search's own estimate.
+TUNED_SEARCHES = {
+    "accuracy, neighbours, 100 rows": Setting("accuracy", 100, "40-neighbours"),
+    "accuracy, trees, 100 rows of noise": Setting("accuracy", 100, "40-trees", **_NOISE),
+    "r2, trees, 100 rows": Setting("r2", 100, "40-trees"),
+    "r2, neighbours, 100 rows of noise": Setting("r2", 100, "40-neighbours", **_NOISE),
+    "AUC, trees, 100 rows": Setting("roc_auc", 100, "40-trees"),
+    "accuracy, trees, 1000 rows": Setting("accuracy", 1000, "40-trees"),
+}
+HELD_BACK_SEARCHES = {
+    "AUC, neighbours, 100 churn rows": Setting("roc_auc", 100, "40-neighbours", table=tables.churn),
+    "r2, neighbours, 100 rows": Setting("r2", 100, "40-neighbours"),
+    "r2, trees, 500 rows in 50 groups": Setting("r2", 500, "40-trees", grouped=True),
+}
+SEARCHES = TUNED_SEARCHES | HELD_BACK_SEARCHES
