@@ -7,7 +7,7 @@ import pytest
 import sklearn
 from scipy.stats import loguniform
 from sklearn import metrics
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -36,7 +36,7 @@ def test_the_score_pools_each_repeats_predictions():
 
 def test_a_gap_of_a_few_points_is_clear_on_a_few_thousand_rows():
     rows = make_classification(3000, 8, flip_y=0.15, random_state=0)
-    families = {"near": KNeighborsClassifier(3), "linear": LogisticRegression()}
+    families = {"near": KNeighborsClassifier(2), "linear": LogisticRegression()}
     result = compare(families, *rows, scoring="roc_auc", refit=False)
     assert result.pairwise["difference"][0] < 0.04
     assert "is clearly better" in result.verdict
@@ -187,3 +187,12 @@ def test_a_comparison_in_time_is_described_and_becomes_plain_data():
     data = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert data["results"]["tree"]["chosen_params"] == result.results["tree"].chosen_params
     assert data["pairwise"][0]["high"] == result.pairwise["high"][0]
+
+
+def test_many_columns_raise_the_upper_end_alone(monkeypatch):
+    rows = make_regression(100, 50, noise=150, random_state=0)
+    allowed = nested_cv(Ridge(), *rows)
+    monkeypatch.setattr("foldwise._out_of_fold.influence._MAX_GAIN", 0)
+    plain = nested_cv(Ridge(), *rows)
+    assert allowed.interval[0] == plain.interval[0]
+    assert allowed.interval[1] > plain.interval[1] + 0.05

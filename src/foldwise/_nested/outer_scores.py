@@ -48,11 +48,13 @@ class OuterScorer(PredictionScorer):
     """Scores families by one metric.
 
     With `replays`, it is computed here from the stored responses. Otherwise the worker computed it
-    from the model. A run that is `cut_short` has only some of the splits that were drawn.
+    from the model. A run that is `cut_short` has only some of the splits that were drawn. Only the
+    metric that `decides` has training scores.
     """
 
     replays: bool = True
     cut_short: bool = False
+    decides: bool = True
 
     def score(self, family: Estimator, results: Sequence[FitResult]) -> FamilyScore:
         """Return a family's score, given its result on each split."""
@@ -73,6 +75,8 @@ class OuterScorer(PredictionScorer):
             self._check_folds(scores)
             return FamilyScore(float(scores.mean()), None, scores, pooled)
         if splits.gap is None or len(results) == 1 or self.small_folds:
+            gap = np.mean([fold["train_score"] for fold in kept]) - influence.score
+            influence = self.with_gain(influence, float(gap) if self.decides else math.nan)
             return FamilyScore(influence.score, influence, scores, pooled)
         # Rows say nothing of drift, which the differences between forward folds include.
         row_error = math.sqrt(influence.least or influence.variance)

@@ -107,6 +107,7 @@ class NestedRun:
                 ),
                 metric=metric,
                 replays=True,
+                decides=False,
             )
             for metric in self._other_metrics
         ]

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ _FEW_TEST_ROWS = 10
 # Without repeats to show what refitting adds to the variance, it is taken to add so many times
 # the rows' own part if all are tested. Forward in time it adds more. Both come from simulation.
 _UNSEEN_VARIANCE, _UNSEEN_VARIANCE_IN_TIME = 0.75, 2.0
+# In standard errors, the most that is allowed for the rows that the final model has besides.
+_MAX_GAIN, _WIDE_GAP = 1.5, 5.0
 # These compare rows with one another, and two folds' models need not score on one scale.
 _RANKING = ("roc_auc_score", "average_precision_score")
 
@@ -82,6 +84,19 @@ class PredictionScorer:
         # A total or a maximum grows with the rows, and so cannot be pooled.
         near = abs(found.score - fold_scores.mean()) <= fold_scores.std() + 1e-9 * abs(found.score)
         return found if near and self.metric.function != "max_error" else None
+
+    def with_gain(self, influence: Influence, gap: float) -> Influence:
+        """Allow for a steep learning curve, given how much better the training rows score.
+
+        With about as many columns as rows, the rows that a fold held out would close much of that.
+        """
+        n_train, n_test = self.outer_splits.sizes
+        steepness = _MAX_GAIN * min(self.data.shape[1] / n_train, 1)
+        # A gap that is not known counts as a wide one.
+        error = math.sqrt(influence.variance) or math.inf
+        gap_in_errors = max(gap, 0) / error if math.isfinite(gap) else _WIDE_GAP
+        gain = steepness * gap_in_errors * n_test / (n_train + n_test)
+        return replace(influence, gain=min(gain, _MAX_GAIN))
 
     def replayer(self, responses: Responses, tags: Tags, rows: Array) -> Rescore:
         """Return a function that scores `responses`, which are for `rows`, at some positions."""

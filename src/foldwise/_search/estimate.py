@@ -1,7 +1,9 @@
-"""A search's score on new data from its own folds, by bootstrap bias correction.
+"""A search's score on new data from its own folds, corrected for the pick of the winner.
 
-The method is that of Tsamardinos, Greasidou and Borboudakis (2018), Machine Learning 107. A
-candidate's score on each resample follows from its rows' influences, so no metric is called again.
+As in the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018), the winner is
+picked on one resample of the out-of-fold predictions and scored on what that left out. Here the
+resamples are drawn from the normal distribution that the rows' influences give. They are perturbed
+half as much as a bootstrap's, which picks worse than the search did, and so corrects too far.
 """
 
 import math
@@ -11,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import get_tags
 
-from foldwise._compat import _num_samples
 from foldwise._engine import Data, FitResult, Split
 from foldwise._metrics.replay import Responses
 from foldwise._metrics.scorers import Metric
@@ -22,17 +23,15 @@ from foldwise._search.choice import real_scores
 from foldwise._search.own_metric import own_metric
 from foldwise._splitters import group_codes, has_one_class_a_row
 from foldwise._utils.text import with_interval
-from foldwise._utils.typing import FloatArray
 from foldwise.stats.influence import Influence
+from foldwise.stats.multiplicity import bias_of_maximum
 
-_N_RESAMPLES = 1000
 # More units than this are resampled in random blocks, which have the same covariance.
 _MAX_UNITS = 500
 # With fewer rows or groups, or rows of a class, there is no interval.
 _FEW_UNITS, _FEW_OF_A_CLASS = 30, 10
 # In the winner's standard errors: a candidate further behind is never picked.
 _MAX_GAP = 6.0
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,8 +88,7 @@ class KeptFolds(NamedTuple):
         """Return them without the features; None if some fit's responses were not kept."""
         if not all(fit.responses or fit.error for row in rows for fit in row):
             return None
-        n_rows = _num_samples(data.X)
-        return cls(rows, splits, replace(data, X=np.empty((n_rows, 0)), fit_params={}))
+        return cls(rows, splits, replace(data, X=np.broadcast_to(0, data.shape), fit_params={}))
 
 
 def estimate(search: Any, kept: KeptFolds, is_adaptive: bool) -> Estimate:
@@ -115,7 +113,7 @@ def estimate(search: Any, kept: KeptFolds, is_adaptive: bool) -> Estimate:
     near = np.flatnonzero(means >= own_score - _MAX_GAP * math.sqrt(best.variance))
     found = (best if i == search.best_index_ else influence(i) for i in near.tolist())
     rivals = [each for each in found if each and each.values.shape == best.values.shape]
-    bias = max(best.score - _score_of_choosing(rivals), 0.0)
+    bias = max(best.score - max(each.score for each in rivals) + _bias_of_picking(rivals), 0.0)
     doubt = _doubt(scorer, is_adaptive, own_score < np.nanmax(means))
     # Forward in time, later folds need not be like earlier ones, and so are not pooled.
     score = float(best.score if scorer.outer_splits.gap is None else own_score)
@@ -123,6 +121,7 @@ def estimate(search: Any, kept: KeptFolds, is_adaptive: bool) -> Estimate:
     corrected = max(score - bias, lowest)
     if doubt:
         return Estimate(corrected, None, metric.name, bias, doubt)
+    best = scorer.with_gain(best, math.nan)
     low, _ = replace(best, score=corrected).interval(bounds, scorer.n_rows)
     _, high = replace(best, score=(score + corrected) / 2).interval(bounds, scorer.n_rows)
     return Estimate(corrected, (low, high), metric.name, bias)
@@ -137,24 +136,13 @@ def _scorer(search: Any, kept: KeptFolds, metric: Metric) -> PredictionScorer:
     return PredictionScorer(data, metric, OuterSplits(splits, len(everything), groups), labels)
 
 
-def _score_of_choosing(candidates: list[Influence]) -> float:
-    """Pick the best on each bootstrap sample, and return its mean score on the units left out."""
-    rng, scores = np.random.default_rng(0), np.array([each.score for each in candidates])
-    influences: FloatArray = np.array([each.means for each in candidates]).T
-    # Without their allowance for a unit's part in the mean, which would break ties by luck.
-    influences *= math.sqrt(1 - 1 / len(influences))
+def _bias_of_picking(candidates: list[Influence]) -> float:
+    """Return what picking the best of these adds to its score."""
+    influences = np.array([each.means for each in candidates], np.float64).T
     if (n_units := len(influences)) > _MAX_UNITS:
         starts = np.arange(_MAX_UNITS) * n_units // _MAX_UNITS
-        influences, n_units = np.add.reduceat(rng.permutation(influences), starts), _MAX_UNITS
-    counts = rng.multinomial(n_units, np.full(n_units, 1 / n_units), _N_RESAMPLES)
-    resampled = scores + (counts - 1.0) @ influences
-    best = resampled.max(axis=1, keepdims=True)
-    picked = (resampled >= best - _ROUNDING * abs(best)).argmax(
-        axis=1
-    )  # The first, as in a search.
-    left_out = counts == 0
-    shifts = (left_out * influences.T[picked]).sum(axis=1) / np.maximum(left_out.mean(axis=1), 1e-9)
-    return float((scores[picked] + shifts).mean()) if len(scores) > 1 else float(scores[0])
+        influences = np.add.reduceat(np.random.default_rng(0).permutation(influences), starts)
+    return bias_of_maximum(np.array([each.score for each in candidates]), influences.T)
 
 
 def _doubt(scorer: PredictionScorer, is_adaptive: bool, has_own_choice: bool) -> str:

@@ -16,7 +16,8 @@ from foldwise.stats.corrected import Difference, wilson
 
 # How many times the variance between repeats is added on the side of worse scores, and of better
 # ones: the final model has more rows than any that was scored.
-_WORSE, _BETTER = 1.0, 3.0
+_WORSE, _BETTER, _BETTER_IF_BOUNDED = 1.0, 3.0, 2.0
+_TAIL_SHARE = 0.4
 _LEVEL = 0.975
 _ROUNDING = 1e-12
 
@@ -33,12 +34,15 @@ class Influence:
         With one repeat, what refitting is taken to add, as a multiple of `variance`.
     least : float
         A floor for `variance`: that of single rows, since a few groups may agree by chance.
+    gain : float
+        How many standard errors better the model may be for being fitted on all the rows.
     """
 
     score: float
     values: FloatArray
     unseen: float
     least: float = 0.0
+    gain: float = 0.0
 
     @property
     def means(self) -> FloatArray:
@@ -75,7 +79,9 @@ class Influence:
             low, high = replace(self, score=-self.score).interval((-best, -lowest), n_rows)
             return 0.0 - high, 0.0 - low
         quantile = float(stdtrit(self.degrees, _LEVEL))
-        down, up = (math.sqrt(self.variance + self.refitting(k)) for k in (_WORSE, _BETTER))
+        times = _WORSE, _BETTER_IF_BOUNDED if lowest > -math.inf else _BETTER
+        down, up = (math.sqrt(self.variance + self.refitting(k)) for k in times)
+        up += self.gain * math.sqrt(self.variance) / quantile
         score = min(max(self.score, lowest), best)
         if lowest > -math.inf:
             low = _proportion_ends(score, bounds, quantile, down, n_rows)[0]
@@ -84,8 +90,10 @@ class Influence:
             return score - quantile * down, score + quantile * up
         if (loss := best - score) <= _ROUNDING * best:
             return (wilson(1.0, n_rows, quantile)[0] if best else best), best
-        # A mean of errors is skewed: large ones are rare, and a sample may lack them.
-        return best - loss * math.exp(quantile * down / loss), min(score + quantile * up, best)
+        # A mean of errors is skewed: large ones are rare, and a sample may lack them. Then it
+        # also understates their kurtosis, so the worse side gets fewer degrees of freedom.
+        fall = float(stdtrit(max(self.degrees * _TAIL_SHARE, min(self.degrees, 4)), _LEVEL)) * down
+        return best - loss * math.exp(min(fall / loss, 700)), min(score + quantile * up, best)
 
     def less(self, other: "Influence") -> Difference:
         """Return this score less another's on the same units."""
