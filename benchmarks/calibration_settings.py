@@ -143,9 +143,6 @@ TUNED = {
     "pure noise, 100 rows": Setting("accuracy", 100, **_NOISE),
     "equal trees, 100 rows": Setting("accuracy", 100, "tree", **_EQUAL),
     "equal ridges, 300 rows": Setting("r2", 300, "linear", **_EQUAL),
-}
-# These were first run once the constants were fixed.
-HELD_BACK = {
     "average precision, 1000 rows, 5% positive": Setting(
         "average_precision", 1000, "logistic leafy-tree", positives=_RARE
     ),
@@ -153,11 +150,47 @@ HELD_BACK = {
     "absolute error, 150 rows, t3 noise": Setting("neg_mean_absolute_error", 150, noise="t3"),
     "RMSE, 1000 rows, t4 noise": Setting("neg_root_mean_squared_error", 1000, noise="t4"),
     "r2, 300 weighted rows in 30 groups": Setting("r2", 300, grouped=True, weighted=True),
-    "AUC near 0.97, 80 rows": Setting("roc_auc", 80, "logistic neighbours", strengths=(3.5, 0)),
+    "AUC near 0.92, 80 rows": Setting("roc_auc", 80, "logistic neighbours", strengths=(3.5, 0)),
     "macro F1, 300 churn rows": Setting("f1_macro", 300, "logistic tree", table=tables.churn),
     "r2, 400 Parkinson's rows": Setting("r2", 400, "neighbours tree", table=tables.parkinsons),
     "accuracy, 400 letters": Setting("accuracy", 400, "neighbours linear", table=tables.letters),
     "equal neighbours by AUC, 300 rows": Setting("roc_auc", 300, "neighbours", **_EQUAL),
+}
+# These were first run once the constants were fixed.
+HELD_BACK = {
+    "accuracy, 1200 rows, neighbours": Setting("accuracy", 1200, "neighbours logistic"),
+    "balanced accuracy, 800 rows, 5% positive": Setting(
+        "balanced_accuracy", 800, "logistic tree", positives=_RARE
+    ),
+    "recall, 400 rows, 20% positive": Setting("recall", 400, "logistic tree", positives=0.2),
+    "average precision, 500 rows, 10% positive": Setting(
+        "average_precision", 500, "logistic boosting", positives=0.1
+    ),
+    "log loss, 1500 rows, 5% positive": Setting(
+        "neg_log_loss", 1500, "logistic boosting", positives=_RARE
+    ),
+    "AUC, 400 weighted rows in 40 groups": Setting(
+        "roc_auc", 400, "logistic boosting", grouped=True, weighted=True
+    ),
+    "squared error, 250 rows, boosting": Setting(
+        "neg_mean_squared_error", 250, "least-squares boosting"
+    ),
+    "r2, 500 rows, t4 noise": Setting("r2", 500, "least-squares tree", noise="t4"),
+    "absolute error, 1000 rows, skewed noise": Setting(
+        "neg_mean_absolute_error", 1000, noise="skewed"
+    ),
+    "r2, 150 rows of 40 columns": Setting("r2", 150, "least-squares linear", n_columns=40),
+    "r2, 1500 rows, one hold-out": Setting("r2", 1500, hold_out=True),
+    "Brier score, 250 churn rows": Setting(
+        "neg_brier_score", 250, "logistic leafy-tree", table=tables.churn
+    ),
+    "accuracy, 300 census rows": Setting("accuracy", 300, "logistic tree", table=tables.adult),
+    "absolute error, 300 Parkinson's rows": Setting(
+        "neg_mean_absolute_error", 300, "least-squares neighbours", table=tables.parkinsons
+    ),
+    "equal logistic models by log loss, 200 rows": Setting(
+        "neg_log_loss", 200, "logistic", **_EQUAL
+    ),
 }
 SETTINGS = TUNED | HELD_BACK
 

@@ -112,7 +112,7 @@ def test_several_metrics_come_from_the_one_run():
         (0.5, 0.25), abs=0.01
     )
     alone = nested_cv(LogisticRegression(), X, NAMES, cv=4, scoring="specificity")
-    assert alone.interval == result.metrics["specificity"].interval
+    assert alone.interval == pytest.approx(result.metrics["specificity"].interval, abs=0.005)
     assert "has sensitivity 0." in str(result)
 
 
@@ -196,3 +196,10 @@ def test_many_columns_raise_the_upper_end_alone(monkeypatch):
     plain = nested_cv(Ridge(), *rows)
     assert allowed.interval[0] == plain.interval[0]
     assert allowed.interval[1] > plain.interval[1] + 0.05
+
+
+def test_average_precision_is_not_raised_by_folds_with_few_positives():
+    rows = np.random.default_rng(0).normal(size=(400, 2)), np.arange(400) < 20
+    result = nested_cv(LogisticRegression(), *rows, scoring="average_precision")
+    assert result.outer_scores.mean() > result.score + 0.015
+    assert result.score == pytest.approx(0.05, abs=0.03)

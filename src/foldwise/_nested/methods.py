@@ -142,6 +142,8 @@ def _describe_scores(
             len(run.outer_scorer.outer_splits.passes) > 1
         )
         yield f"We computed {joined(pooled)} on the pooled out-of-fold predictions{repeats}."
+    if any(scores[name][0].ranks_within_folds for name in pooled):
+        yield "For average precision, each fold's scores were first replaced by their ranks."
     if averaged := [name for name in scores if name not in pooled]:
         yield f"We computed {joined(averaged)} on each test set, and averaged over them."
     unit = "row" if run.outer_splits.groups is None else "group"

@@ -111,7 +111,7 @@ def build_result(
     for scorer in nested_run.outer_scorers:
         key = scorer.metric.name
         try:
-            scores[key] = scores.get(key) or (scorer, scorer.score(family, folds))
+            scores[key] = scores.get(key) or (scorer, scorer.score(family, folds, scored))
         except Exception as error:  # The run is done, and its other metrics stand.
             if name != BASELINE:
                 warnings.warn(f"{name} has no {key}: {error}", UserWarning, stacklevel=5)

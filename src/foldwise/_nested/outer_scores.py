@@ -48,16 +48,19 @@ class OuterScorer(PredictionScorer):
     """Scores families by one metric.
 
     With `replays`, it is computed here from the stored responses. Otherwise the worker computed it
-    from the model. A run that is `cut_short` has only some of the splits that were drawn. Only the
-    metric that `decides` has training scores.
+    from the model. A run that is `cut_short` has only some of the splits that were drawn.
     """
 
     replays: bool = True
     cut_short: bool = False
-    decides: bool = True
 
-    def score(self, family: Estimator, results: Sequence[FitResult]) -> FamilyScore:
-        """Return a family's score, given its result on each split."""
+    def score(
+        self, family: Estimator, results: Sequence[FitResult], first: FamilyScore | None = None
+    ) -> FamilyScore:
+        """Return a family's score, given its result on each split.
+
+        Only the first metric has training scores, so a further one is given that `first` score.
+        """
         tags, splits = get_tags(family), self.outer_splits
         kept: list[OuterFoldResult] = [result.inspection for result in results]
         folds = [Responses(fold["responses"], fold["classes"]) for fold in kept]
@@ -75,9 +78,11 @@ class OuterScorer(PredictionScorer):
             self._check_folds(scores)
             return FamilyScore(float(scores.mean()), None, scores, pooled)
         if splits.gap is None or len(results) == 1 or self.small_folds:
-            gap = np.mean([fold["train_score"] for fold in kept]) - influence.score
-            influence = self.with_gain(influence, float(gap) if self.decides else math.nan)
-            return FamilyScore(influence.score, influence, scores, pooled)
+            if first is None:
+                gain = self.gain(influence, float(np.mean([fold["train_score"] for fold in kept])))
+            else:
+                gain = first.influence.gain if first.influence else self.gain(influence)
+            return FamilyScore(influence.score, replace(influence, gain=gain), scores, pooled)
         # Rows say nothing of drift, which the differences between forward folds include.
         row_error = math.sqrt(influence.least or influence.variance)
         return FamilyScore(float(scores.mean()), None, scores, pooled, row_error)

@@ -40,7 +40,7 @@ class NestedResult:
         The model's class, or its name in a comparison.
     score : float
         The score of each repeat's out-of-fold predictions, averaged. It is the mean over the folds
-        for ROC AUC, average precision, forward splits and scorers that cannot be pooled.
+        for ROC AUC, forward splits and scorers that cannot be pooled.
     interval : (float, float)
         The 95% interval for the score of `best_estimator` on new data.
     metric : str

@@ -107,7 +107,6 @@ class NestedRun:
                 ),
                 metric=metric,
                 replays=True,
-                decides=False,
             )
             for metric in self._other_metrics
         ]

@@ -4,12 +4,13 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.stats import rankdata
 from sklearn.utils import Tags
 
 from foldwise._engine import Data
@@ -31,7 +32,9 @@ _FEW_TEST_ROWS = 10
 # the rows' own part if all are tested. Forward in time it adds more. Both come from simulation.
 _UNSEEN_VARIANCE, _UNSEEN_VARIANCE_IN_TIME = 0.75, 2.0
 # In standard errors, the most that is allowed for the rows that the final model has besides.
-_MAX_GAIN, _WIDE_GAP = 1.5, 5.0
+_MAX_GAIN = 1.5
+# In standard errors, a gap between training and test scores that goes with a level learning curve.
+_USUAL_GAP = 3.0
 # These compare rows with one another, and two folds' models need not score on one scale.
 _RANKING = ("roc_auc_score", "average_precision_score")
 
@@ -59,7 +62,12 @@ class PredictionScorer:
     @property
     def pools_folds(self) -> bool:
         """Whether influences are those of the pooled predictions, not of each fold by itself."""
-        return self.small_folds or self.metric.function not in _RANKING
+        return self.small_folds or self.metric.function != "roc_auc_score"
+
+    @property
+    def ranks_within_folds(self) -> bool:
+        """Whether ranks are pooled: on a fold's few positives, average precision is too high."""
+        return self.metric.function == "average_precision_score" and not self.small_folds
 
     @cached_property
     def n_rows(self) -> int:
@@ -85,18 +93,17 @@ class PredictionScorer:
         near = abs(found.score - fold_scores.mean()) <= fold_scores.std() + 1e-9 * abs(found.score)
         return found if near and self.metric.function != "max_error" else None
 
-    def with_gain(self, influence: Influence, gap: float) -> Influence:
-        """Allow for a steep learning curve, given how much better the training rows score.
+    def gain(self, influence: Influence, train_score: float = math.nan) -> float:
+        """Estimate `Influence.gain` from how much better the training rows score, if that is known.
 
-        With about as many columns as rows, the rows that a fold held out would close much of that.
+        The learning curve is steep where there are about as many columns as rows, and where the
+        gap is very wide.
         """
         n_train, n_test = self.outer_splits.sizes
-        steepness = _MAX_GAIN * min(self.data.shape[1] / n_train, 1)
-        # A gap that is not known counts as a wide one.
-        error = math.sqrt(influence.variance) or math.inf
-        gap_in_errors = max(gap, 0) / error if math.isfinite(gap) else _WIDE_GAP
-        gain = steepness * gap_in_errors * n_test / (n_train + n_test)
-        return replace(influence, gain=min(gain, _MAX_GAIN))
+        gap = (train_score - influence.score) / (math.sqrt(influence.variance) or math.inf)
+        gap = max(gap, 0) if math.isfinite(gap) else _USUAL_GAP
+        steep = max(gap * min(self.data.shape[1] / n_train, 1), gap - _USUAL_GAP)
+        return _MAX_GAIN * min(steep * n_test / (n_train + n_test), 1)
 
     def replayer(self, responses: Responses, tags: Tags, rows: Array) -> Rescore:
         """Return a function that scores `responses`, which are for `rows`, at some positions."""
@@ -125,7 +132,12 @@ class PredictionScorer:
                 return None
             falls = np.where(defined, without[defined].mean() - without, 0.0)
             columns.append(falls * math.sqrt(1 - 1 / n_units))
-        return Influence(float(np.mean(scores)), np.column_stack(columns), self._unseen_variance)
+        return Influence(
+            float(np.mean(scores)),
+            np.column_stack(columns),
+            self._unseen_variance,
+            optimism=self._optimism,
+        )
 
     def _by_formula(self, pooled: Responses) -> Influence | None:
         formula, method = self._formula, next(filter(pooled.has, self.metric.methods), None)
@@ -136,6 +148,8 @@ class PredictionScorer:
             response = response[:, 0]
         if method == "predict" and response.shape != y.shape:
             return None
+        if self.ranks_within_folds:
+            response = self._ranks(response)
         rows = self._tested._replace(response=response, classes=pooled.classes)
         try:
             with np.errstate(all="ignore"):
@@ -152,12 +166,20 @@ class PredictionScorer:
         if len(by_unit) < 2:
             return None
         least = float((alone.mean(axis=1) ** 2).sum())
-        return Influence(float(np.mean(scores)), by_unit, self._unseen_variance, least)
+        return Influence(
+            float(np.mean(scores)), by_unit, self._unseen_variance, least, optimism=self._optimism
+        )
+
+    def _ranks(self, response: Array) -> FloatArray:
+        """Put the folds' scores on one scale."""
+        folds = (range(i, i + 1) for i in range(len(self.outer_splits.splits)))
+        parts = (response[self.outer_splits.positions(fold)] for fold in folds)
+        return np.concatenate([rankdata(part, axis=0) / (len(part) + 1) for part in parts])
 
     def _scorer_of_passes(
         self, formula: Formula, rows: Scored
     ) -> Callable[[range], tuple[float, FloatArray]]:
-        """Return a function that pools a pass's folds or, for a ranking, averages them."""
+        """Return a function that pools a pass's folds or, for an AUC, averages them."""
 
         def score(folds: range) -> tuple[float, FloatArray]:
             parts = [folds] if self.pools_folds else [range(i, i + 1) for i in folds]
@@ -196,6 +218,13 @@ class PredictionScorer:
     @cached_property
     def _row_units(self) -> IntArray:
         return np.asarray(np.unique(self.outer_splits.tested, return_inverse=True)[1])
+
+    @property
+    def _optimism(self) -> float:
+        """Stratified test folds share the sample's luck in its classes, which models learn."""
+        if self.labels is None or self.metric.bounds[0] == -math.inf:
+            return 0.0
+        return (len(self.labels) - 2) / 2 / self.outer_splits.n_rows * (len(self.labels) > 2)
 
     @cached_property
     def _unseen_variance(self) -> float:

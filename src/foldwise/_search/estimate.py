@@ -121,7 +121,7 @@ def estimate(search: Any, kept: KeptFolds, is_adaptive: bool) -> Estimate:
     corrected = max(score - bias, lowest)
     if doubt:
         return Estimate(corrected, None, metric.name, bias, doubt)
-    best = scorer.with_gain(best, math.nan)
+    best = replace(best, gain=scorer.gain(best))
     low, _ = replace(best, score=corrected).interval(bounds, scorer.n_rows)
     _, high = replace(best, score=(score + corrected) / 2).interval(bounds, scorer.n_rows)
     return Estimate(corrected, (low, high), metric.name, bias)

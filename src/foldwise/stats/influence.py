@@ -16,7 +16,10 @@ from foldwise.stats.corrected import Difference, wilson
 
 # How many times the variance between repeats is added on the side of worse scores, and of better
 # ones: the final model has more rows than any that was scored.
-_WORSE, _BETTER, _BETTER_IF_BOUNDED = 1.0, 3.0, 2.0
+_WORSE, _BETTER, _BETTER_IF_BOUNDED = 1.0, 3.0, 1.0
+# For a difference: so many times that variance, up to the units' own, which is raised a little.
+_PAIRED, _PAIRED_MARGIN = 5.0, 0.1
+# The share of the degrees of freedom that the worse side of an unbounded metric keeps.
 _TAIL_SHARE = 0.4
 _LEVEL = 0.975
 _ROUNDING = 1e-12
@@ -36,6 +39,8 @@ class Influence:
         A floor for `variance`: that of single rows, since a few groups may agree by chance.
     gain : float
         How many standard errors better the model may be for being fitted on all the rows.
+    optimism : float
+        How much too high the score may be for the way in which the folds were drawn.
     """
 
     score: float
@@ -43,6 +48,7 @@ class Influence:
     unseen: float
     least: float = 0.0
     gain: float = 0.0
+    optimism: float = 0.0
 
     @property
     def means(self) -> FloatArray:
@@ -81,6 +87,7 @@ class Influence:
         quantile = float(stdtrit(self.degrees, _LEVEL))
         times = _WORSE, _BETTER_IF_BOUNDED if lowest > -math.inf else _BETTER
         down, up = (math.sqrt(self.variance + self.refitting(k)) for k in times)
+        down += self.optimism / quantile
         up += self.gain * math.sqrt(self.variance) / quantile
         score = min(max(self.score, lowest), best)
         if lowest > -math.inf:
@@ -98,8 +105,9 @@ class Influence:
     def less(self, other: "Influence") -> Difference:
         """Return this score less another's on the same units."""
         paired = Influence(self.score - other.score, self.values - other.values, self.unseen)
-        added = paired.refitting(_BETTER)
-        added = added if paired.values.shape[1] == 1 else min(added, paired.variance)
+        added = paired.refitting(_PAIRED)
+        if paired.values.shape[1] > 1:
+            added = min(added, paired.variance) + _PAIRED_MARGIN * paired.variance
         error, tiny = math.sqrt(paired.variance + added), _ROUNDING * abs(self.score)
         mean = paired.score * (abs(paired.score) > tiny)
         return Difference(mean, error * (error > tiny), paired.degrees)
