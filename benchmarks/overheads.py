@@ -8,6 +8,7 @@ import threading
 import time
 import timeit
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import foldwise
-from benchmarks import tables, workloads
+from benchmarks import everyday, tables, workloads
 from benchmarks.trial import join_cluster
+from benchmarks.wrapped_calls import bare_target, log_target
 
 
 def best(call, repeats=3):
@@ -65,6 +67,21 @@ def checkpointing():
     return f"{stored / plain - 1:+.1%} on the forest workload"
 
 
+def estimating():
+    shares = []
+    for job in (workloads.forest(), workloads.churn()):
+        search = foldwise.GridSearchCV(job.estimator, job.grid, n_jobs=-1, **job.keywords)
+        seconds = best(partial(search.fit, *job.data), 1)
+        shares.append(best(search.estimate, 1) / seconds)
+    return "{:+.1%} on the forest workload, {:+.1%} on churn".format(*shares)
+
+
+def wrapping():
+    library = everyday.with_keywords(foldwise, n_jobs=1)
+    bare, wrapped = (best(make(library)) for make in (bare_target, log_target))
+    return f"{wrapped / bare:.2f} times the bare search"
+
+
 class Idle(BaseEstimator):
     def fit(self, X, y):
         return self
@@ -108,6 +125,8 @@ if __name__ == "__main__":
         "import": importing,
         "planning": planning,
         "checkpoint": checkpointing,
+        "estimate()": estimating,
+        "log target": wrapping,
         "task in this process": lambda: task(None),
         "task in worker processes": lambda: task(-1),
         "task on a local Dask cluster": task_on_dask,
