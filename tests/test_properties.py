@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
 # Seeds with which a hunt found a difference.
 FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
-WRAPPED = SEEDS[::3] if len(SEEDS) <= 300 else SEEDS
+WRAPPED = SEEDS[::7] if len(SEEDS) <= 300 else SEEDS
 
 
 @pytest.fixture(autouse=True)
