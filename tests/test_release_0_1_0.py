@@ -67,10 +67,13 @@ def test_the_fixtures_are_all_there():
 
 @pytest.mark.parametrize("page", changed_pages(), ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run_unchanged(page):
-    # Intervals have narrowed since, so what that page printed need only be printed without error.
-    matches = (
-        (lambda *_: True) if page.stem == "honest-scores" else doctest.OutputChecker.check_output
-    )
+    check_output = doctest.OutputChecker.check_output
+
+    def matches(checker, want, got, flags):
+        # Intervals have narrowed since, and a summary's advice names the cheaper method.
+        want = want.replace("nested_cv gives one", "estimate() gives one")
+        return page.stem == "honest-scores" or check_output(checker, want, got, flags)
+
     with (
         mock.patch.dict(registry._registered),  # One page registers a rule.
         mock.patch.object(doctest.OutputChecker, "check_output", matches),

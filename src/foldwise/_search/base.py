@@ -266,7 +266,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         >>> from foldwise import GridSearchCV
         >>> search = GridSearchCV(SVC(), {"C": [0.1, 1, 10]}).fit(*load_iris(return_X_y=True))
         >>> search.estimate()
-        Expect accuracy 0.9... (95% interval 0.9... to 0.9...) on new data.
+        Expect accuracy 0.97... (95% interval 0.89... to 0.99...) on new data.
         """
         check_is_fitted(self, "cv_results_")
         if self._count_candidates() is None:
