@@ -1,6 +1,7 @@
 """What foldwise itself costs: importing, planning, a checkpoint, a task, and Ctrl-C."""
 
 import _thread
+import signal
 import subprocess
 import sys
 import tempfile
@@ -108,6 +109,8 @@ def task_on_dask():
 
 
 def interrupting():
+    # A background job inherits an ignored SIGINT, and would never be interrupted.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     delays = []
     for make in (workloads.forest_large, workloads.svc_discrete, workloads.hist_boosting):
         job, start = make(), time.perf_counter()
