@@ -1,4 +1,4 @@
-"""24 calls with the mix of the everyday sample, on other data. Nothing was tuned to them.
+"""24 calls with the mix of the everyday sample, on other data. Do not tune to them.
 
 They have the form that `benchmarks.everyday` runs, and a model wrote them.
 """
