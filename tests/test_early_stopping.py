@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRegressor
 
 import foldwise
@@ -229,3 +230,18 @@ def different_hold_out(_):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_every_call_of_lightgbm_keeps_to_the_threads_share_of_the_cores(monkeypatch):
+    # Its number of threads is global: raised in one thread, it can crash a fit in another.
+    asked, resolve = [], LGBMClassifier._process_n_jobs
+    monkeypatch.setattr(
+        LGBMClassifier, "_process_n_jobs", lambda self, n: asked.append(n) or resolve(self, n)
+    )
+    with threadpool_limits(1):
+        model = EarlyStopping(LGBMClassifier(**LIGHT | {"n_jobs": 2}), refit=True).fit(X, y)
+        model.predict(X)
+        model.predict_proba(X)
+    assert len(asked) >= 4
+    assert set(asked) == {1}
+    assert model.estimator_.n_jobs == 2

@@ -1,7 +1,9 @@
 """How each library's booster is stopped early, and how it is given a number of rounds."""
 
+import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +63,24 @@ def seeded_clone(booster: Estimator, random_state: Any) -> Estimator:
     return model
 
 
+@contextmanager
+def limited_threads(model: Estimator, on_copy: bool = False) -> Iterator[Estimator]:
+    """Hold LightGBM to this thread's share of the cores.
+
+    Its number of threads is one setting for the whole process. Any call that raises it, even to
+    predict, can crash a fit in another thread, whose buffers were made for fewer.
+    """
+    if stopper_for(model) is not _stop_lightgbm:
+        yield model
+        return
+    model = copy.copy(model) if on_copy else model
+    n_jobs, model.n_jobs = model.n_jobs, allowed_threads(model.n_jobs)
+    try:
+        yield model
+    finally:
+        model.n_jobs = n_jobs
+
+
 def _stop_lightgbm(model: Estimator, train: Rows, held_out: Rows, patience: int) -> Stopped:
     import lightgbm
 
@@ -77,9 +97,8 @@ def _stop_lightgbm(model: Estimator, train: Rows, held_out: Rows, patience: int)
         validation["eval_class_weight"] = [model.class_weight]
     stop = lightgbm.early_stopping(patience, first_metric_only=True, verbose=False)
     callbacks = [*(train.params.get("callbacks") or ()), stop]
-    n_jobs, model.n_jobs = model.n_jobs, allowed_threads(model.n_jobs)
-    model.fit(train.X, train.y, **{**train.params, **validation, "callbacks": callbacks})
-    model.n_jobs = n_jobs
+    with limited_threads(model):
+        model.fit(train.X, train.y, **{**train.params, **validation, "callbacks": callbacks})
     history = next(iter(model.evals_result_["valid_0"].values()))
     return Stopped(model.best_iteration_, len(history), {"n_estimators": model.best_iteration_})
 

@@ -22,7 +22,7 @@ from foldwise._compat import (
     _check_method_params,
     _fit_context,
 )
-from foldwise._early_stopping.boosters import Rows, seeded_clone, stopper_for
+from foldwise._early_stopping.boosters import Rows, limited_threads, seeded_clone, stopper_for
 from foldwise._splitters import choose_splitter, ignores_groups, is_fold_count
 from foldwise._utils.nesting import HoldsOutRows
 from foldwise._utils.typing import Array, ArrayLike, Estimator, IntArray, MatrixLike
@@ -151,7 +151,8 @@ class EarlyStopping(HoldsOutRows, MetaEstimatorMixin, BaseEstimator):  # type: i
             )
         if self.refit and self.refit != "best":
             model = seeded_clone(self.estimator, self.random_state).set_params(**stopped.fixed)
-            model.fit(X, y, **params)
+            with limited_threads(model):
+                model.fit(X, y, **params)
         self.estimator_, self.n_rounds_ = model, int(stopped.n_rounds)
         return self
 
@@ -240,7 +241,9 @@ class EarlyStopping(HoldsOutRows, MetaEstimatorMixin, BaseEstimator):  # type: i
 
     def _call(self, method: str, X: MatrixLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(getattr(self.estimator_, method)(X))
+        # The shallow copy lets threads share the fitted estimator.
+        with limited_threads(self.estimator_, on_copy=True) as model:
+            return np.asarray(getattr(model, method)(X))
 
     def _check_target(self, y: ArrayLike) -> Array:
         if y is None:
