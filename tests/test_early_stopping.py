@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +20,9 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import foldwise
 from foldwise import EarlyStopping
+from foldwise._compat.runners import lightgbm_library
 from foldwise._early_stopping import estimator as module
+from foldwise._runners.thread_limits import thread_limits
 from tests.support.compare import assert_same_search
 
 X, y = make_classification(300, 6, flip_y=0.2, random_state=0)
@@ -233,7 +237,6 @@ def test_estimator_checks(estimator, check):
 
 
 def test_every_call_of_lightgbm_keeps_to_the_threads_share_of_the_cores(monkeypatch):
-    # Its number of threads is global: raised in one thread, it can crash a fit in another.
     asked, resolve = [], LGBMClassifier._process_n_jobs
     monkeypatch.setattr(
         LGBMClassifier, "_process_n_jobs", lambda self, n: asked.append(n) or resolve(self, n)
@@ -245,3 +248,17 @@ def test_every_call_of_lightgbm_keeps_to_the_threads_share_of_the_cores(monkeypa
     assert len(asked) >= 4
     assert set(asked) == {1}
     assert model.estimator_.n_jobs == 2
+
+
+def test_lightgbm_is_capped_while_threads_share_the_cores_and_not_afterwards():
+    def cap():
+        found = ctypes.c_int()
+        lightgbm_library().LGBM_GetMaxThreads(ctypes.byref(found))
+        return found.value
+
+    before = cap()
+    with thread_limits({"OMP_NUM_THREADS": "1"}):
+        with thread_limits({"OMP_NUM_THREADS": "1"}):
+            assert cap() == 1
+        assert cap() == 1
+    assert cap() == before == -1

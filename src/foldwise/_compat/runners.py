@@ -1,5 +1,6 @@
 """The private names that planning, checkpoints, runners and the capture of warnings use."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,13 @@ _filters_mutated: Callable[[], None] = vars(warnings)["_filters_mutated"]
 # New in Python 3.14, where the filters may belong to the context and not to the module.
 _get_filters: Callable[[], list[Any]] = vars(warnings).get("_get_filters", lambda: warnings.filters)
 
+
+def lightgbm_library() -> Any:
+    """Return LightGBM's C API if it has been imported and can cap its threads (from 4.2)."""
+    library = getattr(sys.modules.get("lightgbm.basic"), "_LIB", None)
+    return library if hasattr(library, "LGBM_SetMaxThreads") else None
+
+
 __all__ = [
     "WARNINGS_STATE",
     "_bit_generator",
@@ -31,4 +39,5 @@ __all__ = [
     "_target",
     "_validate_params",
     "_validate_steps",
+    "lightgbm_library",
 ]

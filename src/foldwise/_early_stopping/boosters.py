@@ -65,11 +65,7 @@ def seeded_clone(booster: Estimator, random_state: Any) -> Estimator:
 
 @contextmanager
 def limited_threads(model: Estimator, on_copy: bool = False) -> Iterator[Estimator]:
-    """Hold LightGBM to this thread's share of the cores.
-
-    Its number of threads is one setting for the whole process. Any call that raises it, even to
-    predict, can crash a fit in another thread, whose buffers were made for fewer.
-    """
+    """Hold LightGBM to this thread's share of the cores; by itself it takes them all."""
     if stopper_for(model) is not _stop_lightgbm:
         yield model
         return

@@ -1,5 +1,6 @@
 """Limits the threads of BLAS and OpenMP, so that parallel fits do not oversubscribe the cores."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ import joblib
 from threadpoolctl import LibController, ThreadpoolController
 
 from foldwise._compat import _openmp_effective_n_threads
-from foldwise._compat.runners import _parallel_backends
+from foldwise._compat.runners import _parallel_backends, lightgbm_library
 from foldwise._utils.process_state import SharedContext
 
 LIMIT_VARIABLES = (
@@ -98,7 +99,8 @@ def thread_limits(variables: Mapping[str, str]) -> Iterator[None]:
     with _blas_restored():
         try:
             set_thread_limits(variables)
-            yield
+            with _lightgbm_capped():
+                yield
         finally:
             _restore(openmp_counts)
 
@@ -112,6 +114,26 @@ def _blas_restored() -> Iterator[None]:
         yield
     finally:
         _restore(before)
+
+
+@SharedContext
+@contextmanager
+def _lightgbm_capped() -> Iterator[None]:
+    """Hold every call of LightGBM to this thread's OpenMP limit, which it ignores by default.
+
+    Its number of threads is one variable for the whole process. A call that raises it, even to
+    predict, crashes a fit in another thread whose buffers were made for fewer.
+    """
+    if (library := lightgbm_library()) is None:
+        yield
+        return
+    before = ctypes.c_int()
+    library.LGBM_GetMaxThreads(ctypes.byref(before))
+    library.LGBM_SetMaxThreads(int(_openmp_effective_n_threads()))
+    try:
+        yield
+    finally:
+        library.LGBM_SetMaxThreads(before)
 
 
 def _restore(counts: list[tuple[LibController, int]]) -> None:
