@@ -1,4 +1,4 @@
-"""Checks by simulation that `nested_cv`, `compare` and `estimate` are right as often as they claim.
+"""Checks by simulation that the intervals and tests are right as often as they claim.
 
 Each data set is drawn from a known process, so the final model's true score can be measured on
 a large fresh sample.
@@ -12,12 +12,19 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import ParameterGrid
 
 from benchmarks import tables
-from benchmarks.calibration_settings import HELD_BACK, HELD_BACK_SEARCHES, SEARCHES, SETTINGS
+from benchmarks.calibration_settings import FLAT, HELD_BACK, HELD_BACK_SEARCHES, SEARCHES, SETTINGS
 from foldwise import ShuffleSplit, compare, nested_cv, stats
+from foldwise._engine import Data, Options
 from foldwise._metrics.facts import METRICS
+from foldwise._nested.blend import as_member, voting_of
+from foldwise._nested.flat import FlatFamily, allow_for_all_rows, compare_flat
+from foldwise._nested.run import NestedArguments
+from foldwise.study._problem.splitter import StudySplitter
 
 LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.90, 0.05
 MEDIAN_COVERAGE, MOST_WIDTH = (0.945, 0.97), 1.12
@@ -51,6 +58,34 @@ def simulate(name, seed):
         "true_difference": first - second,
     }
     return [{"setting": name, "model": model, **record} for model, record in records.items()]
+
+
+def simulate_flat(name, seed):
+    """Return the record of the winner among three families and their blend, with no inner loop."""
+    setting = SETTINGS[name]
+    (X, y, groups, _), fresh = setting.draw(np.random.default_rng([*name.encode(), seed]))
+    searches = {family: setting.search(family) for family in ("linear", "tree", "neighbours")}
+    grids = {family: list(ParameterGrid(s.param_grid)) for family, s in searches.items()}
+    families = {k: FlatFamily(s.estimator, grids[k], grids[k]) for k, s in searches.items()}
+    # As in a study, a small table gets two repeats.
+    splitter = StudySplitter(
+        5, 10 if len(y) < 1000 else 5, classes="all" * setting.classify, seed=seed
+    )
+    cv = list(splitter.split(X, y, groups))
+    arguments = NestedArguments(X, y, cv, groups, scoring=setting.metric, options=Options(n_jobs=1))
+    found = compare_flat(families, arguments, blend=True)
+
+    def tuned(family):
+        return clone(families[family].estimator).set_params(**found.results[family].best_params)
+
+    if found.best_name in families:
+        model = tuned(found.best_name).fit(X, y)
+    else:
+        members = {family: as_member(tuned(family), 2).fit(X, y) for family in found.weights}
+        model = voting_of(members, found.weights)
+    allow_for_all_rows(found, model, Data(X, y))
+    record = _record(found, true_score(setting, model, fresh))
+    return [{"setting": name, "model": "flat", "blend": found.best_name == "blend", **record}]
 
 
 def simulate_search(name, seed):
@@ -108,8 +143,9 @@ def shortfalls(table):
 def _by_kind(table):
     models = table.index.get_level_values("model")
     return {
-        "single models": table[~models.isin(["winner", "estimate"])],
+        "single models": table[~models.isin(["winner", "estimate", "flat"])],
         "winners": table[models == "winner"],
+        "winners with no inner loop": table[models == "flat"],
     }
 
 
@@ -149,9 +185,14 @@ def main():
     left_out = HELD_BACK | HELD_BACK_SEARCHES if arguments.tuning else {}
     jobs = [
         (function, name)
-        for function, settings in ((simulate, SETTINGS), (simulate_search, SEARCHES))
-        for name, setting in settings.items()
-        if name not in left_out and (setting.table is None or tables.FOLDER.exists())
+        for function, names in (
+            (simulate, SETTINGS),
+            (simulate_flat, FLAT),
+            (simulate_search, SEARCHES),
+        )
+        for name in names
+        if name not in left_out
+        and (tables.FOLDER.exists() or not (SETTINGS | SEARCHES)[name].table)
     ]
     seeds = range(arguments.data_sets)
     results = Parallel(n_jobs=-1)(

@@ -155,9 +155,6 @@ TUNED = {
     "r2, 400 Parkinson's rows": Setting("r2", 400, "neighbours tree", table=tables.parkinsons),
     "accuracy, 400 letters": Setting("accuracy", 400, "neighbours linear", table=tables.letters),
     "equal neighbours by AUC, 300 rows": Setting("roc_auc", 300, "neighbours", **_EQUAL),
-}
-# These were first run once the constants were fixed.
-HELD_BACK = {
     "accuracy, 1200 rows, neighbours": Setting("accuracy", 1200, "neighbours logistic"),
     "balanced accuracy, 800 rows, 5% positive": Setting(
         "balanced_accuracy", 800, "logistic tree", positives=_RARE
@@ -192,7 +189,56 @@ HELD_BACK = {
         "neg_log_loss", 200, "logistic", **_EQUAL
     ),
 }
+# These were first run once the constants were fixed.
+HELD_BACK = {
+    "accuracy, 60 rows": Setting("accuracy", 60, "logistic tree"),
+    "accuracy, 3000 rows in 300 groups": Setting("accuracy", 3000, "linear tree", grouped=True),
+    "accuracy, 1500 churn rows": Setting("accuracy", 1500, "linear tree", table=tables.churn),
+    "accuracy, 250 red wines": Setting("accuracy", 250, "neighbours tree", table=tables.wine),
+    "AUC, 150 rows": Setting("roc_auc", 150, "linear neighbours"),
+    "AUC, 1500 rows, boosting": Setting("roc_auc", 1500, "logistic boosting"),
+    "AUC, 2000 rows, 5% positive": Setting("roc_auc", 2000, "linear leafy-tree", positives=_RARE),
+    "AUC, 1000 churn rows": Setting("roc_auc", 1000, "linear tree", table=tables.churn),
+    "F1, 400 rows, 30% positive": Setting("f1", 400, "linear tree", positives=0.3),
+    "precision, 600 rows, 25% positive": Setting("precision", 600, "logistic tree", positives=0.25),
+    "recall, 600 churn rows": Setting("recall", 600, "linear tree", table=tables.churn),
+    "log loss, 1000 weighted rows": Setting(
+        "neg_log_loss", 1000, "logistic boosting", weighted=True
+    ),
+    "Brier score, 600 rows in 60 groups": Setting(
+        "neg_brier_score", 600, "logistic leafy-tree", grouped=True
+    ),
+    "r2, 70 rows, neighbours": Setting("r2", 70, "least-squares neighbours"),
+    "r2, 1200 rows, boosting": Setting("r2", 1200, "linear boosting"),
+    "r2, 800 weighted rows": Setting("r2", 800, "linear leafy-tree", weighted=True),
+    "r2, 400 rows, t3 noise": Setting("r2", 400, "least-squares neighbours", noise="t3"),
+    "r2, 700 Parkinson's rows": Setting("r2", 700, "linear tree", table=tables.parkinsons),
+    "RMSE, 300 rows, skewed noise": Setting("neg_root_mean_squared_error", 300, noise="skewed"),
+    "absolute error, 1500 rows in 150 groups": Setting(
+        "neg_mean_absolute_error", 1500, grouped=True
+    ),
+    "absolute error, 500 Parkinson's rows, trees": Setting(
+        "neg_mean_absolute_error", 500, "tree leafy-tree", table=tables.parkinsons
+    ),
+    "equal trees by r2, 200 rows": Setting("r2", 200, "tree", **_EQUAL),
+    "equal ridges by accuracy, 1000 rows": Setting("accuracy", 1000, "linear", **_EQUAL),
+}
 SETTINGS = TUNED | HELD_BACK
+# These are also run as a study runs its families: with no inner loop, and with a blend.
+FLAT = [
+    "accuracy, 100 rows",
+    "accuracy, 500 rows in 50 groups",
+    "accuracy, 2000 rows",
+    "r2, 40 rows",
+    "r2, 100 rows",
+    "r2, 2000 rows",
+    "r2, 200 rows, skewed noise",
+    "r2, 400 Parkinson's rows",
+    "AUC, 600 rows, 5% positive",
+    "AUC, 500 census rows",
+    "macro F1, 300 churn rows",
+    "pure noise, 100 rows",
+]
 
 # For a search's own estimate.
 TUNED_SEARCHES = {

@@ -17,7 +17,9 @@ EXPECTED = {
 
 @pytest.mark.parametrize(
     "path",
-    sorted((Path(__file__).parents[2] / "examples").glob("*.py")),
+    sorted(
+        (Path(__file__).parents[2] / "examples").glob("0[1-6]*.py")
+    ),  # The service has its own test.
     ids=lambda path: path.name,
 )
 def test_an_example_runs_and_makes_its_point(path, capsys):

@@ -15,10 +15,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 
 import foldwise
 from foldwise import TimeSeriesSplit, TunedThresholdClassifierCV, compare, nested_cv
 from foldwise._nested.run import NestedRun
+from foldwise.stats.influence import Influence
 from tests.support.nested import BINARY, DIABETES, tree_search
 
 X, y = BINARY
@@ -203,3 +205,24 @@ def test_average_precision_is_not_raised_by_folds_with_few_positives():
     result = nested_cv(LogisticRegression(), *rows, scoring="average_precision")
     assert result.outer_scores.mean() > result.score + 0.015
     assert result.score == pytest.approx(0.05, abs=0.03)
+
+
+def test_fits_whose_scores_swing_widen_the_interval():
+    values = np.random.default_rng(0).normal(0, 0.002, (100, 3))
+    steady = Influence(0.7, values, 0.75, fold_shifts=np.full((5, 3), 0.01))
+    swinging = Influence(0.7, values, 0.75, fold_shifts=np.full((5, 3), 0.1))
+    assert steady.instability == 0
+    assert np.ptp(swinging.interval((0, 1), 100)) > 3 * np.ptp(steady.interval((0, 1), 100))
+
+
+def test_a_final_choice_that_no_fold_made_raises_the_upper_end():
+    X = np.random.default_rng(0).normal(size=(100, 1))
+    search = foldwise.GridSearchCV(
+        DecisionTreeRegressor(),
+        {"max_depth": [1, 6]},
+        cv=2,
+        scoring=lambda model, X, y: model.max_depth * (len(y) - 45.0),  # Deep only on all rows.
+    )
+    without, result = (nested_cv(search, X, X[:, 0], scoring="r2", refit=r) for r in (False, True))
+    assert (result.best_params, result.interval[0]) == ({"max_depth": 6}, without.interval[0])
+    assert result.metrics["r2"].interval[1] == result.interval[1] > without.interval[1] + 0.1

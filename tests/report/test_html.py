@@ -66,7 +66,7 @@ def test_the_report_shows_in_a_browser(reported, tmp_path, width):
     dom = subprocess.run(command, capture_output=True, check=True, timeout=90).stdout.decode()
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
     assert (seen["overflow"], seen["scripts"]) == (0, 0)
-    assert len(seen["images"]) == 5
+    assert len(seen["images"]) == 7
     assert all(seen["images"])
     assert seen["heading"] == f"Predicting y {MARKUP}"
     assert seen["script"] == study.script

@@ -1,9 +1,11 @@
 """The families that a study compares: grids, budgets and config files."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import ParameterGrid
 
+from foldwise import load_model
 from foldwise.study._models.budget import plan_budget
 from foldwise.study._models.choose import choose_families
 from foldwise.tables._errors import InputError
@@ -42,14 +44,58 @@ def test_mistakes_in_a_config_file_are_named(tmp_path, text, message):
 
 def test_the_budget_falls_as_the_table_grows():
     families, _ = choose_families(problem_of(customers(), "churn"))
-    small, large, huge = (
-        plan_budget(families, rows, None, 2) for rows in (1500, 100_000, 2_000_000)
-    )
-    assert len(small.tunings) == 6
+    small, large, huge = (plan_budget(families, rows, 2, None) for rows in (300, 100_000, 10**7))
+    assert len(small.names) == 7
     assert small.n_splits > large.n_splits
-    assert "svm" not in large.tunings
-    assert huge.n_rows < 2_000_000
-    assert {"linear", "boosting", "forest"} <= set(huge.tunings)
+    assert "svm" not in large.names
+    assert huge.n_rows < 10**7
+    assert {"linear", "boosting"} <= set(huge.names)
+    assert plan_budget(families, 100_000, 200, None).n_rows < 10_000  # For the probabilities kept.
+
+
+def test_the_plan_is_the_same_on_any_number_of_cores():
+    one, many = (
+        quick(customers(), "churn", models=["linear", "svm"], max_time=1000, n_jobs=n)
+        for n in (1, 2)
+    )
+    assert (one.score, one.best_params, one.limits) == (many.score, many.best_params, many.limits)
+
+
+def test_many_categories_are_target_encoded_except_forward_in_time():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(60, size=900)
+    y = rng.normal(size=60)[shop] + rng.normal(0, 0.3, 900)
+    frame = pd.DataFrame({"kind": [f"kind {n}" for n in shop], "x": rng.normal(size=900), "y": y})
+    study = quick(frame, "y", split="random", kind="kind=category")
+    assert ("TargetEncoder" in study.script, study.score > 0.85) == (True, True)
+    (family,), _ = choose_families(problem_of(frame, "y", split="time", models=("forest",)))
+    assert "TargetEncoder" not in repr(family.pipeline.get_params())
+
+
+def money(n=400):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(n, 2))
+    cost = np.exp(5 + x @ [1.2, 0.5] + rng.normal(0, 0.1, n)).round(2)
+    return pd.DataFrame({"size": x[:, 0], "grade": x[:, 1], "cost": cost})
+
+
+@pytest.mark.parametrize(("metric", "least"), [("r2", 0.9), ("rmsle", -0.12)])
+def test_a_skewed_target_is_fitted_on_a_log_scale_and_stays_in_range(metric, least, tmp_path):
+    frame = money()
+    study = quick(frame, "cost", metric=metric, out=tmp_path)
+    assert (study.best_params["log_target"], study.score > least) == (True, True)
+    far = load_model(tmp_path).predict([{"size": size, "grade": 0} for size in (-50, 0, 50)])
+    low, usual, high = far["prediction"]
+    assert 0 < low < frame["cost"].min()
+    assert usual == pytest.approx(np.exp(5), rel=0.05)
+    assert frame["cost"].max() < high < 2.1 * frame["cost"].max()
+    assert (far["prediction_low"] >= 0).all()
+    exec(study.script, {"frame": frame})
+
+
+def test_rmsle_is_refused_for_negative_values():
+    with pytest.raises(InputError, match="takes logarithms"):
+        quick(customers(), "noise", metric="rmsle")
 
 
 @pytest.mark.parametrize("target", ["churn", "noise"])

@@ -55,16 +55,14 @@ def test_mixed_evidence_asks_for_both_scores():
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_rows_in_date_order_are_validated_forward_at_both_levels(step):
+def test_rows_in_date_order_are_validated_forward(step):
     frame = readings()[::step].reset_index(drop=True)
     problem = problem_of(frame, "y", gap=2)
     days = frame["day"].to_numpy()[problem.X.index - 1]
-    outer = problem.outer_splits(5)
+    outer = problem.splits(5)
     assert len(outer) == 5
     for train, test in outer:
         assert days[test].min() - days[train].max() == np.timedelta64(3, "D")
-        for inner_train, inner_test in problem.take(train).splits(4, 2):
-            assert days[train[inner_train]].max() < days[train[inner_test]].min()
 
 
 def test_shuffled_dates_are_no_order_unless_named():
@@ -76,7 +74,7 @@ def test_shuffled_dates_are_no_order_unless_named():
 def test_repeats_stay_together_unless_they_are_natural():
     frame = customers().drop(columns="customerID")
     problem = problem_of(pd.concat([frame, frame[:40]]), "churn")
-    for train, test in problem.splits(5, 5):
+    for train, test in problem.splits(5):
         assert not set(train % 120) & set(test % 120)
     assert "40 repeats" in problem.findings[0].message
     assert problem_of(frame[["plan", "churn"]], "churn").strategy.groups is None

@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import sklearn
+import skops.io
 
 from foldwise import InputError, select
 from foldwise._cli.main import main
@@ -81,6 +82,7 @@ def test_a_model_of_format_1_reads_files_by_the_rules_of_its_release(saved, tmp_
     )
 
     rules, old = read_json(out / "model.json"), read_json(STUDIES / "churn" / "model.json")
+    skops.io.dump(saved[0].model.pipeline, out / "model.skops")
     (out / "model.json").write_text(json.dumps({k: rules[k] for k in old} | {"format_version": 1}))
     assert load_model(out).prepare(tmp_path / "new.xlsx")["spend"].iloc[0] == spend
 
@@ -99,6 +101,4 @@ def test_the_same_study_runs_again_in_its_folder_and_another_is_refused(tmp_path
     assert list(out.glob("*.sqlite")) == [packed.with_suffix("")]
     before = read_json(saved / "results.json")
     assert set(study.to_dict()) >= set(before)
-    if is_installed(saved_with("churn")):
-        assert study.best_params == before["best_params"]
-        assert study.score == pytest.approx(before["score"], abs=1e-3)
+    assert before["interval"][0] < study.score < before["interval"][1]

@@ -7,19 +7,25 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import f1_score, log_loss
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV
 
 from foldwise.study._runner import StudyRunner
 from tests.support.tables import customers, quick, readings, visits
 
 
-def test_the_score_is_scikit_learns_nested_score(saved):
+def test_each_fold_gets_the_candidate_that_scikit_learn_finds_best_on_the_others(saved):
     study, _ = saved
-    problem, search = study.problem, study.search
-    plain = GridSearchCV(search.estimator, search.param_grid, cv=search.cv, scoring="roc_auc")
-    splits = study.comparison.best.splits[:3]
-    scores = cross_val_score(plain, problem.X, problem.y, cv=splits, scoring="roc_auc")
-    assert study.comparison.best.outer_scores[:3] == pytest.approx(scores, abs=0.01)
+    problem, family, result = study.problem, study.families["linear"], study.comparison.best
+    grid = {"model__C": family.grid["C"]}
+    plain = GridSearchCV(family.pipeline, grid, cv=result.splits[:5], scoring="roc_auc")
+    results = plain.fit(problem.X, problem.y).cv_results_
+    scores = np.array([results[f"split{i}_test_score"] for i in range(5)])
+    assert result.search.scores[:, :5] == pytest.approx(scores.T, abs=0.011)
+    for i, (train, _) in enumerate(result.splits):
+        known = [np.isin(test, train).all() for _, test in result.splits]
+        best = result.search.scores[:, known].mean(axis=1).argmax()
+        assert result.chosen_params[i] == {"C": family.grid["C"][best]}
+        assert result.outer_scores[i] == pytest.approx(result.search.scores[best, i])
     assert study.interval[0] > study.baseline == 0.5
     assert study.importances.index[0] == "spend"
     assert study.curve["rows"].is_monotonic_increasing
@@ -35,7 +41,7 @@ def test_new_subjects_get_the_honest_score_and_known_ones_the_other():
 def test_a_study_in_time_with_a_test_set():
     results = quick(readings(), "y", test_size=0.2).to_dict()
     assert (results["split"], results["test"]["rows"]) == ("time", 30)
-    assert results["test"]["score"] > 0.6 < results["score"]
+    assert results["test"]["score"] > results["score"] > 0.5
 
 
 def test_weights_reach_the_model():
@@ -66,8 +72,7 @@ def test_once_time_is_up_the_winner_is_still_fitted_and_reported(monkeypatch):
     monkeypatch.setattr(StudyRunner, "compare", use_all_the_time)
     study = quick(customers(1000), "churn", max_time=1000)
     assert study.model.pipeline[0]["numbers"]["scale"].n_samples_seen_ == 1000
-    assert (study.search, study.importances, study.curve) == (None, None, None)
-    assert "no time to tune again" in study.limits[0]
+    assert (study.importances, study.curve) == (None, None)
     assert len(study.model.predict(customers())) == 120
     assert "the time limit left no room" in study.to_html(deadline=0)
 

@@ -5,7 +5,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,28 +98,39 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 
 def predict(arguments: Namespace) -> None:
-    """Predict each row of a file."""
-    from foldwise._utils.plain_data import plain_data
+    """Predict each row of a file, writing a batch at a time."""
     from foldwise.study.storage import RESULT_FILES, load_model
-    from foldwise.tables._write import to_csv, write_whole
+    from foldwise.tables._write import to_csv, writing_whole
 
     needed = [Path(arguments.file), *(Path(arguments.folder, name) for name in RESULT_FILES)]
     out = None if arguments.out is None else Path(arguments.out)
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in needed):
         raise InputError(f"--out {out} would replace the input or the study. Name another file.")
     model = load_model(arguments.folder, arguments.trust)
-    predictions = model.predict(arguments.file, ReadOptions(**_fields_from(arguments, ReadOptions)))
-    notes = predictions.attrs["notes"]
-    for note in notes:
-        print(printable(note), file=sys.stderr)
+    reading, n_rows, notes = ReadOptions(**_fields_from(arguments, ReadOptions)), 0, []
+    with writing_whole(out) if out else nullcontext(sys.stdout) as file:
+        for batch in model.predict_batches(arguments.file, reading):
+            for note in batch.attrs.pop("notes"):
+                notes.append(note)
+                print(printable(note), file=sys.stderr)
+            if out or not arguments.json:
+                file.write(to_csv(batch, header=not n_rows))
+            if arguments.json:
+                _print_records(batch.to_dict("records"), is_first=not n_rows)
+            n_rows += len(batch)
     if out:
-        write_whole(out, to_csv(predictions))
-        print(printable(f"Wrote {counted(len(predictions), 'row')} to {out}."), file=sys.stderr)
+        print(printable(f"Wrote {counted(n_rows, 'row')} to {out}."), file=sys.stderr)
     if arguments.json:
-        records = plain_data(predictions.to_dict("records"))
-        _print_json({"rows": len(records), "predictions": records, "notes": notes})
-    elif not out:
-        sys.stdout.write(to_csv(predictions))
+        print(f'\n], "rows": {n_rows}, "notes": {json.dumps(notes)}}}')
+
+
+def _print_records(records: list[dict[str, Any]], is_first: bool) -> None:
+    """Go on with the list of predictions in the JSON object, which `predict` closes."""
+    from foldwise._utils.plain_data import plain_data
+
+    print(f'{{"format_version": {FORMAT_VERSION}, "predictions": [' if is_first else ",")
+    lines = (json.dumps(record, allow_nan=False) for record in plain_data(records))
+    print(",\n".join(lines), end="")
 
 
 def _fields_from(arguments: Namespace, cls: type) -> dict[str, Any]:

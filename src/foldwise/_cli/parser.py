@@ -80,7 +80,7 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add(
         "--metric",
         metavar="NAME",
-        help="such as accuracy, f1, log_loss, rmse or mae (default: roc_auc for two classes, "
+        help="such as accuracy, f1, log_loss, rmse or rmsle (default: roc_auc for two classes, "
         "f1_macro for more, r2 for numbers)",
     )
     add("--positive", metavar="LABEL", help="the class to detect (default: yes, 1 or the rarer)")
@@ -90,6 +90,24 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
         "--keep",
         **_repeatable("COL"),
         help="use these columns, even if they look like leaks or identifiers",
+    )
+
+    add = parser.add_argument_group(
+        "when to predict the positive class (one of these)"
+    ).add_argument
+    add(
+        "--cost",
+        type=float,
+        nargs=2,
+        metavar=("FP", "FN"),
+        help="minimise the cost, given that of a false positive and of a false negative",
+    )
+    add("--recall-at-least", type=float, metavar="SHARE", help="find this share of the positives")
+    add(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="from this probability (default: the best for macro F1)",
     )
 
     add = parser.add_argument_group("how to hold rows out").add_argument
@@ -103,9 +121,10 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add(
         "--models",
         **_repeatable("NAME"),
-        help="among linear, boosting, forest, svm, extra-trees, neighbors (default: all that "
-        "there is time for)",
+        help="among linear, boosting, extra-trees, shallow-boosting, svm, forest, neighbors "
+        "(default: all that there is time for)",
     )
+    add("--simple", action="store_true", help="choose one model, and enter no blend of them")
     add("--config", metavar="TOML", help="your own estimators and grids")
     add("--seed", type=int, default=0, metavar="N", help="fixes folds and models (default: 0)")
     _add_running(parser, "FILE's name with -study")
@@ -130,7 +149,7 @@ def _add_running(parser: argparse.ArgumentParser, default_out: str) -> None:
 def _add_predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", help="the --out of foldwise select")
-    add("file", metavar="FILE", help=_FILE)
+    add("file", metavar="FILE", help=f"{_FILE}; CSV, JSON Lines and Parquet of any size")
     add("--out", "-o", metavar="CSV", help="write here, not to standard output")
     add("--trust", **_repeatable("TYPE"), help="load these types too, for a model from --config")
     _add_reading(parser)

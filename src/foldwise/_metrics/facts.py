@@ -47,6 +47,11 @@ class MetricFacts:
             return ("decision_function", "predict_proba")
         return ("predict_proba",) if self.reads == "probabilities" else ("predict",)
 
+    @property
+    def takes_logs(self) -> bool:
+        """Whether it compares logarithms, and so needs numbers that are not negative."""
+        return self.function.endswith("_log_error")
+
     def suits(self, n_classes: int) -> bool:
         """Tell whether it can score a target with this many classes; 0 means regression."""
         if self.binary_only:
@@ -59,6 +64,8 @@ _TABLE = (
     MetricFacts("r2_score", _AT_MOST_ONE, "numbers", "r2", "R²"),
     MetricFacts("root_mean_squared_error", _LOSS, "numbers",
                 "neg_root_mean_squared_error", "negated root mean squared error"),
+    MetricFacts("root_mean_squared_log_error", _LOSS, "numbers",
+                "neg_root_mean_squared_log_error", "negated root mean squared log error"),
     MetricFacts("mean_squared_error", _LOSS, "numbers",
                 "neg_mean_squared_error", "negated mean squared error"),
     MetricFacts("mean_absolute_error", _LOSS, "numbers",
@@ -117,6 +124,7 @@ SHORT_NAMES = {
     "auc": "roc_auc",
     "mcc": "matthews_corrcoef",
     "rmse": "neg_root_mean_squared_error",
+    "rmsle": "neg_root_mean_squared_log_error",
     "mse": "neg_mean_squared_error",
     "mae": "neg_mean_absolute_error",
     "mape": "neg_mean_absolute_percentage_error",

@@ -1,33 +1,29 @@
 """Compares families of models on the same outer folds."""
 
-import math
-import traceback
 import warnings
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal
 
-import pandas as pd
+import numpy as np
 
-from foldwise import stats
 from foldwise._compat import Interval, StrOptions
+from foldwise._nested.blend import as_member, voting_of
+from foldwise._nested.entries import Entries, copy_upper_ends
 from foldwise._nested.keywords import checked
-from foldwise._nested.nested import add_final_model, build_result, diagnose
-from foldwise._nested.outer_scores import FamilyScore, OuterScorer
-from foldwise._nested.results import Comparison, NestedResult
+from foldwise._nested.nested import add_final_model
+from foldwise._nested.outer_fold import fit_family
+from foldwise._nested.results import Comparison
 from foldwise._nested.run import NestedArguments, NestedRun
-from foldwise._nested.verdict import BASELINE
-from foldwise._search.choice import final_error
+from foldwise._nested.verdict import BASELINE, BLEND
 from foldwise._search.keywords import CheckpointPath
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
-
-_ALPHA = 0.05
-_ROPE = 0.01
 
 
 @checked(
     families=[Mapping],
+    blend=["boolean"],
     refit=["boolean", StrOptions({"best"})],
     rope=[Interval(Real, 0, None, closed="left"), None],
 )
@@ -43,6 +39,7 @@ def compare(
     scoring: Any = None,
     final_cv: Any = None,
     refit: bool | Literal["best"] = True,
+    blend: bool = False,
     rope: float | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -65,6 +62,9 @@ def compare(
     {nested_keywords}
     refit : bool or "best", default=True
         Whether to tune and fit each family on all the rows afterwards, or the winner alone.
+    blend : bool, default=False
+        Whether to enter a weighted mean of the families too, as ``"blend"``. It needs no further
+        folds, and wins only with a lead of over half a standard error.
     rope : float, optional
         The largest difference that does not matter in practice. By default 0.01 for a metric
         whose best value is 1, and otherwise 1% of the winner's score.
@@ -90,44 +90,36 @@ def compare(
     True
     """
     nested_run = NestedRun(_without_baseline(families), NestedArguments.from_locals(locals()))
+    if blend:
+        _check_blend(nested_run)
     baseline = (
         nested_run.prepare(families[BASELINE]) if BASELINE in families else nested_run.dummy()
     )
     to_run = (
         {BASELINE: baseline, **nested_run.families} if baseline is not None else nested_run.families
     )
-    scored, results, failures, tracebacks = _run_families(nested_run, to_run)
-    ranked = sorted(results, key=lambda name: (-results[name].score, name == BASELINE))
-    compared = [name for name in ranked if name != BASELINE]
-    best = compared[0]
-    if rope is None:
-        rope = _ROPE * (1 if nested_run.metric.bounds[1] == 1 else abs(results[best].score))
-    pairwise = _pairwise(nested_run.outer_scorer, scored, compared, rope)
-    against = pairwise[pairwise["a"] == best].set_index("b")
-    beaten = set(against.index[(against["p_value"] < _ALPHA) & (against["difference"] > 0)])
-    bias = nested_run.outer_scorer.selection_bias([scored[name] for name in compared])
-    bias = min(bias, results[best].score - nested_run.metric.bounds[0])
-    diagnose(nested_run, list(results.values()))
+    entries = _run_families(nested_run, to_run)
+    if blend:
+        members = {k: v.responses for k, v in entries.scored.items() if k != BASELINE}
+        entries.add_blend(lambda known: members)
+    comparison = entries.conclude(rope, own_baseline=BASELINE in families)
+    compared = [name for name in comparison.results if name != BASELINE]
     _add_final_models(
-        nested_run, results, compared[:1] if refit == "best" else compared if refit else []
+        nested_run, comparison, compared[:1] if refit == "best" else compared if refit else []
     )
-    return Comparison(
-        best_name=best,
-        score=results[best].score - bias,
-        # The bias is itself a guess, which may be too large, so the upper end stays.
-        interval=(
-            nested_run.outer_scorer.interval(scored[best], bias)[0],
-            results[best].interval[1],
-        ),
-        leaderboard=_leaderboard({name: results[name] for name in ranked}, beaten, failures),
-        pairwise=pairwise,
-        results={name: results[name] for name in ranked},
-        failures=failures,
-        beats_baseline=BASELINE in beaten if BASELINE in results else None,
-        rope=rope,
-        tracebacks=tracebacks,
-        own_baseline=BASELINE in families,
-    )
+    copy_upper_ends(comparison)
+    return comparison
+
+
+def _check_blend(nested_run: NestedRun) -> None:
+    if BLEND in nested_run.families:
+        raise ValueError(f"With blend=True, the name {BLEND!r} is taken. Rename that family.")
+    scorer = nested_run.outer_scorer
+    if not scorer.replays or np.size(nested_run.data.y) != scorer.outer_splits.n_rows:
+        raise ValueError(
+            "A blend needs classifiers or regressors of one target, and a scorer of predictions, "
+            "such as one from make_scorer. Change scoring, or leave out blend."
+        )
 
 
 def _without_baseline(families: Mapping[str, Estimator]) -> dict[str, Any]:
@@ -143,83 +135,43 @@ def _without_baseline(families: Mapping[str, Estimator]) -> dict[str, Any]:
     return compared
 
 
-def _run_families(
-    nested_run: NestedRun, to_run: Mapping[str, Estimator]
-) -> tuple[dict[str, FamilyScore], dict[str, NestedResult], dict[str, str], dict[str, str]]:
-    """Run the families. Return their scores and results, why others have none, and tracebacks."""
-    table = nested_run.run(to_run, strict=False)
-    errors = {
-        name: [each.error for each in row if each and each.error] for name, row in table.items()
-    }
-    tracebacks = {name: found[0] for name, found in errors.items() if found}
-    failures = {name: f"failed: {final_error(text)}" for name, text in tracebacks.items()}
-    _require_a_score(nested_run, failures, tracebacks)
-    finished = nested_run.keep_finished({k: row for k, row in table.items() if k not in failures})
-    scored, results = {}, {}
-    for name, family in to_run.items():
+def _run_families(nested_run: NestedRun, to_run: Mapping[str, Estimator]) -> Entries:
+    table, entries = nested_run.run(to_run, strict=False), Entries(nested_run)
+    for name in [name for name, row in table.items() if any(each and each.error for each in row)]:
+        entries.set_aside(name, table.pop(name))
+    entries.require_a_score()
+    finished = nested_run.keep_finished(table)
+    for name, row in table.items():
         if name in finished:
-            try:
-                scored[name] = nested_run.outer_scorer.score(family, finished[name])
-            except Exception as error:
-                failures[name] = f"failed: {type(error).__name__}: {error}"
-                tracebacks[name] = traceback.format_exc()
-            else:
-                results[name] = build_result(nested_run, name, family, finished[name], scored[name])
-        elif name not in failures:
-            failures[name] = f"not finished within max_time={nested_run.options.max_time} seconds"
-    _require_a_score(nested_run, failures, tracebacks)
-    return scored, results, failures, tracebacks
+            entries.add(name, to_run[name], finished[name])
+        else:
+            entries.set_aside(name, row)
+    return entries
 
 
-def _require_a_score(
-    nested_run: NestedRun, failures: Mapping[str, str], tracebacks: Mapping[str, str]
-) -> None:
-    if failures.keys() >= nested_run.families.keys():
-        reasons = "".join(f"\n  {name} {failures[name]}" for name in nested_run.families)
-        error = ValueError(f"No family has a score:{reasons}")
-        for name in tracebacks.keys() & nested_run.families.keys():
-            error.add_note(f"\n{name}:\n{tracebacks[name]}")
-        raise error
-
-
-def _pairwise(
-    scorer: OuterScorer, scored: Mapping[str, FamilyScore], compared: Sequence[str], rope: float
-) -> pd.DataFrame:
-    """Test the pairs. Those with the baseline answer another question, and are adjusted apart."""
-    rows = []
-    with_baseline = [(name, BASELINE) for name in compared if BASELINE in scored]
-    for pairs in (list(combinations(compared, 2)), with_baseline):
-        differences = [scorer.difference(scored[a], scored[b]) for a, b in pairs]
-        p_values = stats.holm([each.test().p_value for each in differences])
-        rows += [
-            (*pair, each.mean, *each.interval(), p_value, *each.posterior(rope))
-            for pair, each, p_value in zip(pairs, differences, p_values, strict=True)
-        ]
-    columns = "a b difference low high p_value p_better p_equivalent p_worse"
-    return pd.DataFrame(rows, columns=columns.split())
-
-
-def _leaderboard(
-    results: Mapping[str, NestedResult], beaten: set[str], failures: Mapping[str, str]
-) -> pd.DataFrame:
-    rows: list[tuple[Any, ...]] = [
-        (name, one.score, *one.interval, one.seconds, name not in beaten, "")
-        for name, one in results.items()
-    ]
-    rows += [(name, *[math.nan] * 4, False, reason) for name, reason in failures.items()]
-    columns = ["name", "score", "low", "high", "time", "tied_with_best", "failure"]
-    return pd.DataFrame(rows, columns=columns, index=[row[0] for row in rows])
-
-
-def _add_final_models(
-    nested_run: NestedRun, results: Mapping[str, NestedResult], names: Sequence[str]
-) -> None:
+def _add_final_models(nested_run: NestedRun, comparison: Comparison, names: Sequence[str]) -> None:
     """Fit these families on all the rows. Only the first, the winner, must succeed."""
     for name in names:
+        result = comparison.results[name]
         try:
-            add_final_model(nested_run, name, results[name])
+            if name == BLEND and comparison.weights:
+                result.best_estimator = _final_blend(nested_run, comparison)
+            elif result.best_estimator is None:
+                add_final_model(nested_run, name, result)
         except Exception as error:
             if name == names[0]:
                 raise
             message = f"{name!r} could not be fitted on all the rows: {error}"
             warnings.warn(message, UserWarning, stacklevel=4)
+
+
+def _final_blend(nested_run: NestedRun, comparison: Comparison) -> Estimator:
+    members, labels = {}, nested_run.outer_scorer.labels
+    for name in comparison.weights:
+        if (result := comparison.results[name]).best_estimator is None:
+            add_final_model(nested_run, name, result)
+        members[name] = as_member(result.best_estimator, 0 if labels is None else len(labels))
+        if members[name] is not result.best_estimator:
+            options = replace(nested_run.options, max_time=None)
+            members[name] = fit_family(members[name], nested_run.data, options)
+    return voting_of(members, comparison.weights)

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from foldwise._search.own_metric import own_metric
 from foldwise._search.routing import search_in
 from foldwise._splitters import choose_splitter, is_fold_count
 from foldwise._utils.text import counted, joined
-from foldwise._utils.typing import Estimator
+from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing.spec import all_estimators_in, library_name
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 _SOURCES = {
     "Bayle et al. 2020": "Bayle, Bayle, Janson and Mackey (2020). Cross-validation confidence "
     "intervals for test error. Advances in Neural Information Processing Systems 33.",
+    "Caruana et al. 2004": "Caruana, Niculescu-Mizil, Crew and Ksikes (2004). Ensemble selection "
+    "from libraries of models. Proceedings of the 21st International Conference on Machine "
+    "Learning.",
     "Holm 1979": "Holm (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6, 65-70.",
     "LeDell et al. 2015": "LeDell, Petersen and van der Laan (2015). Computationally efficient "
@@ -58,9 +61,12 @@ class Design:
 
 
 def describe_design(
-    run: "NestedRun", family: Estimator, scores: Mapping[str, tuple[OuterScorer, FamilyScore]]
+    run: "NestedRun",
+    family: Estimator,
+    scores: Mapping[str, tuple[OuterScorer, FamilyScore]],
+    model: str = "",
 ) -> Design:
-    """Describe how a family was scored."""
+    """Describe how a family was scored. `model` replaces the description of the estimator."""
     names = {library_name(type(part))[0] for part in all_estimators_in(family)}
     libraries = {"Python": platform.python_version(), "foldwise": __version__}
     libraries |= {"NumPy": np.__version__, "scikit-learn": sklearn.__version__}
@@ -68,7 +74,29 @@ def describe_design(
         if version := getattr(sys.modules.get(name), "__version__", None):
             libraries[name] = version
     described = " ".join(_describe_scores(run, scores))
-    return Design(_describe_splits(run), _describe_model(run, family), described, libraries)
+    return Design(
+        _describe_splits(run), model or _describe_model(run, family), described, libraries
+    )
+
+
+def describe_blend(names: Sequence[str]) -> str:
+    """Describe the blend of these families."""
+    return (
+        f"a weighted mean of {joined(list(map(repr, names)))}, by greedy ensemble selection "
+        "(Caruana et al. 2004) on out-of-fold predictions. Each test set's weights were chosen "
+        "without its rows."
+    )
+
+
+def describe_flat_choice(estimator: Estimator, candidates: Sequence[Params]) -> str:
+    """Describe a family whose candidates were all run on the outer folds."""
+    names = dict.fromkeys(name for candidate in candidates for name in candidate)
+    space = {name: list({repr(c[name]): c[name] for c in candidates}.values()) for name in names}
+    return (
+        f"{_written(estimator)}, with {counted(len(candidates), 'candidate')} from "
+        f"{_written_space(space)}. Each test set was predicted by the candidate that scored best "
+        "on the test sets among its training rows, with no inner cross-validation."
+    )
 
 
 def write_methods(designs: Mapping[str, Design], compared: bool) -> str:

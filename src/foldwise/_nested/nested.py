@@ -11,10 +11,10 @@ from sklearn.utils import _safe_indexing
 
 from foldwise._compat import HasMethods
 from foldwise._engine import FitResult
-from foldwise._metrics.scorers import RESPONSES
+from foldwise._metrics.scorers import RESPONSES, Metric
 from foldwise._nested.keywords import checked
 from foldwise._nested.methods import describe_design
-from foldwise._nested.outer_fold import OuterFoldResult, choices_of, unpack_params
+from foldwise._nested.outer_fold import OuterFoldResult, choices_of, training_score, unpack_params
 from foldwise._nested.outer_scores import FamilyScore
 from foldwise._nested.results import MetricScore, NestedResult, Predictions
 from foldwise._nested.run import NestedArguments, NestedRun
@@ -22,10 +22,13 @@ from foldwise._nested.verdict import BASELINE
 from foldwise._search.keywords import CheckpointPath
 from foldwise._search.own_metric import own_metric
 from foldwise._search.routing import last_step, search_in
+from foldwise._search.summary import describe_params
 from foldwise._utils.typing import ArrayLike, Estimator, IntArray, MatrixLike, Params
 
 # Shares of the way from a constant prediction's score to a perfect one.
 _WIDE_GAP, _POOR_FIT = 0.15, 0.2
+# The share of a final model's better fit that may carry over to new rows. It comes from simulation.
+_CARRIED_OVER = 0.45
 
 
 @checked(search=[HasMethods("fit")], refit=["boolean"])
@@ -101,6 +104,7 @@ def build_result(
     family: Estimator,
     folds: Sequence[FitResult],
     scored: FamilyScore,
+    described: str = "",
 ) -> NestedResult:
     """Return a family's result, as yet without a baseline or a final model."""
     outer_scorer, y = nested_run.outer_scorer, nested_run.data.y
@@ -144,7 +148,7 @@ def build_result(
         classes=scored.responses.classes,
         positive=nested_run.positive,
         seconds=sum(result.fit_time + result.score_time for result in folds),
-        _design=describe_design(nested_run, family, scores),
+        _design=describe_design(nested_run, family, scores, described),
     )
 
 
@@ -180,3 +184,23 @@ def add_final_model(nested_run: NestedRun, name: str, result: NestedResult) -> N
     result.best_estimator = model.best_estimator_ if search is model else model
     if hasattr(search, "best_score_") and nested_run.metric.same_as(own_metric(model)):
         result.optimism = float(search.best_score_) - result.score
+    _allow_for_a_new_choice(nested_run, model, result)
+
+
+def _allow_for_a_new_choice(nested_run: NestedRun, model: Estimator, result: NestedResult) -> None:
+    """Raise the upper end if all the rows chose a closer fit than most outer folds did.
+
+    The folds then scored other candidates than the final one, such as shallower trees.
+    """
+    choices, metric = list(map(describe_params, result.chosen_params)), nested_run.metric
+    if 2 * choices.count(describe_params(result.best_params)) >= len(choices):
+        return
+    if (closer := training_score(metric, model, nested_run.data) - result.train_score) > 0:
+        raise_upper_end(result, _CARRIED_OVER * closer, metric)
+
+
+def raise_upper_end(result: NestedResult, by: float, metric: Metric) -> None:
+    """Widen the deciding metric's interval upwards, within the metric's range."""
+    low, high = result.interval
+    result.interval = low, min(high + by, metric.bounds[1])
+    result.metrics[metric.name] = result.metrics[metric.name]._replace(interval=result.interval)

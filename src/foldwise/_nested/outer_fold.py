@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 
 from foldwise._engine import (
     Data,
+    FitResult,
     Options,
     RequestedOutputs,
     Run,
@@ -21,6 +22,7 @@ from foldwise._engine import (
     capture_warnings,
     fit_with_groups,
 )
+from foldwise._metrics.replay import Responses
 from foldwise._metrics.scorers import RESPONSES, Metric
 from foldwise._out_of_fold.pooling import take_scored_rows
 from foldwise._search.routing import last_step, route_to_estimator, search_in
@@ -71,6 +73,17 @@ class OuterFoldResult(TypedDict):
     packed_params: dict[str, Any]
 
 
+def outer_fold_result(responses: Responses, chosen: Params, seconds: float = 0.0) -> FitResult:
+    """Return a fold's result for responses that were derived from others, and not from a fit."""
+    kept = OuterFoldResult(
+        responses=dict(responses.by_method),
+        classes=responses.classes,
+        train_score=math.nan,
+        packed_params={name: [value] for name, value in chosen.items()},
+    )
+    return FitResult(0, 0, math.nan, fit_time=seconds, inspection=kept)
+
+
 @dataclass(frozen=True)
 class OuterFoldInspector:
     """The engine's `Inspector` for an `OuterFoldEstimator`."""
@@ -85,11 +98,7 @@ class OuterFoldInspector:
     def __call__(self, estimator: Estimator, train: Data, test: Data) -> OuterFoldResult:
         """Score the training rows, and predict the test rows."""
         model = estimator.model_
-        if self.metric.function and (n_rows := train.shape[0]) > _MOST_TRAINING_ROWS:
-            rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
-            train = take_scored_rows(train, rows)
-        scorer = ModelScorer(self.metric, lenient=True)
-        train_score = scorer(estimator, train.X, train.y, **train.score_params)
+        train_score = training_score(self.metric, model, train)
         classes = getattr(model, "classes_", None)
         return OuterFoldResult(
             responses=dict(self._responses(model, test.X)),
@@ -124,7 +133,10 @@ class ModelScorer:
         self, estimator: Estimator, X: MatrixLike, y: ArrayLike = None, **params: Any
     ) -> float:
         """Return the score."""
-        model = estimator.model_
+        return self.score(estimator.model_, X, y, **params)
+
+    def score(self, model: Estimator, X: MatrixLike, y: ArrayLike = None, **params: Any) -> float:
+        """Return the score of a fitted family."""
         model = model.best_estimator_ if search_in(model) is model else model
         try:
             with capture_warnings() if self.lenient else nullcontext():
@@ -133,6 +145,14 @@ class ModelScorer:
             if not self.lenient:
                 raise
             return math.nan
+
+
+def training_score(metric: Metric, model: Estimator, train: Data) -> float:
+    """Return a fitted family's score on its own rows, or NaN."""
+    if metric.function and (n_rows := train.shape[0]) > _MOST_TRAINING_ROWS:
+        rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
+        train = take_scored_rows(train, rows)
+    return ModelScorer(metric, lenient=True).score(model, train.X, train.y, **train.score_params)
 
 
 def fit_family(family: Estimator, data: Data, options: Options) -> Estimator:

@@ -77,7 +77,7 @@ class NestedResult:
     search : search or None
         The fitted search that chose it.
     best_params : dict
-        Its choice, and any tuned ``threshold``.
+        Its choice, and any tuned ``threshold``. Of a blend, the weights.
     optimism : float
         Its ``best_score_`` less `score`; NaN without a search that uses the same metric.
 
@@ -203,7 +203,7 @@ class Comparison:
     Attributes
     ----------
     best_name : str
-        The family with the highest score. It is never the baseline.
+        The family with the highest score. It is never the baseline, nor a blend with a slight lead.
     score : float
         What to expect of `best_estimator`: its score, less what picking the winner adds.
     interval : (float, float)
@@ -227,6 +227,8 @@ class Comparison:
         Whether that baseline is your own model, not one that ignores the features.
     rope : float
         The largest difference that counts as equivalent.
+    weights : dict of float
+        Each family's weight in the blend, the largest first; empty without a blend.
 
     Examples
     --------
@@ -249,6 +251,7 @@ class Comparison:
     rope: float
     tracebacks: dict[str, str]
     own_baseline: bool
+    weights: dict[str, float]
 
     @property
     def best(self) -> NestedResult:
@@ -296,7 +299,7 @@ class Comparison:
         dict
             By attribute, and with ``methods``. A number that is not finite is None.
         """
-        names = "best_name metric score interval verdict beats_baseline rope failures"
+        names = "best_name metric score interval verdict beats_baseline rope failures weights"
         values = {name: getattr(self, name) for name in names.split()}
         values |= {
             name: getattr(self, name).to_dict("records") for name in ("leaderboard", "pairwise")

@@ -44,13 +44,13 @@ class NestedArguments:
 
     X: MatrixLike
     y: ArrayLike
-    cv: Any
-    groups: ArrayLike
-    sample_weight: ArrayLike
-    params: Params | None
-    scoring: Any
-    final_cv: Any
-    random_state: Any
+    cv: Any = None
+    groups: ArrayLike = None
+    sample_weight: ArrayLike = None
+    params: Params | None = None
+    scoring: Any = None
+    final_cv: Any = None
+    random_state: Any = 0
     options: Options = field(default_factory=Options)
 
     @classmethod
@@ -130,9 +130,11 @@ class NestedRun:
                 dummy = FrozenEstimator(dummy.fit(self.data.X, self.data.y, sample_weight=weights))
         return dummy
 
-    def run(self, families: Mapping[str, Estimator], strict: bool) -> Table:
+    def run(
+        self, families: Mapping[str, Estimator], strict: bool, options: Options | None = None
+    ) -> Table:
         """Return each family's results by split; None where ``max_time`` left one out."""
-        options, splits = self.options, self.outer_splits.splits
+        options, splits = options or self.options, self.outer_splits.splits
         # One split leaves the cores to the search; so does a limit on each of its own fits.
         inner_is_parallel = len(splits) == 1 or options.fit_timeout is not None
         inner = Options(

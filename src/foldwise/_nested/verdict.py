@@ -11,7 +11,7 @@ from foldwise._utils.text import aligned, figure, joined, with_interval
 if TYPE_CHECKING:
     from foldwise._nested.results import Comparison, NestedResult
 
-BASELINE = "baseline"
+BASELINE, BLEND = "baseline", "blend"
 _DIAGNOSES = {
     "overfitting": "it fits its training rows far better than new ones (overfitting), so more "
     "rows or a simpler model may help",
@@ -50,11 +50,11 @@ def describe_verdict(comparison: "Comparison") -> Iterator[str]:
     best, board = comparison.best_name, comparison.leaderboard
     others = [name for name in comparison.results if name not in (best, BASELINE)]
     tied = [name for name in board["name"][board["tied_with_best"]] if name in others]
+    yield from describe_blend(comparison)
     if tied:
-        yield (
-            f"{best} scores highest, but there is no clear difference between it and "
-            f"{joined(tied, 'or')}."
-        )
+        leads = "is the best single family" if _blend_leads(comparison) else "scores highest"
+        rivals = joined(tied, "or")
+        yield f"{best} {leads}, but there is no clear difference between it and {rivals}."
         gaps = comparison.pairwise[comparison.pairwise["a"] == best].set_index("b")
         yield from (_describe_gap(name, gaps["low"][name], gaps["high"][name]) for name in tied)
     elif others:
@@ -67,6 +67,19 @@ def describe_verdict(comparison: "Comparison") -> Iterator[str]:
     expected = with_interval(comparison.score, comparison.interval)
     paid = ", allowing for having picked the winner" if others else ""
     yield f"Expect {comparison.metric} {expected} on new data{paid}."
+
+
+def describe_blend(comparison: "Comparison") -> Iterator[str]:
+    """Say what a blend that wins consists of, or why one with the highest score does not win."""
+    if comparison.weights and comparison.best_name == BLEND:
+        shares = [f"{weight:.0%} {name}" for name, weight in comparison.weights.items()]
+        yield f"The blend is {joined(shares)}."
+    elif _blend_leads(comparison):
+        yield "A blend scores a little higher, but by too little to be worth several models."
+
+
+def _blend_leads(comparison: "Comparison") -> bool:
+    return bool(comparison.weights) and comparison.results[BLEND].score > comparison.best.score
 
 
 def describe_comparison(comparison: "Comparison") -> Iterator[str]:

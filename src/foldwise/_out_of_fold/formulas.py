@@ -77,6 +77,10 @@ def _root_mean_square(rows: Scored) -> tuple[float, FloatArray]:
     return square**0.5, influence / (2 * square**0.5 or 1)
 
 
+def _root_mean_square_of_logs(rows: Scored) -> tuple[float, FloatArray]:
+    return _root_mean_square(rows._replace(y=np.log1p(rows.y), response=np.log1p(rows.response)))
+
+
 def _r2(rows: Scored) -> tuple[float, FloatArray]:
     y = rows.y.astype(np.float64)
     error, by_error = _mean(_errors(rows) ** 2, rows.weights)
@@ -197,4 +201,5 @@ _FORMULAS: dict[str, Formula] = {
     "mean_squared_error": lambda rows: _mean(_errors(rows) ** 2, rows.weights),
     "r2_score": _r2,
     "root_mean_squared_error": _root_mean_square,
+    "root_mean_squared_log_error": _root_mean_square_of_logs,
 }

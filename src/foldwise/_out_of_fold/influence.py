@@ -94,16 +94,9 @@ class PredictionScorer:
         return found if near and self.metric.function != "max_error" else None
 
     def gain(self, influence: Influence, train_score: float = math.nan) -> float:
-        """Estimate `Influence.gain` from how much better the training rows score, if that is known.
-
-        The learning curve is steep where there are about as many columns as rows, and where the
-        gap is very wide.
-        """
-        n_train, n_test = self.outer_splits.sizes
+        """Estimate `Influence.gain` from the score on the training rows, if that is known."""
         gap = (train_score - influence.score) / (math.sqrt(influence.variance) or math.inf)
-        gap = max(gap, 0) if math.isfinite(gap) else _USUAL_GAP
-        steep = max(gap * min(self.data.shape[1] / n_train, 1), gap - _USUAL_GAP)
-        return _MAX_GAIN * min(steep * n_test / (n_train + n_test), 1)
+        return gain_from_more_rows(gap, self.data.shape[1], *self.outer_splits.sizes)
 
     def replayer(self, responses: Responses, tags: Tags, rows: Array) -> Rescore:
         """Return a function that scores `responses`, which are for `rows`, at some positions."""
@@ -143,14 +136,14 @@ class PredictionScorer:
         formula, method = self._formula, next(filter(pooled.has, self.metric.methods), None)
         if formula is None or method is None:
             return None
-        response, y = pooled.get(method), self._tested.y
+        response, y = pooled.get(method), self.tested.y
         if method == "predict" and response.shape == (len(y), 1):
             response = response[:, 0]
         if method == "predict" and response.shape != y.shape:
             return None
         if self.ranks_within_folds:
             response = self._ranks(response)
-        rows = self._tested._replace(response=response, classes=pooled.classes)
+        rows = self.tested._replace(response=response, classes=pooled.classes)
         try:
             with np.errstate(all="ignore"):
                 scores, by_row = zip(
@@ -167,13 +160,27 @@ class PredictionScorer:
             return None
         least = float((alone.mean(axis=1) ** 2).sum())
         return Influence(
-            float(np.mean(scores)), by_unit, self._unseen_variance, least, optimism=self._optimism
+            float(np.mean(scores)),
+            by_unit,
+            self._unseen_variance,
+            least,
+            optimism=self._optimism,
+            fold_shifts=self._fold_shifts(values),
         )
+
+    def _fold_shifts(self, values: FloatArray) -> FloatArray | None:
+        """Return `Influence.fold_shifts`, given each tested row's influence."""
+        splits, rows = self.outer_splits, self._row_units
+        n_folds, *others = map(len, splits.passes)
+        if set(others) != {n_folds} or not self.pools_folds:  # Or each fold's would sum to zero.
+            return None
+        shifts = values - (np.bincount(rows, values) / len(splits.passes))[rows]
+        folds = map(splits.fold, range(len(splits.splits)))
+        return n_folds * np.reshape([shifts[fold].sum() for fold in folds], (-1, n_folds)).T
 
     def _ranks(self, response: Array) -> FloatArray:
         """Put the folds' scores on one scale."""
-        folds = (range(i, i + 1) for i in range(len(self.outer_splits.splits)))
-        parts = (response[self.outer_splits.positions(fold)] for fold in folds)
+        parts = (response[self.outer_splits.fold(i)] for i in range(len(self.outer_splits.splits)))
         return np.concatenate([rankdata(part, axis=0) / (len(part) + 1) for part in parts])
 
     def _scorer_of_passes(
@@ -206,7 +213,8 @@ class PredictionScorer:
         return formula_for(self.metric) if one_target and only_weights else None
 
     @cached_property
-    def _tested(self) -> Scored:
+    def tested(self) -> Scored:
+        """The targets and weights of `OuterSplits.tested`, as yet without a response."""
         rows, weights = self.outer_splits.tested, self.data.score_params.get("sample_weight")
         weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
         return Scored(np.ravel(self.data.y)[rows], np.empty(0), weights, None)
@@ -232,6 +240,17 @@ class PredictionScorer:
         if splits.gap is not None and len(splits.splits) > 1:
             return _UNSEEN_VARIANCE_IN_TIME
         return _UNSEEN_VARIANCE * (int(self._row_units.max()) + 1) / splits.n_rows
+
+
+def gain_from_more_rows(gap: float, n_columns: int, n_train: float, n_test: float) -> float:
+    """Estimate what the test rows would add, from how much better the training rows score.
+
+    Both are in standard errors. The learning curve is steep where there are about as many columns
+    as rows, and where the gap is very wide.
+    """
+    gap = max(gap, 0) if math.isfinite(gap) else _USUAL_GAP
+    steep = max(gap * min(n_columns / n_train, 1), gap - _USUAL_GAP)
+    return _MAX_GAIN * min(steep * n_test / (n_train + n_test), 1)
 
 
 def score_or_nan(score: Rescore, positions: Any) -> float:

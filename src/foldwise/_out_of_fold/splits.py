@@ -1,6 +1,6 @@
 """The splits that a score rests on, and the units that were drawn independently."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -10,6 +10,8 @@ import numpy as np
 from foldwise._engine import Split
 from foldwise._splitters import forward_gap
 from foldwise._utils.typing import IntArray
+
+_HOLD_OUT_BLOCKS = 5
 
 
 @dataclass
@@ -70,6 +72,26 @@ class OuterSplits:
         if self.gap is None:
             np.random.default_rng(0).shuffle(order)
         return np.asarray(order[codes] * most // len(distinct))
+
+    def cross_fitting_parts(self) -> Iterator[tuple[IntArray, IntArray]]:
+        """Yield each fold's positions in `tested`, and the positions of the rows it trained on.
+
+        What is chosen on the second, such as a threshold, can be scored on the first. Forward in
+        time, the first fold has none. A single hold-out is cut into blocks.
+        """
+        if len(self.splits) == 1:
+            blocks = self.units(_HOLD_OUT_BLOCKS)
+            for block in range(blocks.max() + 1):
+                known = blocks != block if self.gap is None else blocks < block
+                yield np.flatnonzero(blocks == block), np.flatnonzero(known)
+            return
+        for i, split in enumerate(self.splits):
+            known = np.isin(self.tested, split.train)
+            yield np.arange(*self._starts[i : i + 2]), np.flatnonzero(known)
+
+    def fold(self, index: int) -> slice:
+        """Return where one split's rows are in `tested`."""
+        return self.positions(range(index, index + 1))
 
     def positions(self, folds: range) -> slice:
         """Return where some successive splits' rows are in `tested`."""

@@ -97,7 +97,8 @@ def plot_outer_scores(result: NestedResult, *, ax: Axes | None = None) -> Axes:
     ax, folds = get_axes(ax), np.arange(len(result.splits))
     ax.axhspan(*result.interval, color=MAIN, alpha=0.15, linewidth=0, label="95% interval")
     ax.axhline(result.score, color=MAIN, linewidth=1)
-    ax.plot(folds, result.train_scores, "x", color=ACCENT, label="training")
+    if np.isfinite(result.train_scores).any():
+        ax.plot(folds, result.train_scores, "x", color=ACCENT, label="training")
     if not result.pooled:
         ax.plot(folds, result.outer_scores, "o", color=MAIN, label="test")
     name_ticks(ax.xaxis, list(folds), max_ticks=15)

@@ -16,11 +16,13 @@ from foldwise.stats.corrected import Difference, wilson
 
 # How many times the variance between repeats is added on the side of worse scores, and of better
 # ones: the final model has more rows than any that was scored.
-_WORSE, _BETTER, _BETTER_IF_BOUNDED = 1.0, 3.0, 1.0
+_WORSE, _BETTER, _BETTER_IF_BOUNDED = 0.8, 2.0, 1.0
 # For a difference: so many times that variance, up to the units' own, which is raised a little.
 _PAIRED, _PAIRED_MARGIN = 5.0, 0.1
 # The share of the degrees of freedom that the worse side of an unbounded metric keeps.
 _TAIL_SHARE = 0.4
+# How many times the variance that independent rows would give the folds is put down to chance.
+_CHANCE_SHIFTS = 1.7
 _LEVEL = 0.975
 _ROUNDING = 1e-12
 
@@ -41,6 +43,8 @@ class Influence:
         How many standard errors better the model may be for being fitted on all the rows.
     optimism : float
         How much too high the score may be for the way in which the folds were drawn.
+    fold_shifts : ndarray of shape (n_folds, n_repeats), optional
+        How much better each fold's rows score than they do over all the repeats.
     """
 
     score: float
@@ -49,6 +53,7 @@ class Influence:
     least: float = 0.0
     gain: float = 0.0
     optimism: float = 0.0
+    fold_shifts: FloatArray | None = None
 
     @property
     def means(self) -> FloatArray:
@@ -72,6 +77,18 @@ class Influence:
         spread = float(((squares / (squares.sum() or 1)) ** 2).sum()) - 1 / n_units
         return min(n_units - 1, 2 / spread) if spread > 0 else n_units - 1
 
+    @property
+    def instability(self) -> float:
+        """The variance of the true score from one fit to the next, where it clearly shows.
+
+        The final model is one such fit. Rows that moved independently would also shift the folds.
+        """
+        if self.fold_shifts is None:
+            return 0.0
+        n_folds, n_repeats = self.fold_shifts.shape
+        seen = float((self.fold_shifts**2).mean()) * n_repeats / (n_repeats - 1)
+        return max(seen - self.refitting(_CHANCE_SHIFTS * n_folds), 0.0)
+
     def refitting(self, times: float) -> float:
         """Return so many times the variance between repeats; with one, the share `unseen`."""
         if self.values.shape[1] == 1:
@@ -86,7 +103,7 @@ class Influence:
             return 0.0 - high, 0.0 - low
         quantile = float(stdtrit(self.degrees, _LEVEL))
         times = _WORSE, _BETTER_IF_BOUNDED if lowest > -math.inf else _BETTER
-        down, up = (math.sqrt(self.variance + self.refitting(k)) for k in times)
+        down, up = (math.sqrt(self.variance + self.refitting(k) + self.instability) for k in times)
         down += self.optimism / quantile
         up += self.gain * math.sqrt(self.variance) / quantile
         score = min(max(self.score, lowest), best)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 
+import numpy as np
+
 from foldwise.study._problem.build import build_problem
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._result import Study
@@ -23,6 +25,9 @@ def select(
     task: str | None = None,
     metric: str | None = None,
     positive: object = None,
+    cost: tuple[float, float] | None = None,
+    recall_at_least: float | None = None,
+    threshold: float | None = None,
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
@@ -31,6 +36,7 @@ def select(
     drop: Names = (),
     keep: Names = (),
     models: Names = (),
+    simple: bool = False,
     config: str | PathLike[str] | None = None,
     test_size: float | None = None,
     max_time: float | None = None,
@@ -58,6 +64,12 @@ def select(
         A scikit-learn scorer's name. By default ROC AUC, macro F1 or R².
     positive : str, number or bool, optional
         Of two classes, the one to detect. By default a "yes" or 1, or else the rarer one.
+    cost : (float, float), optional
+        What a false positive and a false negative cost. The threshold minimises the total.
+    recall_at_least : float, optional
+        The share of the positive class to find. The threshold is the highest that does.
+    threshold : float, optional
+        The probability from which the positive class is predicted.
     weight, group, time : str, optional
         Columns that hold each row's weight, its group (such as a patient) and its time.
     gap : int, default=0
@@ -67,7 +79,10 @@ def select(
     drop, keep : str or list of str
         Columns to leave out, and columns to use although they look like leaks or identifiers.
     models : str or list of str
-        Among "linear", "boosting", "forest", "svm", "extra-trees" and "neighbors".
+        Among "linear", "boosting", "extra-trees", "shallow-boosting", "svm", "forest" and
+        "neighbors".
+    simple : bool, default=False
+        Whether to choose one model, and enter no blend of them.
     config : str or path, optional
         A TOML file with your own estimators and grids.
     test_size : float, optional
@@ -125,6 +140,10 @@ def select(
         test_size=test_size,
         max_time=max_time,
         seed=seed,
+        simple=simple,
+        cost=None if cost is None else tuple(np.ravel(cost).astype(float).tolist()),
+        recall_at_least=recall_at_least,
+        threshold=threshold,
     )
     return run_study(table, settings, _read_options(reading, missing, kind), options)
 
@@ -149,8 +168,6 @@ def prepare(
     reading: ReadOptions | None = None,
 ) -> StudyProblem:
     """Return the rows, inputs and target that `select` would fit on, without fitting anything.
-
-    The script in a study's report calls this.
 
     Parameters
     ----------

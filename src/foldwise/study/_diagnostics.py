@@ -15,7 +15,6 @@ from sklearn.utils import get_tags
 from foldwise._metrics.replay import Replay, Responses
 from foldwise._nested.results import NestedResult
 from foldwise._runners.thread_limits import joblib_on_this_machine
-from foldwise._utils.typing import Estimator
 from foldwise.study._models.choose import remake_family
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.splitter import N_FOLDS, Split, sample_rows
@@ -23,90 +22,96 @@ from foldwise.study._winner import Winner
 
 _N_SHUFFLES = 3
 _MAX_SHUFFLED_COLUMNS = 100
-_MAX_SHUFFLED_ROWS = 30_000
-_CURVE_SHARES = (0.125, 0.25, 0.5, 1.0)
-# Rough limits on the estimated time of one fit. They decide how many rows are sampled for it.
-_CURVE_FIT_SECONDS = 15.0
-_IMPORTANCE_FIT_SECONDS = 5.0
+_MAX_SHUFFLED_ROWS = 12_000
+_CURVE_SHARES = (0.25, 0.5, 1.0)
+_MAX_CURVE_ROWS = 1500
+# Nearest neighbours need more rows than neighbours.
+_MIN_CURVE_ROWS = 31
+# A rough limit on the estimated time of one fit. It decides how many rows are sampled for it.
+_FIT_SECONDS = 3.0
 
 
 def score_other_strategy(winner: Winner) -> NestedResult | None:
-    """Tune and score the family under the other way to hold rows out, if there is one."""
+    """Tune and score the winner under the other way to hold rows out, if there is one."""
     if (other := winner.problem.other_strategy) is None:
         return None
     problem = replace(winner.problem, strategy=other)
     if other.kind == "time":
         problem = problem.take(other.rows_in_order())
-    search = winner.runner.search(winner.family, problem, winner.budget)
-    splits = problem.outer_splits(min(winner.budget.n_splits, N_FOLDS))
-    return _cross_validate(winner, search, problem, splits)
+    return _cross_validate(winner, problem, problem.splits(min(len(winner.result.splits), N_FOLDS)))
 
 
 def score_without(winner: Winner, column: str) -> NestedResult | None:
-    """Tune and score the family on the same folds, without one column."""
-    problem = winner.problem.without(column)
-    family = remake_family(winner.family, problem)
-    search = winner.runner.search(family, problem, winner.budget)
-    return _cross_validate(winner, search, problem, winner.result.splits[:N_FOLDS])
-
-
-def learning_curve(winner: Winner) -> pd.DataFrame | None:
-    """Score the tuned pipeline on growing samples of the last outer splits' training rows."""
-    # `foldwise.learning_curve` would give other scores: it trains on prefixes of a fold, which
-    # can lose a rare class, where each sample here is drawn anew and stratified.
-    problem = winner.problem
-    rng = np.random.default_rng(problem.settings.seed)
-    seconds = min(winner.runner.seconds_left() / 4, _CURVE_FIT_SECONDS)
-    max_rows = winner.rows_within(seconds, len(problem.y))
-    min_rows = max(int(getattr(winner.pipeline[-1], "n_neighbors", 0)) + 1, 10)
-    outer = winner.result.splits[-2:] if winner.fold_seconds < 2 else winner.result.splits[-1:]
-    splits = [
-        (train[sample_rows(problem.strata[train], size, rng)], test)
-        for train, test in outer
-        for share in _CURVE_SHARES
-        if (size := int(share * min(len(train), max_rows))) >= min_rows
-    ]
-    if len(splits) <= len(outer) or len(splits) % len(outer):
-        return None
-    result = _cross_validate(winner, winner.pipeline, problem, splits)
-    if result is None or len(result.splits) < len(splits):
-        return None
-    sizes = [len(train) for train, _ in splits]
-    columns = {"rows": sizes, "train": result.train_scores, "test": result.outer_scores}
-    size_index = np.arange(len(splits)) % (len(splits) // len(outer))
-    return pd.DataFrame(columns).groupby(size_index).mean().dropna()
+    """Tune and score the winner on the same folds, without one column."""
+    return _cross_validate(winner, winner.problem.without(column), winner.result.splits[:N_FOLDS])
 
 
 def _cross_validate(
-    winner: Winner, estimator: Estimator, problem: StudyProblem, splits: list[Split]
+    winner: Winner, problem: StudyProblem, splits: list[Split]
 ) -> NestedResult | None:
     runner = winner.runner
     if len(splits) > 1 and runner.seconds_left() > 0.5:
+        families = [remake_family(family, problem) for family in winner.members]
         with suppress(TimeoutError, ValueError):
-            seconds = 0.6 * runner.seconds_left()
-            return runner.compare({winner.family.name: estimator}, problem, splits, seconds).best
+            found = runner.compare(families, problem, splits, 0.6 * runner.seconds_left())
+            return found.results.get(winner.comparison.best_name)
     return None
 
 
-def permutation_importances(winner: Winner) -> pd.Series | None:
-    """Return how far the score on held-out rows falls when each column is shuffled."""
+def curve_and_importances(winner: Winner) -> tuple[pd.DataFrame | None, pd.Series | None]:
+    """Fit on growing samples of the last fold's training rows, and measure on its test rows."""
     problem, seconds_left = winner.problem, winner.runner.seconds_left()
-    train, test = winner.result.splits[-1]
     # The cost of the user's own model need not fall with the number of rows.
-    needed = max(1, 2 * winner.measured_fold_seconds * winner.family.is_custom)
-    if len(problem.features) > _MAX_SHUFFLED_COLUMNS or seconds_left < needed:
+    is_custom = any(family.is_custom for family in winner.members)
+    if seconds_left < max(1.5, 4 * winner.measured_fold_seconds * is_custom):
+        return None, None
+    # `foldwise.learning_curve` trains on prefixes of a fold, which can lose a rare class.
+    (train, test), rng = winner.result.splits[-1], np.random.default_rng(problem.settings.seed)
+    most = winner.rows_within(min(seconds_left / 6, _FIT_SECONDS), len(train))
+    sizes = [size for share in _CURVE_SHARES if (size := int(share * most)) >= _MIN_CURVE_ROWS]
+    samples = [train[sample_rows(problem.strata[train], size, rng)] for size in sizes or [most]]
+    try:
+        pipelines = winner.fit(problem, [(rows, test[:1]) for rows in samples])
+    except ValueError:  # A sample has too few rows or groups of some class.
+        return None, None
+    held = problem.take(test)
+    curve = _learning_curve(pipelines, list(map(problem.take, samples)), held)
+    return curve, _permutation_importances(winner, pipelines[-1], held)
+
+
+def _learning_curve(
+    pipelines: list[Pipeline], samples: list[StudyProblem], held: StudyProblem
+) -> pd.DataFrame | None:
+    def score(pipeline: Pipeline, problem: StudyProblem) -> float:
+        some = problem.sample(_MAX_CURVE_ROWS)
+        return score_copies(pipeline, [some.X], some)[0]
+
+    points = [
+        (len(sample.y), score(pipeline, sample), score(pipeline, held))
+        for pipeline, sample in zip(pipelines, samples, strict=True)
+    ]
+    curve = pd.DataFrame(points, columns=["rows", "train", "test"]).dropna()
+    return curve if len(curve) > 1 else None
+
+
+def _permutation_importances(
+    winner: Winner, pipeline: Pipeline, held: StudyProblem
+) -> pd.Series | None:
+    """Return how far the score on held-out rows falls when each column is shuffled."""
+    features, seconds_left = held.features, winner.runner.seconds_left()
+    if len(features) > _MAX_SHUFFLED_COLUMNS or seconds_left < 0.5:
         return None
-    n_train = winner.rows_within(min(seconds_left / 4, _IMPORTANCE_FIT_SECONDS), len(train))
-    pipeline = winner.runner.fit(winner.pipeline, problem.take(train).sample(n_train))
     # Predicting a row takes some models as long as fitting on one.
     affordable = 4 * winner.rows_within(seconds_left / 8, _MAX_SHUFFLED_ROWS)
-    n_test = min(_MAX_SHUFFLED_ROWS, affordable) // _N_SHUFFLES // len(problem.features)
-    held = problem.take(test).sample(max(n_test, 50))
-    rng = np.random.default_rng(problem.settings.seed)
-    shuffled = [_shuffle(held, column, rng) for column in problem.features * _N_SHUFFLES]
+    n_rows = min(_MAX_SHUFFLED_ROWS, affordable) // len(features)
+    held = held.sample(max(n_rows, 100))
+    # More rows tell more than further shuffles of the same ones.
+    n_shuffles = int(np.clip(n_rows // len(held.y), 1, _N_SHUFFLES))
+    rng = np.random.default_rng(held.settings.seed)
+    shuffled = [_shuffle(held, column, rng) for column in features * n_shuffles]
     intact, *scores = score_copies(pipeline, [held.X, *shuffled], held)
-    falls = intact - np.reshape(scores, (_N_SHUFFLES, -1)).mean(axis=0)
-    return pd.Series(falls, problem.features).dropna().sort_values(ascending=False)
+    falls = intact - np.reshape(scores, (n_shuffles, -1)).mean(axis=0)
+    return pd.Series(falls, features).dropna().sort_values(ascending=False)
 
 
 def _shuffle(problem: StudyProblem, column: str, rng: np.random.Generator) -> pd.DataFrame:

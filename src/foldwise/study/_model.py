@@ -1,24 +1,25 @@
-"""A study's winner, and how it reads new rows."""
+"""A study's winner: from new rows to labels and probabilities, or numbers and intervals."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from foldwise._utils.text import counted, listed
-from foldwise.study._decisions import log_probabilities
-from foldwise.study._problem.features import Input, as_labels, model_input
-from foldwise.tables._errors import InputError
-from foldwise.tables._names import label_key, match_name, unique_names
+from foldwise._out_of_fold.scaling import Scaling, as_scores
+from foldwise._utils.typing import Array, Estimator
+from foldwise.study._estimator import as_estimator
+from foldwise.study._new_rows import NewRowReader
+from foldwise.study._prediction_interval import ErrorQuantiles
+from foldwise.study._problem.features import Input, model_input
+from foldwise.tables._names import unique_names
 from foldwise.tables._options import ReadOptions
 from foldwise.tables._parse.columns import Column
-from foldwise.tables._parse.parser import as_text
-from foldwise.tables._read.layout import Layout
-from foldwise.tables.table import Source, Table, load_cells, parse_cells
+from foldwise.tables.table import Source
 
 _BATCH_ROWS = 20_000
+_MAX_NOTES = 100
 
 
 @dataclass
@@ -30,18 +31,18 @@ class Model:
     Attributes
     ----------
     pipeline : sklearn.pipeline.Pipeline
-        Takes what `prepare` returns. For classes it predicts positions in `labels`.
+        Takes what `prepare` returns. For classes it predicts positions in `labels`, with no
+        calibration or threshold. `to_sklearn` gives an estimator that has those.
     target : str
         The column that it predicts.
     labels : list of str
         The classes as the table spells them; of two, the positive one is second. Empty for
         regression.
     threshold : float or None
-        The probability or decision value from which `predict` gives the positive class. None
-        leaves the decision to the pipeline.
-    calibration : (float, float)
-        The slope and offset that turn decision values into probabilities, for a pipeline without
-        ``predict_proba``.
+        The probability from which `predict` gives the positive class. None leaves the decision
+        to the pipeline.
+    calibration : (float, float or list)
+        The slope and the offset, or each class's, that calibrate the pipeline's scores.
     inputs : list
         For each column that `pipeline` takes, its ``name``, its ``kind``, the table's ``column``
         that it comes from and, of a date, the ``part``.
@@ -59,6 +60,10 @@ class Model:
         The least and the greatest value that each column of numbers had.
     reading_version : int
         The version of the rules by which its table was read.
+    thresholds_probabilities : bool
+        If false, `threshold` is on the decision values of a pipeline without probabilities.
+    errors : object or None
+        For regression, the quantiles of the out-of-fold errors, which give the intervals.
 
     Examples
     --------
@@ -75,7 +80,7 @@ class Model:
     target: str
     labels: list[str]
     threshold: float | None
-    calibration: tuple[float, float]
+    calibration: tuple[float, float | list[float]]
     inputs: list[Input]
     identifiers: list[str]
     columns: dict[str, Column]
@@ -85,151 +90,144 @@ class Model:
     # The defaults are those of a model that was saved in format 1.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     reading_version: int = 1
+    thresholds_probabilities: bool = False
+    errors: ErrorQuantiles | None = None
 
     def predict(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
-        """Return each row's identifiers, its ``prediction`` and, for classes, probabilities.
+        """Return each row's identifiers and ``prediction``, and probabilities or an interval.
 
         Parameters
         ----------
-        source : str, path or pandas.DataFrame
-            Rows with the model's columns, in any order and among any others.
+        source : str, path, DataFrame, list of dict or dict
+            A file, a pandas or Polars frame, or records. The model's columns may be in any order,
+            and among any others.
         reading : ReadOptions, optional
             How to read the file where that is ambiguous.
 
         Returns
         -------
         pandas.DataFrame
-            With the index of a data frame that was passed. Its ``attrs["notes"]`` say what was
-            skipped or not recognised.
+            With a ``probability_LABEL`` for each class, or ``prediction_low`` and
+            ``prediction_high`` for a 95% interval. It has the index of a pandas frame that was
+            passed. Its ``attrs["notes"]`` say what was skipped or not recognised.
         """
-        cells, table = self._read(source, reading)
-        X = model_input(table.frame, self.inputs)
-        batches = (X.iloc[i : i + _BATCH_ROWS] for i in range(0, len(X), _BATCH_ROWS))
-        predicted = pd.concat(map(self._predict_batch, batches))
-        known = cells[[name for name in self.identifiers if name in cells]]
-        names = unique_names([*predicted, *known])
-        known = known.set_axis(names[predicted.shape[1] :], axis="columns")
-        result = pd.concat([known, predicted], axis="columns")
-        index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(result))
-        result = result.set_axis(index)
-        result.attrs["notes"] = table.notes
+        batches = list(self.predict_batches(source, reading))
+        notes = [note for batch in batches for note in batch.attrs.pop("notes")]
+        result = pd.concat(batches)
+        if isinstance(source, pd.DataFrame):
+            result = result.set_axis(source.index)
+        result.attrs["notes"] = notes
         return result
+
+    def predict_batches(
+        self, source: Source, reading: ReadOptions | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield what `predict` returns in batches, so that memory does not grow with the file.
+
+        Parameters
+        ----------
+        source, reading : object
+            As for `predict`.
+
+        Yields
+        ------
+        pandas.DataFrame
+            The next rows, with the notes that are new.
+        """
+        n_rows, identifiers = 0, None
+        noted: set[str] = set()
+        for cells, table in NewRowReader(self, reading).read(source):
+            X = model_input(table.frame, self.inputs, self.reading_version)
+            parts = (X.iloc[i : i + _BATCH_ROWS] for i in range(0, len(X), _BATCH_ROWS))
+            predicted = pd.concat(map(self._predict_prepared, parts))
+            if identifiers is None:
+                identifiers = [name for name in self.identifiers if name in cells]
+            names = unique_names([*predicted, *identifiers])[predicted.shape[1] :]
+            known = cells.reindex(columns=identifiers).set_axis(names, axis="columns")
+            batch = pd.concat([known, predicted], axis="columns")
+            batch.index = pd.RangeIndex(n_rows, n_rows := n_rows + len(batch))
+            notes = [note for note in table.notes if note not in noted]
+            batch.attrs["notes"] = notes if len(noted) < _MAX_NOTES else []
+            noted.update(batch.attrs["notes"])
+            yield batch
 
     def prepare(self, source: Source, reading: ReadOptions | None = None) -> pd.DataFrame:
         """Return the rows as `pipeline` takes them.
 
         Parameters
         ----------
-        source : str, path or pandas.DataFrame
-            Rows with the model's columns, in any order and among any others.
-        reading : ReadOptions, optional
-            How to read the file where that is ambiguous.
+        source, reading : object
+            As for `predict`.
 
         Returns
         -------
         pandas.DataFrame
             The parsed features, with each date expanded into numbers.
         """
-        return model_input(self._read(source, reading)[1].frame, self.inputs)
+        tables = (table for _, table in NewRowReader(self, reading).read(source))
+        return pd.concat(model_input(t.frame, self.inputs, self.reading_version) for t in tables)
 
-    def _read(self, source: Source, reading: ReadOptions | None) -> tuple[pd.DataFrame, Table]:
-        reading = (reading or ReadOptions()).also_missing(self.missing)
-        needed = list(dict.fromkeys(item.column for item in self.inputs))
-        if not self.had_header and reading.header is None:
-            layout, described = self._load_without_header(source, reading, needed)
-        else:
-            layout, described = load_cells(source, reading, tuple(needed), self.reading_version)
-        cells = self._rename_columns(layout, needed)
-        layout = replace(layout, frame=cells[needed])
-        table = parse_cells(layout, described, reading, self.columns, self.reading_version)
-        for name, known in self.spellings.items():
-            table.frame[name] = _match_spelling(as_labels(table.frame[name]), known, table.notes)
-        table.notes += self._unusual_columns(table)
-        return cells, table
+    def to_sklearn(self) -> Estimator:
+        """Return the whole model as one fitted scikit-learn classifier or regressor.
 
-    def _unusual_columns(self, table: Table) -> list[str]:
-        """Name the columns that are wholly blank, or far from what the model has seen."""
-        notes = []
-        if blank := [name for name, c in table.columns.items() if c.missing == len(table.frame)]:
-            notes.append(f"Blank in every row, so the predictions do without: {listed(blank, 10)}.")
-        for name, (low, high) in self.ranges.items():
-            values = table.frame[name].to_numpy()
-            if len(far := values[(values < 2 * low - high) | (values > 2 * high - low)]):
-                notes.append(
-                    f"Column {name!r} has {counted(len(far), 'value')} far outside the training "
-                    f"range of {low:.6g} to {high:.6g}, such as {far[0]:.6g}. Check its unit."
-                )
-        return notes
+        Returns
+        -------
+        estimator
+            It takes what `predict` takes and gives the same answers, as arrays. Its ``fit`` fits
+            the pipeline anew, and keeps the parameters, the calibration and the threshold.
+        """
+        return as_estimator(self)
 
-    def _load_without_header(
-        self, source: Source, reading: ReadOptions, needed: list[str]
-    ) -> tuple[Layout, dict[str, Any]]:
-        """Read a file without a header, like the study's, unless it starts with our names."""
-        layout, described = load_cells(source, replace(reading, header=0), (), self.reading_version)
-        if set(needed) <= set(as_text(layout.frame.iloc[0])):
-            return load_cells(source, reading, tuple(needed), self.reading_version)
-        return layout, described
+    @property
+    def is_blend(self) -> bool:
+        """Whether `pipeline` has one step, which averages several pipelines."""
+        return len(self.pipeline) == 1
 
-    def _rename_columns(self, layout: Layout, needed: list[str]) -> pd.DataFrame:
-        """Return the cells under the names that the model knows them by."""
-        cells = layout.frame
-        if not layout.has_header:
-            everything = list(self.columns)
-            for names in (everything, [name for name in everything if name != self.target]):
-                if cells.shape[1] <= len(names) <= layout.width:
-                    named = cells.set_axis(names[: cells.shape[1]], axis="columns")
-                    return named.reindex(columns=names, fill_value="")
-            raise InputError(
-                f"The file has no header, so its columns are taken by position, but it has "
-                f"{cells.shape[1]} and the study's table had {len(everything)} with the target. "
-                f"Add a header with the names {listed(needed)}."
-            )
-        found = {name: match_name(name, cells.columns) for name in [*needed, *self.identifiers]}
-        if lacking := [name for name in needed if found[name] is None]:
-            raise InputError(
-                f"The table lacks {counted(len(lacking), 'column')} that the model needs: "
-                f"{listed(lacking, 10)}. A column may be blank, but it must be there."
-            )
-        return pd.DataFrame({name: cells[theirs] for name, theirs in found.items() if theirs})
-
-    def _predict_batch(self, X: pd.DataFrame) -> pd.DataFrame:
-        if not self.labels:
-            return pd.DataFrame({"prediction": np.ravel(self.pipeline.predict(X))}, X.index)
-        encoded, model = self.pipeline[:-1].transform(X), self.pipeline[-1]
-        chosen = model.predict(encoded)
-        probabilities = np.zeros((len(X), len(self.labels)))
-        if hasattr(model, "predict_proba"):
-            probabilities[:, model.classes_] = model.predict_proba(encoded)
-            scores = probabilities[:, -1]
-        elif hasattr(model, "decision_function"):
-            scores = model.decision_function(encoded)
-            probabilities[:, model.classes_] = np.exp(log_probabilities(scores, *self.calibration))
-        else:
-            probabilities[np.arange(len(X)), chosen] = 1
-        if self.threshold is not None:
-            chosen = (scores >= self.threshold).astype(int)
+    @property
+    def classes(self) -> Array:
+        """`labels` as the table held them: numbers, booleans or text."""
         labels = pd.Series(self.labels)
         if self.columns[self.target].storage == "number":
             labels = pd.to_numeric(labels)
         elif set(self.labels) == {"False", "True"}:
             labels = labels == "True"
-        predicted = pd.DataFrame(
-            probabilities, X.index, [f"probability_{label}" for label in self.labels]
-        )
-        predicted.insert(0, "prediction", labels.to_numpy()[chosen])
+        return np.asarray(labels.to_numpy())
+
+    def _predict_prepared(self, X: pd.DataFrame) -> pd.DataFrame:
+        if self.labels:
+            chosen, probabilities = self._classify(X)
+            names = [f"probability_{label}" for label in self.labels]
+            predicted = pd.DataFrame(probabilities, X.index, names)
+            predicted.insert(0, "prediction", self.classes[chosen])
+            return predicted
+        numbers = np.ravel(self.pipeline.predict(X))
+        predicted = pd.DataFrame({"prediction": numbers}, X.index)
+        if self.errors is not None:
+            predicted[["prediction_low", "prediction_high"]] = self.errors.interval(numbers)
         return predicted
 
-
-def _match_spelling(values: pd.Series, known: list[str], notes: list[str]) -> pd.Series:
-    """Spell categories as the study's table did."""
-    usual = {label_key(label): label for label in known}
-    exact = set(known)
-    spelling = {
-        label: label if label in exact else usual.get(label_key(label), label)
-        for label in values.dropna().unique()
-    }
-    if unseen := [label for label in spelling.values() if label not in exact]:
-        notes.append(
-            f"Column {values.name!r} has values that the model never saw: {listed(unseen)}."
-        )
-    return values.map(spelling).astype(object)
+    def _classify(self, X: pd.DataFrame) -> tuple[Array, Array]:
+        """Return each row's position in `labels`, and its probabilities."""
+        model, scaling = self.pipeline[-1], Scaling(*self.calibration)
+        encoded = X if self.is_blend else self.pipeline[:-1].transform(X)
+        probabilities: Array = np.zeros((len(X), len(self.labels)))
+        decisions = None
+        if hasattr(model, "predict_proba"):
+            probabilities[:, model.classes_] = model.predict_proba(encoded)
+        elif hasattr(model, "decision_function"):
+            decisions = model.decision_function(encoded)
+            probabilities[:, model.classes_] = scaling.probabilities(decisions)
+        else:
+            probabilities[np.arange(len(X)), model.predict(encoded)] = 1
+        likeliest = probabilities.argmax(axis=1)
+        if decisions is None and scaling != Scaling():
+            probabilities = scaling.probabilities(as_scores(probabilities))
+        if self.threshold is not None:
+            scores = (
+                probabilities[:, -1]
+                if decisions is None or self.thresholds_probabilities
+                else decisions
+            )
+            return np.asarray(scores >= self.threshold, dtype=int), probabilities
+        # A blend's `predict` would compute the probabilities again.
+        return likeliest if self.is_blend else model.predict(encoded), probabilities

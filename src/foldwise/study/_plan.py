@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from foldwise.study._models.budget import Budget, Tuning, plan_budget
+from foldwise.study._models.budget import plan_budget
 from foldwise.study._models.catalogue import BUILT_IN, ModelFamily
 from foldwise.study._models.choose import choose_families
 from foldwise.study._models.profile import Profile
@@ -34,8 +34,6 @@ class StudyPlan:
         The outer splits of `compared`.
     families, skipped : dict
         The families that take part, and why each other one does not.
-    budget : Budget
-        How finely each family is tuned.
     limits : list of str
         Sentences for the report on where time was saved.
     """
@@ -47,27 +45,28 @@ class StudyPlan:
     splits: list[Split]
     families: dict[str, ModelFamily]
     skipped: dict[str, str]
-    budget: Budget
     limits: list[str]
 
 
-def plan_study(whole: StudyProblem, n_cores: int) -> StudyPlan:
+def plan_study(whole: StudyProblem) -> StudyPlan:
     """Return the plan, or refuse a problem that cannot be validated."""
     settings, limits = whole.settings, []
     kept, held = hold_out(whole, settings.test_size) if settings.test_size else (whole, None)
     families, skipped = choose_families(whole)
-    budget = plan_budget(families, len(kept.y), settings.max_time, n_cores)
+    size = len(kept.y), len(whole.labels)
+    budget = plan_budget(families, *size, settings.max_time)
     if settings.max_time and budget.n_rows < len(kept.y):
         families, skipped = choose_families(whole, light=True)
-        budget = plan_budget(families, len(kept.y), settings.max_time, n_cores)
+        budget = plan_budget(families, *size, settings.max_time)
         limits.append("Forests and boosting have fewer trees and smaller grids, to save time.")
-    entered = {family.name: family for family in families if family.name in budget.tunings}
+    entered = {family.name: family for family in families if family.name in budget.names}
     too_slow = f"{NO_TIME} on this table; {option('models')} can ask for it"
     skipped |= {family.name: too_slow for family in families if family.name not in entered}
-    limits += _describe_savings(budget, len(kept.y), entered)
+    if budget.n_rows < len(kept.y):
+        limits.append(f"All families were compared on one sample of about {budget.n_rows:,} rows.")
     compared = kept.sample(budget.n_rows)
-    splits = _outer_splits(compared, budget)
-    return StudyPlan(whole, kept, compared, held, splits, entered, skipped, budget, limits)
+    splits = _outer_splits(compared, budget.n_splits)
+    return StudyPlan(whole, kept, compared, held, splits, entered, skipped, limits)
 
 
 def plan_rough_study(plan: StudyPlan) -> StudyPlan:
@@ -75,22 +74,20 @@ def plan_rough_study(plan: StudyPlan) -> StudyPlan:
     built_in = (name for name, family in plan.families.items() if not family.is_custom)
     family = BUILT_IN[next(built_in, "linear")](Profile(plan.whole, light=True))
     compared = plan.kept.sample(_ROUGH_ROWS)
-    budget = Budget(3, len(compared.y), {family.name: Tuning(1)})
     late = {name: NO_TIME for name in plan.families if name != family.name}
     limit = f"Time ran out, so a light {family.name} was scored on {len(compared.y):,} rows alone."
     return replace(
         plan,
         compared=compared,
-        splits=_outer_splits(compared, budget),
+        splits=_outer_splits(compared, 3),
         families={family.name: family},
         skipped=plan.skipped | late,
-        budget=budget,
         limits=[limit],
     )
 
 
-def _outer_splits(problem: StudyProblem, budget: Budget) -> list[Split]:
-    usable = problem.outer_splits(budget.n_splits)
+def _outer_splits(problem: StudyProblem, n_splits: int) -> list[Split]:
+    usable = problem.splits(n_splits)
     if len(usable) < 2:
         remedy = f"Lower {option('gap')}, choose" if problem.settings.gap else "Choose"
         raise InputError(
@@ -99,16 +96,6 @@ def _outer_splits(problem: StudyProblem, budget: Budget) -> list[Split]:
             "more rows."
         )
     return usable
-
-
-def _describe_savings(budget: Budget, n_rows: int, families: dict[str, ModelFamily]) -> list[str]:
-    limits = []
-    if budget.n_rows < n_rows:
-        limits.append(f"All families were compared on one sample of about {budget.n_rows:,} rows.")
-    for name, tuning in budget.tunings.items():
-        if tuning.max_rows and families[name].grid:
-            limits.append(f"{name} was tuned on {tuning.max_rows:,} rows of each training fold.")
-    return limits
 
 
 def hold_out(problem: StudyProblem, share: float) -> tuple[StudyProblem, StudyProblem]:

@@ -9,18 +9,20 @@ from typing import Any, TypedDict
 import pandas as pd
 
 from foldwise._engine import Split
+from foldwise._metrics.facts import METRICS
 from foldwise._nested.results import Comparison, NestedResult
-from foldwise._nested.verdict import BASELINE
+from foldwise._nested.verdict import BASELINE, describe_blend
 from foldwise._out_of_fold.splits import OuterSplits
+from foldwise._search.summary import describe_params
 from foldwise._utils.plain_data import plain_data
-from foldwise._utils.text import counted, figure, listed, with_interval
-from foldwise._utils.typing import Estimator
-from foldwise.study._decisions import Threshold
+from foldwise._utils.text import counted, figure, joined, listed, with_interval
+from foldwise._utils.typing import Array
 from foldwise.study._model import Model
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._plan import NO_TIME
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION, Finding
+from foldwise.study._threshold import Threshold
 from foldwise.tables.table import Table
 
 _LACK_OF_TIME = re.compile(f"{NO_TIME}|max_time")
@@ -62,10 +64,12 @@ class Study:
         Each column's permutation importance, the largest first.
     curve : pandas.DataFrame or None
         The learning curve: ``rows``, and the ``train`` and ``test`` scores.
-    search : GridSearchCV or None
-        The winner's final search; None if it has no grid, or if time ran out.
+    probabilities : ndarray or None
+        The winner's calibrated out-of-fold probabilities, for ``comparison.best.rows``.
+    coverage : float or None
+        For a number, the share of held-out rows that lay within their 95% prediction interval.
     script : str
-        Python that fits the winner again.
+        Python that repeats the study, and spells the winner out.
     name : str
         The file's name, or "a data frame".
     table : Table
@@ -89,9 +93,10 @@ class Study:
     problem: StudyProblem
     families: dict[str, ModelFamily]
     comparison: Comparison
-    search: Estimator | None
     model: Model
     threshold: Threshold | None
+    probabilities: Array | None
+    coverage: float | None
     findings: list[Finding]
     skipped: dict[str, str]
     limits: list[str]
@@ -104,14 +109,21 @@ class Study:
 
     @property
     def best_model(self) -> str:
-        """The winning family's name."""
+        """The winning family's name, or "blend"."""
         return self.comparison.best_name
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """The winner's values for the parameters of its grid."""
-        chosen = self.model.pipeline[-1].get_params()
-        return {name: chosen[name] for name in self.families[self.best_model].grid}
+        """The winner's values for the parameters of its grid; of a blend, each member's."""
+        if self.best_model in self.families:
+            return dict(self.comparison.best.best_params)
+        return {name: dict(self.comparison.results[name].best_params) for name in self.weights}
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each family in the model, the largest first."""
+        is_blend = self.best_model not in self.families
+        return dict(self.comparison.weights) if is_blend else {self.best_model: 1.0}
 
     @property
     def score(self) -> float:
@@ -136,7 +148,8 @@ class Study:
     @property
     def verdict(self) -> str:
         """The outcome in a sentence."""
-        title, problem = self.families[self.best_model].title, self.problem
+        family, problem = self.families.get(self.best_model), self.problem
+        title = family.title if family else f"a blend of {len(self.weights)} models"
         expected = f"{problem.metric.title} {with_interval(self.score, self.interval)}"
         against = f"{figure(self.baseline, self.interval)} for ignoring the features"
         if not self.comparison.beats_baseline:
@@ -156,9 +169,14 @@ class Study:
         """
         if any(found.serious and found.columns for found in self.findings):
             yield "Read the findings before you rely on this score."
-        board = self.leaderboard.drop(index=[self.best_model, BASELINE], errors="ignore")
-        if tied := [self.families[name].title for name in board.index[board["tied_with_best"]]]:
-            yield f"This data cannot clearly tell it from {', '.join(tied)}."
+        yield from describe_blend(self.comparison)
+        board, rivals = self.leaderboard, self.families.keys() - {self.best_model}
+        if tied := [
+            self.families[n].title for n in board.index[board["tied_with_best"]] if n in rivals
+        ]:
+            yield f"This data cannot clearly tell the winner from {joined(tied, 'or')}."
+        if self.problem.settings.threshold_options:
+            yield from self._describe_decisions()
         if self.other and (strategy := self.problem.other_strategy):
             score = with_interval(self.other.score, self.other.interval)
             how = _STRATEGY_PHRASES[strategy.kind]
@@ -188,7 +206,7 @@ class Study:
         yield "Task", f"{problem.task} of {target!r} ({problem.task_reason})."
         if len(problem.labels) == 2:
             yield "Positive class", f"{problem.labels[1]!r}."
-            yield "Threshold", self._describe_threshold()
+        yield from self._describe_outputs()
         why = "as asked" if problem.settings.metric else "the default for this task"
         yield "Metric", f"{problem.metric.title} ({why}); higher is better."
         folds = self._describe_folds()
@@ -198,8 +216,9 @@ class Study:
         if problem.dropped:
             some = [f"{name!r} ({reason})" for name, reason in problem.dropped.items()]
             yield "Left out", ", ".join(some[:20]) + (" and more." if some[20:] else ".")
-        if params := ", ".join(f"{name}={value!r}" for name, value in self.best_params.items()):
-            yield "Parameters", f"{params}."
+        for name in self.weights:
+            if params := self.comparison.results[name].best_params:
+                yield "Parameters", f"{name}: {describe_params(params)}."
         for name, reason in self.skipped.items():
             yield "Skipped", f"{name}: {reason}."
         for limit in self.limits:
@@ -219,13 +238,24 @@ class Study:
         times = "twice" if len(others) == 1 else f"{len(others) + 1} times"
         return f"{folds}, {times} over"
 
-    def _describe_threshold(self) -> str:
-        if (threshold := self.threshold) is None:
-            return "the model's own; none that was tried did better on held-out rows."
-        return (
-            f"{threshold.value:.3g}, tuned for {threshold.metric_name}, which on held-out rows "
-            f"rose from {threshold.untuned_score:.3f} to {threshold.score:.3f}."
-        )
+    def _describe_outputs(self) -> Iterator[tuple[str, str]]:
+        if threshold := self.threshold:
+            value = "" if threshold.value is None else f"{threshold.value:.3g}, "
+            asked = bool(self.problem.settings.threshold_options)  # Then the remarks have it.
+            scores = () if asked else self._describe_decisions()
+            yield "Threshold", " ".join([f"{value}{threshold.reason}.", *scores])
+        if self.probabilities is not None:
+            is_own = self.model.calibration == (1.0, 0.0)
+            own = "the model's own; rescaling them did not help on held-out rows."
+            yield "Probabilities", own if is_own else "calibrated on out-of-fold predictions."
+        if self.coverage is not None:
+            held = f"{self.coverage:.1%} of held-out rows lay within theirs"
+            yield "Intervals", f"each prediction has a 95% one, from out-of-fold errors; {held}."
+
+    def _describe_decisions(self) -> Iterator[str]:
+        if self.threshold and (scores := self.threshold.scores):
+            each = [f"{METRICS[k].title} {with_interval(*v[:2])}" for k, v in scores.items()]
+            yield f"At the threshold, expect {joined(each)}."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the results as plain data.
@@ -256,6 +286,7 @@ class Study:
             "dropped_reasons": problem.dropped,
             "best_model": self.best_model,
             "best_params": self.best_params,
+            "weights": self.weights,
             "score": self.score,
             "interval": self.interval,
             "baseline": self.baseline,
@@ -269,6 +300,12 @@ class Study:
             },
             "test": self.test,
             "threshold": self.model.threshold,
+            "at_threshold": self.threshold
+            and {
+                name: {"score": each.score, "interval": each.interval}
+                for name, each in self.threshold.scores.items()
+            },
+            "interval_coverage": self.coverage,
             "leaderboard": self.leaderboard.to_dict("records"),
             "skipped": self.skipped,
             "limits": self.limits,

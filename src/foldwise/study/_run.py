@@ -10,19 +10,23 @@ from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
 
-import joblib
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from foldwise._compat.autologging import without_autologging
 from foldwise._engine import route_warnings
+from foldwise._nested.flat import allow_for_all_rows
 from foldwise._nested.results import Comparison
+from foldwise._runners.thread_limits import joblib_on_this_machine
 from foldwise._utils.process_state import print_if_open
 from foldwise._utils.text import counted
 from foldwise.study import _checks as checks
 from foldwise.study import _diagnostics as diagnostics
-from foldwise.study._decisions import Threshold, calibrate, tune_threshold
+from foldwise.study._calibration import Calibration, calibrate
+from foldwise.study._held_out import HeldOutPredictions
 from foldwise.study._model import Model
 from foldwise.study._plan import StudyPlan, plan_rough_study, plan_study
+from foldwise.study._prediction_interval import ErrorQuantiles, error_quantiles
 from foldwise.study._problem.build import build_problem
 from foldwise.study._problem.features import as_labels
 from foldwise.study._problem.problem import StudyProblem
@@ -30,6 +34,7 @@ from foldwise.study._result import HoldoutScore, Study
 from foldwise.study._runner import StudyRunner
 from foldwise.study._script import write_script
 from foldwise.study._settings import FORMAT_VERSION, Finding, Settings
+from foldwise.study._threshold import Threshold, choose_threshold
 from foldwise.study._winner import Winner
 from foldwise.study.storage import StudyFolder, save_model, write_json
 from foldwise.tables._errors import InputError
@@ -41,9 +46,10 @@ from foldwise.tables.table import Source, Table, read_table
 # and for what follows the last plot.
 _WRITING_SECONDS = 3.0
 _CLOSING_SECONDS = 0.6
-# The comparison's share of the time left; the rest is for the final fit. A built-in family spends
-# most of a fold on tuning, but one fit of the user's own model may take as long as a fold.
-_COMPARING, _COMPARING_CUSTOM = 0.8, 0.7
+# The comparison's share of the time left; the rest is for the final fit.
+_COMPARING = 0.7
+# How many of its training rows the final model is scored on.
+_SCORED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def run_study(
     """Run a study and, if it has a folder, write its files."""
     deadline = options.started + (settings.max_time or math.inf)
     table = read_table(source, reading)
-    plan = plan_study(build_problem(table, settings), joblib.effective_n_jobs(options.n_jobs))
+    plan = plan_study(build_problem(table, settings))
     folder = None
     if options.out is not None:
         folder = StudyFolder(options.out, _identity(table, plan), options.overwrite)
@@ -85,10 +91,9 @@ def run_study(
     with warnings.catch_warnings(action="ignore"):
         plan, comparison = _compare(runner, plan)
         options.log(f"Fitting and examining the winner, {comparison.best_name}.")
-        family = plan.families[comparison.best_name]
-        winner = Winner(family, comparison.best, plan.compared, plan.budget, runner)
+        winner = Winner(comparison, plan.families, plan.compared, runner)
         path = fspath(source) if isinstance(source, str | PathLike) else None
-        study = _build_study(path, reading, table, plan, comparison, winner)
+        study = _build_study(path, reading, table, plan, winner)
         if folder is None:
             _add_diagnostics(study, winner)
             return study
@@ -106,8 +111,7 @@ def _add_diagnostics(study: Study, winner: Winner) -> None:
         column = finding.columns[0] if finding.kind == "strong-column" else None
         if column and (result := diagnostics.score_without(winner, column)):
             study.without = column, result
-    study.importances = diagnostics.permutation_importances(winner)
-    study.curve = diagnostics.learning_curve(winner)
+    study.curve, study.importances = diagnostics.curve_and_importances(winner)
 
 
 def _write_results(study: Study, folder: Path, deadline: float) -> None:
@@ -127,14 +131,11 @@ def _compare(runner: StudyRunner, plan: StudyPlan) -> tuple[StudyPlan, Compariso
 
 
 def _run_plan(runner: StudyRunner, plan: StudyPlan) -> Comparison:
-    problem = plan.compared
-    searches = {name: runner.search(f, problem, plan.budget) for name, f in plan.families.items()}
-    share = _COMPARING_CUSTOM if runner.has_custom_models else _COMPARING
     try:
-        return runner.compare(searches, problem, plan.splits, share * runner.seconds_left())
+        return runner.compare(
+            plan.families.values(), plan.compared, plan.splits, _COMPARING * runner.seconds_left()
+        )
     except ValueError as error:  # Every family failed, or the checkpoint is damaged.
-        if runner.is_timed and "max_time" in str(error):
-            raise TimeoutError from error
         raise InputError(" ".join(str(error).split())) from error
 
 
@@ -150,27 +151,34 @@ def _identity(table: Table, plan: StudyPlan) -> str:
     if table.given_kinds:
         digest.update(ascii(table.given_kinds).encode())
     digest.update(pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes())
-    return digest.hexdigest()
+    # The checkpoint is named by the start alone, and so serves whatever these are.
+    later = {name: getattr(settings, name) for name in ("simple", *settings.threshold_options)}
+    return digest.hexdigest() + "".join(f" {k}={v!r}" for k, v in later.items() if v)
 
 
 def _build_study(
-    path: str | None,
-    reading: ReadOptions,
-    table: Table,
-    plan: StudyPlan,
-    comparison: Comparison,
-    winner: Winner,
+    path: str | None, reading: ReadOptions, table: Table, plan: StudyPlan, winner: Winner
 ) -> Study:
     """Fit the winner and assemble the result. `path` is None for a data frame."""
-    whole = plan.whole
+    whole, comparison = plan.whole, winner.comparison
     test: HoldoutScore | None = None
-    winner.tune()
     if plan.held is not None:
         winner.fit_on(plan.kept)
         score = diagnostics.score_copies(winner.pipeline, [plan.held.X], plan.held)[0]
         test = {"rows": len(plan.held.y), "score": score}
     winner.fit_on(whole)
-    threshold = tune_threshold(comparison.best, plan.compared)
+    if whole.strategy.kind != "time":  # There the folds' own spread gives the interval.
+        with joblib_on_this_machine():
+            allow_for_all_rows(
+                comparison, winner.pipeline, plan.compared.sample(_SCORED_ROWS).scored_rows()
+            )
+    held, calibration, threshold = HeldOutPredictions(comparison.best, plan.compared), None, None
+    errors, coverage = None, None
+    if not whole.labels:
+        errors, coverage = error_quantiles(held, log=all(f.skewed for f in winner.members))
+    elif (calibration := calibrate(held)) and len(whole.labels) == 2:
+        threshold = choose_threshold(held, calibration)
+    model = _build_model(table, reading, whole, winner.pipeline, calibration, threshold, errors)
     findings = _table_findings(table, whole) + _comparison_findings(comparison)
     return Study(
         name=Path(path).name if path else "a data frame",
@@ -178,13 +186,14 @@ def _build_study(
         problem=whole,
         families=plan.families,
         comparison=comparison,
-        search=winner.search,
-        model=_build_model(table, reading, whole, winner, threshold),
+        model=model,
         threshold=threshold,
+        probabilities=held.by_row(calibration.probabilities) if calibration else None,
+        coverage=coverage,
         findings=sorted(findings, key=lambda finding: not finding.serious),
         skipped=plan.skipped,
-        limits=plan.limits + _describe_shortfalls(winner, whole, len(plan.splits)),
-        script=write_script(path, reading, whole, winner.pipeline),
+        limits=plan.limits + _describe_shortfalls(winner, whole),
+        script=write_script(path, reading, whole, model, comparison.score),
         test=test,
     )
 
@@ -206,38 +215,39 @@ def _comparison_findings(comparison: Comparison) -> list[Finding]:
     return findings
 
 
-def _describe_shortfalls(winner: Winner, whole: StudyProblem, n_planned: int) -> list[str]:
-    n_done = len(winner.result.splits)
-    shortfalls = {
-        f"Time ran out after {n_done} of {n_planned} folds.": n_done < n_planned,
-        "The parameters are those that most folds chose, as there was no time to tune again.": (
-            bool(winner.family.grid) and winner.search is None
-        ),
-        f"The saved model was fitted on {winner.fitted_rows:,} rows, for lack of time.": (
-            winner.fitted_rows < len(whole.y)
-        ),
-    }
-    return [sentence for sentence, holds in shortfalls.items() if holds]
+def _describe_shortfalls(winner: Winner, whole: StudyProblem) -> list[str]:
+    shortfalls = []
+    for name, family in winner.families.items():
+        result, n_all = winner.comparison.results.get(name), len(family.candidates)
+        if result and (n_done := len(result.search.params)) < n_all:
+            shortfalls.append(f"Only {n_done} of the {n_all} candidates of {name} were finished.")
+    if winner.fitted_rows < len(whole.y):
+        shortfalls.append(
+            f"The saved model was fitted on {winner.fitted_rows:,} rows, for lack of time."
+        )
+    return shortfalls
 
 
 def _build_model(
     table: Table,
     reading: ReadOptions,
     whole: StudyProblem,
-    winner: Winner,
+    pipeline: Pipeline,
+    calibration: Calibration | None,
     threshold: Threshold | None,
+    errors: ErrorQuantiles | None,
 ) -> Model:
-    lacks_probabilities = whole.labels and winner.result.probabilities is None
+    slope, offset = calibration.scaling if calibration else (1.0, 0.0)
     categories = [item.column for item in whole.inputs if item.kind == "category"]
     numbers = whole.X[
         [item.name for item in whole.inputs if item.kind == "number" and not item.part]
     ]
     return Model(
-        pipeline=winner.pipeline,
+        pipeline=pipeline,
         target=whole.settings.target,
         labels=whole.labels,
         threshold=threshold.value if threshold else None,
-        calibration=calibrate(winner.result, winner.problem) if lacks_probabilities else (1.0, 0.0),
+        calibration=(slope, offset),
         inputs=whole.inputs,
         identifiers=[
             name
@@ -256,4 +266,6 @@ def _build_model(
             if low <= high
         },
         reading_version=READING_VERSION,
+        thresholds_probabilities=True,
+        errors=errors,
     )

@@ -3,24 +3,25 @@
 import math
 import os
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from foldwise._engine import Data, Options
-from foldwise._nested.comparison import compare
+from foldwise import _engine as engine
+from foldwise._nested.flat import FlatFamily, compare_flat
 from foldwise._nested.outer_fold import fit_family
 from foldwise._nested.results import Comparison
-from foldwise._search.grid import GridSearchCV
-from foldwise._utils.typing import Estimator
-from foldwise.study._models.budget import Budget
+from foldwise._nested.run import NestedArguments
+from foldwise._nested.verdict import BLEND
+from foldwise._search.routing import route_to_estimator
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
-from foldwise.study._problem.splitter import N_INNER_FOLDS, Split
+from foldwise.study._problem.splitter import Split
 
-# A fit_timeout that only moves fits into worker processes. It is part of a checkpoint's keys, so it
-# must not vary with the time left.
+# A fit_timeout that only moves fits into worker processes.
 _NEVER = 1e6
 
 
@@ -43,25 +44,9 @@ class StudyRunner:
         """Return the seconds until the deadline."""
         return self.deadline - time.monotonic()
 
-    def search(
-        self, family: ModelFamily, problem: StudyProblem, budget: Budget
-    ) -> GridSearchCV | Pipeline:
-        """Return the family's search, or its pipeline if it has no grid."""
-        if not family.grid:
-            return family.pipeline
-        tuning = budget.tunings[family.name]
-        return GridSearchCV(
-            family.pipeline,
-            {f"model__{name}": values for name, values in family.grid.items()},
-            cv=problem.splitter(N_INNER_FOLDS, tuning.n_splits, tuning.max_rows),
-            scoring=problem.metric.name,
-            progress=False,
-            exact=False,
-        )
-
     def compare(
         self,
-        estimators: dict[str, Estimator],
+        families: Iterable[ModelFamily],
         problem: StudyProblem,
         splits: list[Split],
         seconds: float,
@@ -69,26 +54,42 @@ class StudyRunner:
         """Compare on these splits, within `seconds` if there is a deadline."""
         # In this process, the fit of an unknown estimator could not be stopped at the deadline.
         isolates = self.is_timed and self.has_custom_models and os.name == "posix"
-        return compare(
-            estimators,
-            problem.X,
-            problem.y,
-            cv=splits,
-            groups=problem.strategy.groups,
-            sample_weight=problem.weights,
-            scoring=problem.metric.name,
-            refit=False,
-            n_jobs=self.n_jobs,
+        options = engine.Options(
+            self.n_jobs,
             progress=self.progress,
             exact=False,
             checkpoint=self.checkpoint,
             fit_timeout=_NEVER if isolates else None,
             max_time=max(round(seconds, 1), 0.1) if self.is_timed else None,
         )
+        arguments = NestedArguments(
+            problem.X,
+            problem.y,
+            cv=splits,
+            groups=problem.strategy.groups,
+            sample_weight=problem.weights,
+            scoring=problem.metric.name,
+            options=options,
+        )
+        flat = {
+            f.name: FlatFamily(f.pipeline, list(map(f.pipeline_params, f.candidates)), f.candidates)
+            for f in families
+        }
+        return compare_flat(flat, arguments, blend=not (problem.settings.simple or BLEND in flat))
 
-    def fit(self, estimator: Estimator, problem: StudyProblem) -> Estimator:
-        """Return a clone of a search or a pipeline, fitted on all the problem's rows."""
+    def fit(
+        self, pipelines: Sequence[Pipeline], problem: StudyProblem, splits: Sequence[Split] = ()
+    ) -> list[list[Pipeline]]:
+        """Return clones that are fitted on each split's training rows, or else on all rows."""
         given = {"groups": problem.strategy.groups, "sample_weight": problem.weights}
         params = {name: value for name, value in given.items() if value is not None}
-        options = Options(self.n_jobs, exact=False, progress=False, checkpoint=self.checkpoint)
-        return fit_family(estimator, Data(problem.X, problem.y, params), options)
+        options = engine.Options(self.n_jobs, exact=False, progress=False)
+        if len(pipelines) == 1 and not splits:  # Alone, it gets all the cores.
+            return [[fit_family(pipelines[0], engine.Data(problem.X, problem.y, params), options)]]
+        template = Pipeline([("family", pipelines[0])])
+        data = route_to_estimator(template, problem.X, problem.y, params)
+        pairs = [engine.Split(*split) for split in splits] or [engine.Split(None, None)]
+        with engine.Run(data, engine.RequestedOutputs(estimators=True), options) as run:
+            candidates = [{"family": pipeline} for pipeline in pipelines]
+            rows: list[list[Any]] = run.evaluate(template, candidates, pairs, len(pairs))
+        return [[result.estimator[0] for result in column] for column in zip(*rows, strict=True)]

@@ -1,51 +1,71 @@
-"""Writes the Python that fits a study's winner again. Every value in it goes through `repr`."""
+"""Writes the Python that repeats a study. Every value in it goes through `repr`."""
 
 import dataclasses
 import inspect
 import math
+import os
 import sys
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from foldwise._search.routing import weight_keyword
 from foldwise._utils.typing import Params
+from foldwise.study._model import Model
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.tables._options import ReadOptions
 
 _WIDTH = 88
-# These settings shape only the comparison, so `prepare` does not take them.
-_COMPARISON_SETTINGS = ("models", "config", "test_size", "max_time")
 
 
 def write_script(
-    path: str | None, reading: ReadOptions, problem: StudyProblem, pipeline: Pipeline
+    path: str | None, reading: ReadOptions, problem: StudyProblem, model: Model, score: float
 ) -> str:
-    """Return a script that reads the file at `path`, or a data frame, and fits the pipeline."""
-    writer = _Writer()
-    keywords = {
-        name: value
-        for name, value in _non_default_arguments(problem.settings).items()
-        if name not in _COMPARISON_SETTINGS
-    }
-    if reading != ReadOptions():
-        keywords["reading"] = reading
-    arguments = ["frame" if path is None else ascii(path), *writer.write_keywords(keywords, 1)]
-    weights = "" if problem.weights is None else f", {weight_keyword(pipeline)}=problem.weights"
+    """Return a script that runs the study again on the file at `path`, and spells out its model."""
+    writer, settings = _Writer(), problem.settings
+    keywords = _non_default_arguments(settings)
+    keywords |= {"config": os.path.abspath(settings.config)} if settings.config else {}
+    keywords |= {"reading": reading} if reading != ReadOptions() else {}
+    table = [f"table = {os.path.abspath(path or '')!a}"]
+    if path is None:
+        table = [
+            "# The study was given a data frame. Call it frame, or pass a file that holds it.",
+            'table = frame if "frame" in globals() else argv[1]',
+        ]
+        writer.imports.add(("sys", "argv"))
+    clock = ["# Where the time limit cuts it short, a run can differ."] * bool(settings.max_time)
     body = [
-        f"problem = {_wrap('prepare(', arguments, ')', 0)}",
+        *table,
+        *clock,
+        f"study = {_wrap('select(', ['table', *writer.write_keywords(keywords, 1)], ')', 0)}",
+        "model, problem = study.model, study.problem",
+        f'print("score", study.score)  # {score:.6g}',
+        *[f'print("threshold", model.threshold)  # {model.threshold}'] * (len(model.labels) == 2),
         "",
-        f"pipeline = {writer.write(pipeline)}",
-        f"pipeline.fit(problem.X, problem.y{weights})",
+        "# The same as model.pipeline, in plain scikit-learn, to take further.",
+        f"pipeline = {writer.write(model.pipeline)}",
+        *_fitting_lines(problem, model.is_blend),
     ]
-    if problem.labels:
-        body.append("# The pipeline predicts positions in problem.labels.")
-    writer.imports.add(("foldwise.study", "prepare"))
+    writer.imports.add(("foldwise", "select"))
     by_module = groupby(sorted(writer.imports), key=lambda pair: pair[0])
     imports = [f"from {home} import {', '.join(n for _, n in pairs)}" for home, pairs in by_module]
     return "\n".join([*imports, "", *body, ""])
+
+
+def _fitting_lines(problem: StudyProblem, is_blend: bool) -> Iterator[str]:
+    rows, weights = "problem.X, problem.y", "model__sample_weight=problem.weights"
+    is_weighted = problem.weights is not None
+    yield (
+        f"pipeline.fit({rows}, {weights})"
+        if is_weighted and not is_blend
+        else f"pipeline.fit({rows})"
+    )
+    if is_weighted and is_blend:
+        yield "for member in pipeline[0].estimators_:  # A vote cannot hand weights to a pipeline."
+        yield f"    member.fit({rows}, {weights})"
+    if problem.labels:
+        yield "# It predicts positions in problem.labels, before calibration and any threshold."
 
 
 class _Writer:
@@ -53,7 +73,7 @@ class _Writer:
         self.imports: set[tuple[str, str]] = set()
 
     def write(self, value: Any, depth: int = 0) -> str:
-        """Return an expression for an estimator, a dataclass or plain data."""
+        """Return an expression for an estimator, a splitter, a dataclass or plain data."""
         value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, float) and not math.isfinite(value):
             return f"float('{value}')"
@@ -61,7 +81,14 @@ class _Writer:
             items = [self.write(item, depth + 1) for item in value]
             ends = "[]" if isinstance(value, list) else "()" if len(items) != 1 else ("(", ",)")
             return _wrap(ends[0], items, ends[1], depth)
-        if hasattr(value, "get_params") or dataclasses.is_dataclass(value):
+        if isinstance(value, np.ufunc) or value is np.clip:
+            self.imports.add(("numpy", value.__name__))
+            return str(value.__name__)
+        if (
+            hasattr(value, "get_params")
+            or hasattr(value, "get_n_splits")
+            or dataclasses.is_dataclass(value)
+        ):
             items = self.write_keywords(_non_default_arguments(value), depth + 1)
             return _wrap(self._import(type(value)) + "(", items, ")", depth)
         return repr(value)

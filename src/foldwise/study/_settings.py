@@ -1,9 +1,10 @@
 """What a user may decide about a study."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 
+from foldwise._utils.text import joined
 from foldwise.tables._errors import InputError, check_choice, option_name
 
 # The version of a study's files apart from model.json, of config files and of the JSON output.
@@ -14,8 +15,8 @@ FORMAT_VERSION = 1
 class Settings:
     """The choices that shape a study's results. `foldwise.select` documents each.
 
-    A saved study's identity is a digest of this class's `repr`. Renaming the class, or adding,
-    renaming or reordering a field, would make every saved study look like another one.
+    A saved study's identity is a digest of this class's `repr`. Renaming the class, or changing
+    which fields that shows, would make every saved study look like another one.
     """
 
     target: str
@@ -34,6 +35,11 @@ class Settings:
     test_size: float | None = None
     max_time: float | None = None
     seed: int = 0
+    # These act on the finished folds, so they leave the checkpoint as it is.
+    simple: bool = field(default=False, repr=False)
+    cost: tuple[float, float] | None = field(default=None, repr=False)
+    recall_at_least: float | None = field(default=None, repr=False)
+    threshold: float | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_choice(option_name("task"), self.task, ("classification", "regression"))
@@ -48,6 +54,28 @@ class Settings:
             raise InputError(f"{option_name('gap')} is a number of time steps, 0 or more.")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"{option_name('seed')} is a whole number from 0 to {2**32 - 1}.")
+        self._check_threshold_options()
+
+    @property
+    def threshold_options(self) -> list[str]:
+        """The names of the options that were given to set the threshold; at most one."""
+        names = "cost", "recall_at_least", "threshold"
+        return [name for name in names if getattr(self, name) is not None]
+
+    def _check_threshold_options(self) -> None:
+        if len(given := self.threshold_options) > 1:
+            raise InputError(
+                f"{joined(list(map(option_name, given)))} each set the threshold. Keep one."
+            )
+        cost = self.cost
+        if cost is not None and not (len(cost) == 2 and all(0 < c < math.inf for c in cost)):
+            raise InputError(
+                f"{option_name('cost')} takes two numbers above 0: the cost of a false positive, "
+                "and of a false negative."
+            )
+        for name in {"recall_at_least", "threshold"}.intersection(given):
+            if not 0 < getattr(self, name) < 1:
+                raise InputError(f"{option_name(name)} is a number above 0 and below 1.")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
-"""The best family's final tuning and fit, within the time that is left."""
+"""The best family or blend, and its final fit within the time that is left."""
 
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from foldwise._nested.results import NestedResult
-from foldwise._utils.typing import Estimator
-from foldwise.study._models.budget import Budget
+from foldwise._nested.blend import as_member, voting_of
+from foldwise._nested.results import Comparison, NestedResult
 from foldwise.study._models.catalogue import ModelFamily
 from foldwise.study._problem.problem import StudyProblem
+from foldwise.study._problem.splitter import Split
 from foldwise.study._runner import StudyRunner
 
 # If the final fit is estimated to take longer than this, it gets a sample of the rows.
@@ -19,56 +18,61 @@ _MAX_FIT_SECONDS = 600.0
 
 @dataclass
 class Winner:
-    """The best family, its result on `problem`, and its pipeline once that is fitted."""
+    """The winner of a comparison of `families` on `problem`, and its pipeline once it is fitted."""
 
-    family: ModelFamily
-    result: NestedResult
+    comparison: Comparison
+    families: Mapping[str, ModelFamily]
     problem: StudyProblem
-    budget: Budget
     runner: StudyRunner
     pipeline: Pipeline = None
-    search: Estimator | None = None
     fitted_rows: int = 0
 
     @property
+    def result(self) -> NestedResult:
+        """Its scores and out-of-fold predictions."""
+        return self.comparison.best
+
+    @property
+    def members(self) -> list[ModelFamily]:
+        """The families in it: one, unless it is a blend."""
+        best = self.comparison.best_name
+        names = [best] if best in self.families else self.comparison.weights
+        return [self.families[name] for name in names]
+
+    @property
     def fold_seconds(self) -> float:
-        """The estimated seconds of one outer fold."""
-        return self.budget.fold_seconds(self.family, self.budget.tunings[self.family.name])
+        """The estimated seconds of its families' candidates on one fold."""
+        n_rows = len(self.result.splits[-1][0])
+        return sum(family.fold_seconds(n_rows) for family in self.members)
 
     @property
     def measured_fold_seconds(self) -> float:
-        """What one outer fold took."""
+        """What they took."""
         return self.result.seconds / len(self.result.splits)
-
-    @property
-    def slowdown(self) -> float:
-        """Measured over estimated time; 1 without a deadline, so that such a study repeats."""
-        return self.measured_fold_seconds / self.fold_seconds if self.runner.is_timed else 1.0
 
     def rows_within(self, seconds: float, n_rows: int) -> int:
         """Return how many of the rows one fit can take in that time."""
-        costs = self.family.cost.seconds, self.family.encode_seconds
-        while n_rows > 200 and self.slowdown * sum(cost(n_rows) for cost in costs) > seconds:
+        if self.runner.is_timed:  # Otherwise the clock must not count, so that a study repeats.
+            seconds *= self.fold_seconds / self.measured_fold_seconds
+        while n_rows > 200 and sum(f.fit_seconds(n_rows) for f in self.members) > seconds:
             n_rows = int(0.8 * n_rows)
         return n_rows
 
-    def tune(self) -> None:
-        """Tune once more on all compared rows; short of time, take what most folds chose."""
-        if (
-            self.family.grid
-            and self.runner.seconds_left() > 2.5 * self.slowdown * self.fold_seconds
-        ):
-            search = self.runner.search(self.family, self.problem, self.budget)
-            self.search = self.runner.fit(search, self.problem)
-            self.pipeline, self.fitted_rows = self.search.best_estimator_, len(self.problem.y)
-            return
-        choices = self.result.chosen_params
-        usual = Counter(map(repr, choices)).most_common(1)[0][0]
-        chosen = next(choice for choice in choices if repr(choice) == usual)
-        self.pipeline = clone(self.family.pipeline).set_params(**chosen)
+    def fit(self, problem: StudyProblem, splits: Sequence[Split] = ()) -> list[Pipeline]:
+        """Return it fitted on each split's training rows, or else on all rows."""
+        results = self.comparison.results
+        pipelines = {f.name: f.configured(results[f.name].best_params) for f in self.members}
+        if self.comparison.best_name in pipelines:
+            return [one for (one,) in self.runner.fit([*pipelines.values()], problem, splits)]
+        members = [as_member(pipeline, len(problem.labels)) for pipeline in pipelines.values()]
+        blends = (
+            voting_of(dict(zip(pipelines, fitted, strict=True)), self.comparison.weights)
+            for fitted in self.runner.fit(members, problem, splits)
+        )
+        return [Pipeline([("model", blend)]) for blend in blends]
 
     def fit_on(self, whole: StudyProblem) -> None:
-        """Fit the tuned pipeline on these rows, or on as many as there is time for.
+        """Fit `pipeline` on these rows, or on as many as there is time for.
 
         It never gets fewer rows than it was compared on, or the score would not describe it.
         """
@@ -76,4 +80,4 @@ class Winner:
         n_rows = max(self.rows_within(seconds, len(whole.y)), len(self.problem.y))
         if n_rows > self.fitted_rows:
             rows = whole.sample(n_rows)
-            self.pipeline, self.fitted_rows = self.runner.fit(self.pipeline, rows), len(rows.y)
+            (self.pipeline,), self.fitted_rows = self.fit(rows), len(rows.y)

@@ -1,6 +1,6 @@
 """A study's folder: which study it belongs to, and saving and loading its model.
 
-No stored file names a class of foldwise: model.skops holds only the pipeline, and the rest is JSON.
+No stored file names a class of foldwise: model.skops holds the pipeline, and the rest is JSON.
 """
 
 import json
@@ -8,20 +8,24 @@ import os
 import shutil
 import sys
 import tempfile
+import uuid
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch
 
+from foldwise._compat.patching import patched
 from foldwise._utils.text import listed
+from foldwise.sharing.spec import all_estimators_in, library_name
 from foldwise.study._model import Model
+from foldwise.study._prediction_interval import ErrorQuantiles
 from foldwise.study._problem.features import Input
 from foldwise.study._settings import FORMAT_VERSION
 from foldwise.tables._errors import InputError, command, option, option_name
@@ -40,7 +44,14 @@ _TRUSTED = (
     "sklearn.tree._tree.Tree",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "numpy.clip",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.model_selection._split.KFold",
 )
+# Alone, the pipeline would take raw rows and give other answers. So it is saved in a dictionary.
+_NOTICE = "This is part of a model. Load the whole with foldwise.load_model(FOLDER)."
 
 
 class StudyFolder:
@@ -126,18 +137,24 @@ def save_model(model: Model, folder: Path) -> None:
     """Write the pipeline as skops, and all else as JSON."""
     import skops.io
 
-    for _, step, _ in model.pipeline[0].transformers_:
-        if hasattr(step, "vocabulary_"):  # skops would give each NumPy integer a file of its own.
-            step.vocabulary_ = {word: int(column) for word, column in step.vocabulary_.items()}
+    parts, model_id = all_estimators_in(model.pipeline), uuid.uuid4().hex
+    for part in parts:
+        if hasattr(part, "vocabulary_"):  # skops would give each NumPy integer a file of its own.
+            part.vocabulary_ = {word: int(column) for word, column in part.vocabulary_.items()}
+    content = {"notice": _NOTICE, "id": model_id, "pipeline": model.pipeline}
     options = {"compression": zipfile.ZIP_DEFLATED, "compresslevel": 1}
-    skops.io.dump(model.pipeline, folder / "model.skops", **options)
-    library = type(model.pipeline[-1]).__module__.partition(".")[0]
-    others = [] if library == "sklearn" else metadata.packages_distributions().get(library, [])
-    needed = ("scikit-learn", "numpy", "scipy", "pandas", "skops", "foldwise", *others)
+    # skops would write out each member of a blend a second time.
+    with patched(model.pipeline[0], "named_estimators_", None) if model.is_blend else nullcontext():
+        skops.io.dump(content, folder / "model.skops", **options)
+    needed = ["scikit-learn", "numpy", "scipy", "pandas", "skops", "foldwise"]
+    for library in sorted({library_name(type(part))[0] for part in parts} - {"sklearn"}):
+        needed += metadata.packages_distributions().get(library, [])
     saved = asdict(replace(model, pipeline=None))
     del saved["pipeline"]
     versions = {name: metadata.version(name) for name in needed}
-    write_json(folder / "model.json", {"versions": versions, **saved}, _MODEL_VERSION)
+    write_json(
+        folder / "model.json", {"versions": versions, "id": model_id, **saved}, _MODEL_VERSION
+    )
 
 
 def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
@@ -182,12 +199,24 @@ def load_model(folder: str | PathLike[str], trust: Iterable[str] = ()) -> Model:
     saved = read_json(folder / "model.json", _MODEL_VERSION)
     with _reporting_damage(folder / "model.json"):
         _check_version(saved.pop("versions")["scikit-learn"])
-        del saved["format_version"]
+        version, model_id = saved.pop("format_version"), saved.pop("id", None)
+        saved["errors"] = ErrorQuantiles(**saved["errors"]) if saved.get("errors") else None
         saved["inputs"] = [Input(**fields) for fields in saved["inputs"]]
         saved["columns"] = {name: Column(**fields) for name, fields in saved["columns"].items()}
         model = Model(pipeline=None, **saved)
     with _reporting_damage(folder / "model.skops"):
-        model.pipeline = _load_pipeline(folder / "model.skops", [*_TRUSTED, *trust])
+        content = _load_skops(folder / "model.skops", [*_TRUSTED, *trust])
+    if (content.get("id") if isinstance(content, dict) else None) != model_id:
+        raise InputError(
+            f"In {folder}, model.json and model.skops belong to different models. Copy both from "
+            "one study, or run select again."
+        )
+    model.pipeline = content if version == 1 else content["pipeline"]
+    if model.is_blend:
+        blend = model.pipeline[0]
+        blend.named_estimators_ = Bunch(
+            **dict(zip(dict(blend.estimators), blend.estimators_, strict=True))
+        )
     return model
 
 
@@ -200,7 +229,7 @@ def _check_version(saved: str) -> None:
         )
 
 
-def _load_pipeline(path: Path, trusted: list[str]) -> Pipeline:
+def _load_skops(path: Path, trusted: list[str]) -> Any:
     import skops.io
     from skops.io.exceptions import UntrustedTypesFoundException
 

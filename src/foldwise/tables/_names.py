@@ -16,6 +16,10 @@ MISSING_NUMBER = MISSING | {
     *("none", "nil", "missing", "unknown", "n.d.", "nd"),
     *("inf", "-inf", "+inf", "infinity", "-infinity"),
 }
+# What `pandas.read_csv` takes for missing besides, as `label_key` spells it.
+MISSING_IN_PANDAS = frozenset(
+    {"none", "na", "-nan", "#n/a n/a", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+)
 DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 TIME_WORDS = frozenset(
     "date datetime timestamp time year yr quarter month week day hour period".split()  # noqa: SIM905

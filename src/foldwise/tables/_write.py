@@ -4,7 +4,10 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 
@@ -12,7 +15,7 @@ _FORMULA = re.compile(r"\s*[-+=@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"\s*[-+][\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def to_csv(frame: pd.DataFrame, header: bool = True) -> str:
     """Return the frame as CSV, with an apostrophe before any text that would be a formula.
 
     Examples
@@ -26,18 +29,21 @@ def to_csv(frame: pd.DataFrame) -> str:
     safe = frame.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "datetime", "bool"]):
         safe[name] = safe[name].astype(object).map(_as_text)
-    return str(safe.to_csv(index=False, lineterminator="\n"))
+    return str(safe.to_csv(index=False, header=header, lineterminator="\n"))
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Write a file, or leave the old one as it was."""
+@contextmanager
+def writing_whole(path: Path) -> Iterator[TextIO]:
+    """Open a file that is written in full, or else leaves the old one as it was."""
     if path.exists() and not path.is_file():  # A device or a pipe cannot be replaced.
-        path.write_text(text, encoding="utf-8", newline="")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
         return
     path = path.resolve()
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as folder:
         new = Path(folder, path.name)
-        new.write_text(text, encoding="utf-8", newline="")
+        with new.open("w", encoding="utf-8", newline="") as file:
+            yield file
         if path.exists():
             shutil.copymode(path, new)
         os.replace(new, path)

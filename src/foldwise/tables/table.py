@@ -1,6 +1,6 @@
 """Reads a file or a data frame into a typed table."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -13,11 +13,12 @@ from foldwise.tables._kinds import is_row_names
 from foldwise.tables._options import READING_VERSION, ReadOptions
 from foldwise.tables._parse.columns import Column
 from foldwise.tables._parse.parser import TableParser
+from foldwise.tables._read.batches import read_batches
 from foldwise.tables._read.files import read_file
-from foldwise.tables._read.frames import from_frame
+from foldwise.tables._read.frames import from_frame, from_python
 from foldwise.tables._read.layout import Layout
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | list[dict[str, Any]] | dict[str, Any]
 
 # What a first column without a name is called, here and by pandas and Polars.
 _UNNAMED = ("column_1", "Unnamed: 0")
@@ -76,9 +77,9 @@ def read_table(source: Source, reading: ReadOptions | None = None) -> Table:
 
     Parameters
     ----------
-    source : str, path or DataFrame
+    source : str, path, DataFrame or list of dict
         A file of separated values, a workbook, or a Parquet, JSON, ARFF, Stata or SPSS file, which
-        may be in gzip or zip. Or a pandas or Polars frame, which is left as it is.
+        may be in gzip or zip. Or a pandas or Polars frame or records, which are left as they are.
     reading : ReadOptions, optional
         How to read the file where that is ambiguous.
 
@@ -115,12 +116,28 @@ def load_cells(
     if isinstance(source, str | PathLike):
         layout, described = read_file(Path(source), reading, known, version)
         return layout, {**described, "header": layout.has_header}
-    frame = source.to_pandas() if hasattr(type(source), "to_pandas") else source
+    frame = source.to_pandas() if hasattr(type(source), "to_pandas") else source  # type: ignore[union-attr]
+    if isinstance(frame, dict) or (isinstance(frame, list) and {*map(type, frame)} == {dict}):
+        frame = from_python(frame)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
-            f"A table is a path, or a pandas or Polars DataFrame, not {type(source).__name__}."
+            "A table is a path, a pandas or Polars DataFrame, or a list of dictionaries with one "
+            f"for each row; not this {type(source).__name__}."
         )
     return from_frame(frame, version), {"format": "frame", "header": True}
+
+
+def load_batches(
+    source: Source, reading: ReadOptions, known: tuple[str, ...], version: int
+) -> Generator[tuple[Layout, dict[str, Any]], None, None]:
+    """Yield what `load_cells` returns, in batches of rows if it is a large file that allows it."""
+    is_batched = False
+    if isinstance(source, str | PathLike):
+        for batch in read_batches(Path(source), reading, known, version):
+            is_batched = True
+            yield batch
+    if not is_batched:
+        yield load_cells(source, reading, known, version)
 
 
 def parse_cells(

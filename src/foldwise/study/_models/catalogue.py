@@ -1,25 +1,29 @@
 """The built-in families of models: an estimator behind an encoder, with its grid and cost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import ParameterGrid
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR
 
-from foldwise._utils.typing import Estimator
+from foldwise._utils.typing import Estimator, Params
 from foldwise.study._models import costs, grids
+from foldwise.study._models.log_target import SkewedTarget
 from foldwise.study._models.profile import Profile
 
 
@@ -34,7 +38,7 @@ class ModelFamily:
     pipeline : Pipeline
         An encoder, then the estimator.
     grid : dict of list
-        The values to try for parameters of the estimator.
+        The values to try for parameters of the estimator, and for ``log_target``.
     cost : FitCost
         The estimated cost of fitting the estimator.
     encode_seconds : callable
@@ -43,6 +47,8 @@ class ModelFamily:
         Whether to skip it rather than compare the others on fewer folds or rows.
     is_custom, light : bool
         Whether it is the user's own, and whether it is the smaller form that saves time.
+    skewed : SkewedTarget or None
+        If given, the estimator is inside a ``TransformedTargetRegressor``.
     """
 
     name: str
@@ -54,26 +60,59 @@ class ModelFamily:
     optional: bool = False
     is_custom: bool = False
     light: bool = False
+    skewed: SkewedTarget | None = None
+
+    @property
+    def candidates(self) -> list[Params]:
+        """Each combination of the grid's values."""
+        return list(ParameterGrid(self.grid))
+
+    def pipeline_params(self, candidate: Params) -> Params:
+        """Return a candidate as parameters of the pipeline."""
+        if self.skewed is None:
+            return {f"model__{name}": value for name, value in candidate.items()}
+        params = {
+            f"model__regressor__{k}": v for k, v in candidate.items() if k != grids.LOG_TARGET
+        }
+        log = candidate.get(grids.LOG_TARGET, False)
+        return {**params, "model__transformer": self.skewed.transformer(log)}
+
+    def configured(self, candidate: Params) -> Pipeline:
+        """Return an unfitted pipeline with a candidate's values."""
+        return clone(self.pipeline).set_params(**self.pipeline_params(candidate))
+
+    def fit_seconds(self, n_rows: float) -> float:
+        """Estimate one fit of the pipeline."""
+        return self.encode_seconds(n_rows) + self.cost.seconds(n_rows)
+
+    def fold_seconds(self, n_rows: float) -> float:
+        """Estimate all the candidates on one fold of so many training rows."""
+        n_fits = self.cost.fits_per_grid * len(self.grid.get(grids.LOG_TARGET, [False]))
+        return 1.3 * self.encode_seconds(n_rows) + n_fits * self.cost.seconds(n_rows)
 
 
 def make_family(
     profile: Profile,
-    name: str,
-    title: str,
-    estimator: Estimator,
+    names: tuple[str, str],
+    steps: tuple[Estimator, Estimator],
     grid: grids.Grid,
     cost: costs.FitCost,
     *,
-    encoding: Literal["dense", "sparse", "ordinal"] = "dense",
-    optional: bool = False,
+    optional: bool = True,
+    tries_log: bool = False,
 ) -> ModelFamily:
-    """Put an estimator behind one of the encoders."""
-    encoders, sparse = profile.encoders, encoding == "sparse"
-    encoder = encoders.ordinal_encoded() if encoding == "ordinal" else encoders.scaled(sparse)
-    pipeline = Pipeline([("encode", encoder), ("model", estimator)])
-    encode_seconds = costs.encoding(profile, sparse)
+    """Return the family of this name and title, with this encoder and estimator."""
+    encoder, estimator = steps
+    model = estimator if profile.skewed is None else profile.skewed.wrap(estimator)
     return ModelFamily(
-        name, title, pipeline, grid, cost, encode_seconds, optional, light=profile.light
+        *names,
+        Pipeline([("encode", encoder), ("model", model)]),
+        {**grid, **grids.log_target(profile, tries_log)},
+        cost,
+        costs.encoding(profile, sparse=bool(encoder.sparse_threshold)),
+        optional,
+        light=profile.light,
+        skewed=profile.skewed,
     )
 
 
@@ -82,84 +121,101 @@ def _linear(profile: Profile) -> ModelFamily:
         title, estimator = "logistic regression", LogisticRegression(max_iter=1000)
     else:
         title, estimator = "ridge regression", Ridge()
+    steps = profile.encoders.scaled(sparse=profile.encoders.has_long_text), estimator
+    grid, cost = grids.linear(profile), costs.linear(profile)
     return make_family(
-        profile,
-        "linear",
-        title,
-        estimator,
-        grids.linear(profile),
-        costs.linear(profile),
-        encoding="sparse" if profile.encoders.has_long_text else "dense",
+        profile, ("linear", title), steps, grid, cost, optional=False, tries_log=True
     )
 
 
 def _boosting(profile: Profile) -> ModelFamily:
     cls = _for_task(profile, HistGradientBoostingClassifier, HistGradientBoostingRegressor)
+    n_rows, grid = profile.n_rows, grids.boosting(profile)
+    n_leaves = 63 if n_rows >= 100_000 else 31 if n_rows >= 10_000 else 20 if n_rows >= 1500 else 12
     estimator = cls(
         categorical_features=list(range(len(profile.encoders.categories))) or None,
         early_stopping=False,  # Its own validation split would ignore groups and time.
         l2_regularization=1.0,
-        learning_rate=0.2 if profile.light else 0.1,
-        max_features=0.5,
-        min_samples_leaf=int(np.clip(profile.n_rows // 50, 3, 20)),
+        learning_rate=0.2 if profile.light else 0.1 if profile.n_outputs > 1 else 0.07,
+        max_features=0.3 if profile.encoders.ordinal_width >= 10 else 0.5,
+        max_leaf_nodes=n_leaves,
+        min_samples_leaf=int(np.clip(n_rows // 100, 3, 20)),
         random_state=profile.seed,
     )
-    grid = grids.boosting(profile)
     return make_family(
         profile,
-        "boosting",
-        "gradient boosting",
-        estimator,
+        ("boosting", "gradient boosting"),
+        (profile.encoders.ordinal_encoded(), estimator),
         grid,
-        costs.boosting(profile, grid),
-        encoding="ordinal",
+        costs.boosting(profile, grid, n_leaves),
         # It grows a tree for each class in every iteration, and scans every word at every node.
-        optional=profile.n_outputs > 10 or profile.encoders.has_long_text,
+        optional=profile.n_outputs > 5 or profile.encoders.has_long_text,
+        tries_log=True,
     )
+
+
+def _shallow_boosting(profile: Profile) -> ModelFamily:
+    estimator = _for_task(profile, GradientBoostingClassifier, GradientBoostingRegressor)(
+        learning_rate=0.12 if profile.light else 0.05,
+        max_depth=2,
+        max_features=0.3,
+        min_samples_leaf=int(np.clip(profile.n_rows // 200, 3, 15)),
+        random_state=profile.seed,
+        subsample=0.6,
+    )
+    names, grid = ("shallow-boosting", "boosting of shallow trees"), grids.shallow_boosting(profile)
+    steps = profile.encoders.target_encoded(), estimator
+    return make_family(profile, names, steps, grid, costs.shallow_boosting(profile, grid))
 
 
 def _random_forest(profile: Profile) -> ModelFamily:
     cls = _for_task(profile, RandomForestClassifier, RandomForestRegressor)
-    return _forest(profile, "forest", "random forest", cls, is_extra=False)
+    return _forest(profile, ("forest", "random forest"), cls, is_extra=False)
 
 
 def _extra_trees(profile: Profile) -> ModelFamily:
     cls = _for_task(profile, ExtraTreesClassifier, ExtraTreesRegressor)
-    return _forest(profile, "extra-trees", "extra trees", cls, is_extra=True)
+    family = _forest(profile, ("extra-trees", "extra trees"), cls, is_extra=True)
+    return replace(family, optional=profile.n_outputs <= 5)  # It stands in for boosting.
 
 
-def _forest(profile: Profile, name: str, title: str, cls: type, is_extra: bool) -> ModelFamily:
-    n_trees = 200 if 1000 <= profile.n_rows < 10_000 else 100
-    if profile.light:
-        n_trees //= 2
-    estimator = cls(n_estimators=n_trees, random_state=profile.seed)
-    grid = grids.forest(profile)
-    cost = costs.forest(profile, grid, n_trees, is_extra)
-    return make_family(profile, name, title, estimator, grid, cost, optional=is_extra)
+def _forest(profile: Profile, names: tuple[str, str], cls: type, is_extra: bool) -> ModelFamily:
+    n_trees = 50 if profile.light else 100
+    share = min(0.6 if is_extra else 0.3, round(40 / profile.encoders.width, 4))
+    estimator = cls(n_estimators=n_trees, max_features=share, random_state=profile.seed)
+    steps, cost = (
+        (profile.encoders.target_encoded(), estimator),
+        costs.forest(profile, share, n_trees, is_extra),
+    )
+    return make_family(profile, names, steps, grids.forest(profile), cost)
 
 
 def _svm(profile: Profile) -> ModelFamily:
     estimator = SVC() if profile.is_classification else SVR(epsilon=profile.target_scale / 10)
-    title, grid, cost = "support vector machine", grids.svm(profile), costs.svm(profile)
-    return make_family(profile, "svm", title, estimator, grid, cost, optional=True)
+    names, steps = ("svm", "support vector machine"), (profile.encoders.ranked(), estimator)
+    return make_family(
+        profile, names, steps, grids.svm(profile), costs.svm(profile), tries_log=True
+    )
 
 
 def _neighbors(profile: Profile) -> ModelFamily:
-    estimator = _for_task(profile, KNeighborsClassifier, KNeighborsRegressor)(algorithm="brute")
-    title, grid, cost = "nearest neighbours", grids.neighbors(profile), costs.neighbors(profile)
-    return make_family(profile, "neighbors", title, estimator, grid, cost, optional=True)
+    cls = _for_task(profile, KNeighborsClassifier, KNeighborsRegressor)
+    steps = profile.encoders.ranked(), cls(algorithm="brute", weights="distance")
+    names, grid = ("neighbors", "nearest neighbours"), grids.neighbors(profile)
+    return make_family(profile, names, steps, grid, costs.neighbors(profile))
 
 
 def _for_task(profile: Profile, classifier: type, regressor: type) -> type:
     return classifier if profile.is_classification else regressor
 
 
-# In the order in which they are run when time is short.
+# In the order in which they get time.
 BUILT_IN: dict[str, Callable[[Profile], ModelFamily]] = {
     "linear": _linear,
     "boosting": _boosting,
-    "forest": _random_forest,
-    "svm": _svm,
     "extra-trees": _extra_trees,
+    "shallow-boosting": _shallow_boosting,
+    "svm": _svm,
+    "forest": _random_forest,
     "neighbors": _neighbors,
 }

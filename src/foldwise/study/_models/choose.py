@@ -1,5 +1,6 @@
 """Which families enter a study: built-in ones by name, and the user's own from a TOML file."""
 
+import math
 import pkgutil
 import tomllib
 from dataclasses import replace
@@ -7,11 +8,12 @@ from pathlib import Path
 
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 
 from foldwise._search.routing import weight_keyword
 from foldwise._utils.typing import Estimator, Params
-from foldwise.study._models.catalogue import BUILT_IN, ModelFamily, make_family
-from foldwise.study._models.costs import FitCost
+from foldwise.study._models.catalogue import BUILT_IN, ModelFamily
+from foldwise.study._models.costs import FitCost, encoding
 from foldwise.study._models.profile import Profile
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._settings import FORMAT_VERSION
@@ -67,10 +69,14 @@ def remake_family(family: ModelFamily, problem: StudyProblem) -> ModelFamily:
 
 
 def _why_unusable(family: ModelFamily, problem: StudyProblem) -> str | None:
-    if problem.weights is not None and weight_keyword(family.pipeline) is None:
+    model = family.pipeline[-1].regressor if family.skewed else family.pipeline
+    if problem.weights is not None and weight_keyword(model) is None:
         return "it takes no weights"
     if problem.metric.reads == "probabilities" and not hasattr(family.pipeline, "predict_proba"):
         return "it gives no probabilities, which the metric needs"
+    has_scores = any(hasattr(model, name) for name in ("predict_proba", "decision_function"))
+    if problem.settings.threshold_options and not has_scores:
+        return "it gives no scores to set a threshold on"
     return None
 
 
@@ -119,7 +125,13 @@ def _custom_family(name: str, entry: object, profile: Profile) -> ModelFamily:
         estimator.set_params(random_state=profile.seed)
     # Nothing is known of its speed, so each candidate is assumed to cost as much as a forest.
     cost = FitCost(BUILT_IN["forest"](profile).cost.seconds, len(ParameterGrid(grid)))
-    return replace(make_family(profile, name, name, estimator, grid, cost), is_custom=True)
+    pipeline = Pipeline([("encode", profile.encoders.scaled(most=math.inf)), ("model", estimator)])
+    encode_seconds = encoding(profile, sparse=False)
+    family = ModelFamily(name, name, pipeline, grid, cost, encode_seconds, is_custom=True)
+    if profile.skewed and profile.problem.metric.takes_logs:  # Predictions must not be negative.
+        pipeline.set_params(model=profile.skewed.wrap(estimator))
+        return replace(family, skewed=profile.skewed)
+    return family
 
 
 def _build(path: str, params: Params) -> Estimator:

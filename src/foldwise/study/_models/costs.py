@@ -42,26 +42,28 @@ def linear(profile: Profile) -> FitCost:
     return FitCost(lambda n_rows: 0.003 + per_row * n_rows, 5 * _n_class_weights(profile))
 
 
-def boosting(profile: Profile, grid: Grid) -> FitCost:
+def boosting(profile: Profile, grid: Grid, n_leaves: int) -> FitCost:
     """Estimate the grid's largest model. Each tree costs by its leaves, and by the rows."""
-    width, leaves = profile.encoders.ordinal_width, grid["max_leaf_nodes"]
+    width = profile.encoders.ordinal_width
     n_trees: int = grid["max_iter"][-1] * profile.n_outputs
-    for_leaves: float = (1.5e-5 + 3e-7 * width) * leaves[-1]
-    return FitCost(
-        lambda n_rows: 0.01 + n_trees * (for_leaves + 3e-9 * n_rows * (width + 5)),
-        0.4 + 0.7 * len(leaves),
-    )
+    for_leaves = (5e-5 + 1e-6 * width) * n_leaves
+    return FitCost(lambda n_rows: 0.01 + n_trees * (for_leaves + 4e-9 * n_rows * (width + 12)), 1.2)
 
 
-def forest(profile: Profile, grid: Grid, n_trees: int, is_extra: bool) -> FitCost:
-    """Estimate a forest at the grid's largest ``max_features``: n log n for each feature tried."""
-    width = profile.encoders.width
-    share: float = grid["max_features"][-1] if "max_features" in grid else width**-0.5
-    per_feature = 1e-9 if profile.is_classification and not is_extra else 2.5e-9
-    per_row = per_feature * (share * width + 4)
+def shallow_boosting(profile: Profile, grid: Grid) -> FitCost:
+    """Estimate the grid's largest model. Each tree costs by the rows."""
+    n_trees: int = grid["n_estimators"][-1] * profile.n_outputs
+    per_row = 2e-9 * (profile.encoders.width + 40)
+    return FitCost(lambda n_rows: n_trees * (1.5e-4 + per_row * n_rows), 1.1)
+
+
+def forest(profile: Profile, share: float, n_trees: int, is_extra: bool) -> FitCost:
+    """Estimate a forest that tries this share of the features: n log n for each."""
+    per_feature = 1e-9 if profile.is_classification else 1.5e-9
+    per_row = per_feature * (share * profile.encoders.width * (0.5 if is_extra else 1) + 4)
     return FitCost(
         lambda n_rows: n_trees * (1e-4 + per_row * n_rows * math.log2(n_rows)),
-        (1.6 if profile.light else 2.5) * _n_class_weights(profile),
+        (1.2 if profile.light else 2.0) * _n_class_weights(profile),
     )
 
 

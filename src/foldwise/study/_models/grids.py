@@ -4,60 +4,49 @@ They vary what the engine can share between candidates: C and alpha, the number 
 of boosting iterations, and an SVM's C for each gamma.
 """
 
-import math
 from typing import Any, TypeAlias
 
 from foldwise.study._models.profile import Profile
 
 Grid: TypeAlias = dict[str, list[Any]]
 
-# For fewer than so many rows: the numbers of leaves to try, and the most iterations.
-_BOOSTING_SIZES = (
-    (1000, [4, 12], 150),
-    (10_000, [5, 14, 31], 300),
-    (50_000, [5, 14, 31], 600),
-    (math.inf, [10, 31, 100], 600),
-)
-_BOOSTING_ITERATIONS = (10, 20, 35, 50, 75, 100, 150, 220, 300, 430, 600)
+# The one key that is no parameter: whether the model is fitted to the target's logarithm.
+LOG_TARGET = "log_target"
+_ITERATIONS = (20, 40, 70, 110, 170, 250, 350, 500)
 
 
 def linear(profile: Profile) -> Grid:
     """Return the grid of logistic or ridge regression."""
     if profile.is_classification:
-        return {"C": [0.001, 0.01, 0.1, 1.0, 10.0, 100.0], **_class_weights(profile)}
+        return {"C": [0.003, 0.02, 0.1, 1.0, 10.0, 100.0], **_class_weights(profile)}
     return {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4]}
 
 
 def boosting(profile: Profile) -> Grid:
-    """Return the grid of gradient boosting; smaller for many classes, as each has its trees."""
-    leaves, max_iter = next(size[1:] for size in _BOOSTING_SIZES if profile.n_rows < size[0])
-    if profile.light:
-        max_iter = 100
-    elif profile.n_outputs > 5:
-        max_iter = 150
-    if profile.n_outputs > 10:
-        leaves = leaves[-1:]
-    elif profile.light:
-        leaves = leaves[1:2]
-    iterations = [count for count in _BOOSTING_ITERATIONS if count <= max_iter]
-    return {"max_iter": iterations, "max_leaf_nodes": leaves}
+    """Return the grid of histogram boosting; shorter for many classes, as each has its trees."""
+    most = 250 if profile.n_rows < 10_000 else 350 if profile.n_rows < 100_000 else 500
+    if profile.light or profile.n_outputs > 1:
+        most = 110 if profile.light or profile.n_rows < 10_000 else 170
+    return {"max_iter": [count for count in _ITERATIONS if count <= most]}
+
+
+def shallow_boosting(profile: Profile) -> Grid:
+    """Return the grid of subsampled boosting of small trees."""
+    most = 110 if profile.light else 170 if profile.n_outputs > 1 else 350
+    return {"n_estimators": [count for count in _ITERATIONS[1:] if count <= most]}
 
 
 def forest(profile: Profile) -> Grid:
     """Return the grid of a random forest or of extra trees."""
-    grid: Grid = {}
-    if not profile.light:
-        max_share = 0.5 if profile.is_classification else 0.8
-        grid["max_features"] = ["sqrt", min(max_share, round(40 / profile.encoders.width, 3))]
-    return {**grid, "min_samples_leaf": [1, 5], **_class_weights(profile)}
+    return {"min_samples_leaf": [2] if profile.light else [1, 5], **_class_weights(profile)}
 
 
 def svm(profile: Profile) -> Grid:
     """Return the grid of an RBF SVM, with gamma relative to the inputs' total variance."""
     encoders = profile.encoders
     variance = len(encoders.numbers) + len(encoders.categories) / 2 + len(encoders.texts) / 2
-    gammas = [_two_digits(factor / variance) for factor in (0.1, 0.5, 2)]
-    factors = [0.3, 1.0, 3.0, 10.0]
+    gammas = [_two_digits(factor / variance) for factor in (0.2, 1.2)]
+    factors = [0.4, 1.5, 6.0]
     if profile.is_classification:
         return {"C": factors, "gamma": gammas, **_class_weights(profile)}
     # In regression, C is in the target's units.
@@ -67,8 +56,19 @@ def svm(profile: Profile) -> Grid:
 
 def neighbors(profile: Profile) -> Grid:
     """Return the grid of nearest neighbours."""
-    counts = [k for k in (1, 3, 5, 10, 20, 40, 80) if k <= profile.n_rows / 6]
-    return {"n_neighbors": counts, "weights": ["uniform", "distance"]}
+    counts = [k for k in (1, 3, 10, 30) if k <= profile.n_rows / 6]
+    return {
+        "n_neighbors": counts,
+    }
+
+
+def log_target(profile: Profile, tries_both: bool) -> Grid:
+    """Return the scales on which a skewed target is fitted. Relative errors call for logs."""
+    if profile.skewed is None:
+        return {}
+    if profile.skewed.is_relative:
+        return {LOG_TARGET: [True]}
+    return {LOG_TARGET: [False, True]} if tries_both else {}
 
 
 def _class_weights(profile: Profile) -> Grid:

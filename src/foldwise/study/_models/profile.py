@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foldwise.study._problem.features import Encoders
+from foldwise.study._models.encoders import Encoders
+from foldwise.study._models.log_target import SkewedTarget
 from foldwise.study._problem.problem import StudyProblem
 
 
@@ -12,7 +13,8 @@ class Profile:
     def __init__(self, problem: StudyProblem, light: bool = False) -> None:
         self.problem = problem
         self.light = light
-        self.encoders = Encoders(problem.X, problem.inputs)
+        self.encoders = Encoders(problem)
+        self.skewed = SkewedTarget.of(problem)
         self.seed = problem.settings.seed
         self.n_rows = len(problem.y)
         self.is_classification = bool(problem.labels)
@@ -25,5 +27,5 @@ class Profile:
 
     @property
     def target_scale(self) -> float:
-        """The target's standard deviation, to one significant digit."""
-        return float(f"{self.problem.y.std():.1g}")
+        """The standard deviation of what a regressor is given, to one significant digit."""
+        return 1.0 if self.skewed else float(f"{self.problem.y.std():.1g}")

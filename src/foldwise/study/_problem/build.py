@@ -16,6 +16,7 @@ from foldwise.study._problem.missing_codes import blank_missing_codes
 from foldwise.study._problem.problem import StudyProblem
 from foldwise.study._problem.strategy import SplitStrategy, choose_strategies
 from foldwise.study._problem.target import (
+    check_target,
     choose_metric,
     choose_task,
     order_labels,
@@ -64,6 +65,8 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
         frame, strategy, other = frame.iloc[rows], strategy.take(rows), other and other.take(rows)
 
     y, labels = _encode_target(frame[settings.target], task, settings)
+    metric = choose_metric(settings, len(labels))
+    check_target(y, labels, metric, settings)
     inputs, dropped = InputChooser(table, frame, settings, strategy, findings).choose(y, labels)
     X = model_input(frame, inputs)
     if strategy.kind != "time":
@@ -77,7 +80,7 @@ def build_problem(table: Table, settings: Settings) -> StudyProblem:
         weights=frame[settings.weight].to_numpy(copy=True) if settings.weight else None,
         labels=labels,
         task_reason=task_reason,
-        metric=choose_metric(settings, len(labels)),
+        metric=metric,
         inputs=inputs,
         dropped=dropped,
         strategy=strategy,

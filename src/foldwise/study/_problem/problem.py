@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from foldwise._engine import Data
 from foldwise._metrics.facts import MetricFacts
 from foldwise._utils.typing import Array, FloatArray, IntArray
 from foldwise.study._problem.features import Input
-from foldwise.study._problem.splitter import (
-    N_FOLDS,
-    N_INNER_FOLDS,
-    Split,
-    StudySplitter,
-    sample_rows,
-)
+from foldwise.study._problem.splitter import N_FOLDS, Split, StudySplitter, sample_rows
 from foldwise.study._problem.strategy import SplitStrategy
 from foldwise.study._settings import Finding, Settings
 
@@ -85,6 +80,11 @@ class StudyProblem:
         """Return each row's class, or zeros."""
         return self.y if self.labels else np.zeros(len(self.y), dtype=np.intp)
 
+    def scored_rows(self) -> Data:
+        """Return the rows as a scorer takes them."""
+        weights = {} if self.weights is None else {"sample_weight": self.weights}
+        return Data(self.X, self.y, score_params=weights)
+
     def sample(self, max_rows: int) -> "StudyProblem":
         """Return the problem on about `max_rows` of its rows, or on all if it has no more."""
         rng = np.random.default_rng(self.settings.seed)
@@ -106,26 +106,16 @@ class StudyProblem:
         inputs = [item for item in self.inputs if item.column != column]
         return replace(self, X=self.X[[item.name for item in inputs]], inputs=inputs)
 
-    def splitter(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> StudySplitter:
-        """Return a splitter that follows this problem's strategy."""
+    def splits(self, n_splits: int) -> list[Split]:
+        """Return the training and test rows of up to `n_splits` splits, by the strategy."""
         classes = "all" if self.metric.reads != "labels" else "some"
         forward = self.strategy.kind == "time"
-        return StudySplitter(
-            n_folds=n_folds + forward,  # The first fold is never validated on.
-            n_splits=min(n_splits, n_folds) if forward else n_splits,
+        splitter = StudySplitter(
+            n_folds=N_FOLDS + forward,  # The first fold is never validated on.
+            n_splits=min(n_splits, N_FOLDS) if forward else n_splits,
             forward=forward,
             gap=self.settings.gap * forward,
             classes=classes if self.labels else "",
-            max_rows=max_rows,
             seed=self.settings.seed,
         )
-
-    def splits(self, n_folds: int, n_splits: int, max_rows: int | None = None) -> list[Split]:
-        """Return the training and validation rows that `splitter` gives."""
-        splitter = self.splitter(n_folds, n_splits, max_rows)
         return list(splitter.split(self.X, self.y, self.strategy.groups))
-
-    def outer_splits(self, n_splits: int) -> list[Split]:
-        """Return up to `n_splits` splits whose training rows can be split again for tuning."""
-        splits = self.splits(N_FOLDS, n_splits)
-        return [split for split in splits if self.take(split[0]).splits(N_INNER_FOLDS, 1)]

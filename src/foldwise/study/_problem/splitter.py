@@ -1,28 +1,25 @@
-"""The splitter of a study, for both scoring and tuning.
+"""The splitter of a study.
 
 A study does not leave its splits to `compare`. That chooses among scikit-learn's splitters from
 `y` and `groups` alone, while a study also knows the order in time, the rows that repeat and its
-time budget, and must apply them at both levels: forward splits that keep equal times together,
-any number of the folds, and sampled training rows.
+time budget. It needs forward splits that keep equal times together, and any number of the folds.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
 
 from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike
 
-# How many folds the rows are cut into for scoring, and a training fold for tuning.
-N_FOLDS, N_INNER_FOLDS = 5, 4
+N_FOLDS = 5
 
 Split: TypeAlias = tuple[IntArray, IntArray]
 
 
 @dataclass
-class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
+class StudySplitter:
     """Splits that keep rows of one group together, at random or forward in time.
 
     scikit-learn's grouped splitters take seconds on thousands of small groups, and its
@@ -41,10 +38,8 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     classes : {"", "some", "all"}
         Unless empty, stratify by class. Splits that train on one class are skipped, and with
         "all", so are those that lack any class on either side.
-    max_rows : int, optional
-        Train on a random sample of at most about this many rows, and validate on as many.
     seed : int
-        Seeds the shuffles and the samples.
+        Seeds the shuffles.
 
     Examples
     --------
@@ -60,10 +55,7 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
     forward: bool = False
     gap: int = 0
     classes: str = ""
-    max_rows: int | None = None
     seed: int = 0
-
-    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
     def split(
         self, X: MatrixLike, y: ArrayLike = None, groups: ArrayLike = None
@@ -77,14 +69,7 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
         )
         usable = (split for split in splits if self._is_usable(labels, *split))
         chosen = [split for _, split in zip(range(self.n_splits), usable, strict=False)]
-        for train, test in reversed(chosen) if self.forward else chosen:
-            yield self._subsample(train, labels, rng), self._subsample(test, labels, rng)
-
-    def get_n_splits(
-        self, X: MatrixLike = None, y: ArrayLike = None, groups: ArrayLike = None
-    ) -> int:
-        """Return how many splits `split` yields."""
-        return self.n_splits if X is None else sum(1 for _ in self.split(X, y, groups))
+        return reversed(chosen) if self.forward else iter(chosen)
 
     def _forward_splits(self, groups: IntArray) -> Iterator[Split]:
         """Yield the latest split first."""
@@ -119,11 +104,6 @@ class StudySplitter(BaseCrossValidator):  # type: ignore[misc]
         if self.classes == "all":
             return min(seen) == len(np.unique(labels)) > 1
         return not self.classes or seen[0] > 1
-
-    def _subsample(self, rows: IntArray, labels: IntArray, rng: np.random.Generator) -> IntArray:
-        if self.max_rows is None:
-            return rows
-        return rows[sample_rows(labels[rows], self.max_rows, rng)]
 
 
 def sample_rows(labels: IntArray, max_rows: int, rng: np.random.Generator) -> IntArray:

@@ -1,10 +1,13 @@
 """What is to be predicted, and by which metric it is judged."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from foldwise._metrics.facts import METRICS, SHORT_NAMES, MetricFacts
 from foldwise._utils.text import listed
+from foldwise._utils.typing import Array
 from foldwise.study._problem.association import as_outcome, explained_share
 from foldwise.study._problem.features import as_labels
 from foldwise.study._settings import Finding, Settings
@@ -148,6 +151,25 @@ def choose_metric(settings: Settings, n_classes: int) -> MetricFacts:
             f"{option('task')}, or choose from {', '.join(suitable)}."
         )
     return METRICS[name]
+
+
+def check_target(y: Array, labels: list[str], metric: MetricFacts, settings: Settings) -> None:
+    """Refuse a metric or a threshold that this target cannot have."""
+    if metric.takes_logs and y.min() < 0:
+        raise InputError(
+            f"{option('metric', settings.metric)} takes logarithms, and the target has negative "
+            f"values, down to {y.min():g}. Choose another, such as rmse."
+        )
+    if settings.threshold_options and len(labels) != 2:
+        found = f"the target has {len(labels)}" if labels else "this is a regression"
+        raise InputError(
+            f"{option_name(settings.threshold_options[0])} needs two classes, and {found}."
+        )
+    if (recall := settings.recall_at_least) and y.sum() < (needed := recall / (1 - recall) - 1e-9):
+        raise InputError(
+            f"{option('recall_at_least', recall)} takes {math.ceil(needed)} rows of {labels[1]!r} "
+            f"to vouch for, and there are {y.sum()}. Ask for less, or collect more rows."
+        )
 
 
 def _find_metric(asked: str) -> MetricFacts:

@@ -35,20 +35,57 @@ def _long_fields() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-@_long_fields()
 def read_delimited(
     text: str, reading: ReadOptions, known: Sequence[str], version: int
 ) -> tuple[Layout, str]:
     """Return the table in a text, and its separator."""
-    separator = reading.separator or _find_separator(text[:_SAMPLE_CHARACTERS])
-    if version > 1 and not reading.separator and _is_aligned(text[:_SAMPLE_CHARACTERS], separator):
-        separator = _WHITESPACE
-    if parts := large_text.split_ends(text, separator):
-        ends = _read_rows(parts.head, separator)
-        _read_rows(parts.tail, separator, ends, parts.tail_line)
-        if layout := large_text.read_between(parts, ends, separator, reading.header, known):
-            return layout, separator
-    return find_layout(_read_rows(text, separator), reading.header, known), separator
+    separator = choose_separator(text, reading, version)
+    return read_separated("", text, 1, separator, reading.header, known), separator
+
+
+@_long_fields()
+def choose_separator(text: str, reading: ReadOptions, version: int) -> str:
+    """Return the separator that was given, or that the start of the text shows."""
+    if reading.separator:
+        return reading.separator
+    sample = text[:_SAMPLE_CHARACTERS]
+    separator = _find_separator(sample)
+    return _WHITESPACE if version > 1 and _is_aligned(sample, separator) else separator
+
+
+@_long_fields()
+def read_separated(
+    head: str, text: str, first: int, separator: str, header: int | None, known: Sequence[str]
+) -> Layout:
+    """Return the table in a file's `head`, and in a `text` from its line `first` on."""
+    n_skipped = first - 1 - head.count("\n")
+    is_even = head.count("\n") in (0, large_text.END_LINES) and "\r" not in head.replace("\r\n", "")
+    if is_even and (parts := large_text.split_ends(head + text, separator, n_skipped)):
+        ends = _read_rows(parts.tail, separator, _read_rows(parts.head, separator), parts.tail_line)
+        if layout := large_text.read_between(parts, ends, separator, header, known):
+            return layout
+    return find_layout(
+        _read_rows(text, separator, _read_rows(head, separator), first), header, known
+    )
+
+
+def whole_rows(lines: Iterator[str], separator: str, size: int) -> list[str]:
+    """Take lines up to the end of a row, once there are `END_LINES` and `size` characters."""
+    taken: list[str] = []
+    n_characters = 0
+
+    def recorded() -> Iterator[str]:
+        nonlocal n_characters
+        for line in lines:
+            taken.append(line)
+            n_characters += len(line)
+            yield line
+
+    with _long_fields():
+        for _ in _reader_of_lines(recorded(), separator):
+            if n_characters >= size and len(taken) >= large_text.END_LINES:
+                break
+    return taken
 
 
 def _read_rows(text: str, separator: str, cells: RawRows | None = None, first: int = 1) -> RawRows:
@@ -64,7 +101,10 @@ def _read_rows(text: str, separator: str, cells: RawRows | None = None, first: i
 
 
 def _reader(text: str, separator: str) -> Any:
-    lines: Iterator[str] = io.StringIO(text, newline="")
+    return _reader_of_lines(io.StringIO(text, newline=""), separator)
+
+
+def _reader_of_lines(lines: Iterator[str], separator: str) -> Any:
     if separator == _WHITESPACE:
         lines = (line.replace("\t", " ") for line in lines)
     if separator[0] == " ":

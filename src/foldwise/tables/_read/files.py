@@ -5,7 +5,8 @@ import gzip
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -68,22 +69,33 @@ def read_file(
             f"{path.name} has {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES // 10**6} MB. "
             "Use a sample of its rows."
         )
-    raw, found = path.read_bytes(), "archive"
-    try:
+    raw = path.read_bytes()
+    with reporting_damage(path.name, "archive"):
         raw = _unpack(raw, path.name)
-        found = _find_format(raw, path.name)
-        if found != "text":
+        found = find_format(raw, path.name)
+    if found != "text":
+        with reporting_damage(path.name, found):
             return _read_binary(raw, found, reading, known, version)
-        text, encoding = _decode(raw, path.name, reading.encoding, version)
+    with reporting_encoding(path.name):
+        encoding = find_encoding(raw, reading, version)
+        text = raw.decode(encoding).removeprefix("\ufeff")
         del raw
-        found = "json" if _JSON.match(text) else "arff" if _ARFF.match(text) else "text"
+        found = find_text_format(text)
+    with reporting_damage(path.name, found):
         return _read_text(text, found, encoding, reading, known, version)
+
+
+@contextmanager
+def reporting_damage(name: str, found: str) -> Iterator[None]:
+    """Turn the errors of a format's library, each of which has its own, into `InputError`."""
+    try:
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # Each library has errors of its own.
+    except Exception as error:
         locked = ", password-protected or no spreadsheet" if found == "xls" else ""
         raise InputError(
-            f"{path.name} is damaged{locked}: it cannot be read as {found} ({error}). {_REMEDY}"
+            f"{name} is damaged{locked}: it cannot be read as {found} ({error}). {_REMEDY}"
         ) from None
 
 
@@ -125,7 +137,8 @@ def _workbook_format(raw: bytes, name: str) -> str | None:
     return "xlsx" if "[Content_Types].xml" in members else None
 
 
-def _find_format(raw: bytes, name: str) -> str:
+def find_format(raw: bytes, name: str) -> str:
+    """Return a binary format, or "text"; refuse one that holds no table."""
     if raw.startswith(b"PK\3\4"):
         if found := _workbook_format(raw, name):
             return found
@@ -150,20 +163,41 @@ def _read_binary(
     return find_layout(cells, reading.header, known), {"format": found, **described}
 
 
-def _decode(raw: bytes, name: str, encoding: str | None, version: int) -> tuple[str, str]:
+def find_encoding(raw: bytes, reading: ReadOptions, version: int) -> str:
+    """Return the encoding that was given, or the likeliest."""
     among = _ENCODINGS if version > 1 else None
+    encoding = (
+        reading.encoding
+        or chardet.detect(raw, max_bytes=MAX_BYTES, include_encodings=among)["encoding"]
+    )
+    return codecs.lookup(encoding or "utf-8").name
+
+
+def find_text_format(text: str) -> str:
+    """Return "json", "arff", or "text" for separated values."""
+    if len(_CONTROL.findall(text[:1000])) > 10:
+        raise UnicodeError("it is binary")
+    return "json" if _JSON.match(text) else "arff" if _ARFF.match(text) else "text"
+
+
+@contextmanager
+def reporting_encoding(name: str) -> Iterator[None]:
+    """Turn a failure to decode into `InputError`."""
     try:
-        if encoding is None:
-            encoding = chardet.detect(raw, max_bytes=MAX_BYTES, include_encodings=among)["encoding"]
-        text = raw.decode(encoding or "utf-8").removeprefix("\ufeff")
-        if len(_CONTROL.findall(text[:1000])) > 10:
-            raise UnicodeError("it is binary")
+        yield
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{name} cannot be read as text ({error}). Save it as CSV in UTF-8, as xlsx or "
             f"as Parquet, or name its encoding with {option('encoding')}."
         ) from None
-    return text, codecs.lookup(encoding or "utf-8").name
+
+
+def encoding_notes(encoding: str, reading: ReadOptions) -> list[str]:
+    """Say so if an unusual encoding was guessed."""
+    if reading.encoding or encoding.startswith(("utf", "ascii")):
+        return []
+    remedy = f"if letters look wrong, give {option('encoding')}"
+    return [f"The file is not UTF-8 and was read as {encoding}; {remedy}."]
 
 
 def _read_text(
@@ -175,10 +209,5 @@ def _read_text(
     else:
         frame = frames.read_json(text) if found == "json" else frames.read_arff(text)
         layout = frames.from_frame(frame, version)
-    if not (reading.encoding or encoding.startswith(("utf", "ascii"))):
-        layout.notes.insert(
-            0,
-            f"The file is not UTF-8 and was read as {encoding}; if letters look wrong, give "
-            f"{option('encoding')}.",
-        )
+    layout.notes[:0] = encoding_notes(encoding, reading)
     return layout, described

@@ -43,7 +43,12 @@ def read_parquet(raw: bytes) -> pd.DataFrame:
 
     with ParquetFile(BufferReader(raw)) as file:
         check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
+        return from_arrow(file.read())
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Return an Arrow table or batch, with a named index as columns."""
+    frame = table.to_pandas()
     return frame.reset_index(drop=not any(frame.index.names))
 
 
@@ -84,13 +89,27 @@ def read_arff(text: str) -> pd.DataFrame:
 
 def read_json(text: str) -> pd.DataFrame:
     """Read records, one to a line or in a list, or columns. Nested objects become columns."""
+    values = _json_values(text)
+    return from_python(values[0] if len(values) == 1 else values)
+
+
+def read_records(text: str) -> pd.DataFrame:
+    """Read some lines of JSON Lines."""
+    return from_python(_json_values(text))
+
+
+def _json_values(text: str) -> list[Any]:
     decoder, values, position, text = json.JSONDecoder(), [], 0, text.strip()
     while position < len(text):
         value, position = decoder.raw_decode(text, position)
         values.append(value)
         while text[position : position + 1].isspace():
             position += 1
-    content = values[0] if len(values) == 1 else values
+    return values
+
+
+def from_python(content: Any) -> pd.DataFrame:
+    """Return the table in a list of records, in one record, or in a dictionary of columns."""
     if isinstance(content, dict):
         return _from_object(content)
     if not _are_records(content):

@@ -20,7 +20,7 @@ from foldwise.tables._read.layout import Layout, find_layout
 from foldwise.tables._read.rows import RawRows
 
 # `find_layout` looks no further than this from either end, except for repeated headers.
-_END_LINES = 300
+END_LINES = 300
 _MIN_LINES = 2000
 
 
@@ -31,22 +31,27 @@ class TextParts(NamedTuple):
     body: bytes
     tail: str
     tail_line: int
+    body_line: int
 
 
-def split_ends(text: str, separator: str) -> TextParts | None:
-    """Cut the ends off a text, unless it is short or PyArrow would read its quotes differently."""
+def split_ends(text: str, separator: str, n_skipped: int = 0) -> TextParts | None:
+    """Cut the ends off a text, unless it is short or PyArrow would read its quotes differently.
+
+    After its head, `n_skipped` lines of the file are not in the text.
+    """
     n_lines = text.count("\n")
     if n_lines < _MIN_LINES or separator[0] == " " or not separator.isascii():
         return None
     if '"' in text and (f'{separator} "' in text or '\n "' in text or '  "' in text):
         return None
     start, stop = 0, len(text)
-    for _ in range(_END_LINES):
+    for _ in range(END_LINES):
         start, stop = text.index("\n", start) + 1, text.rindex("\n", 0, stop)
     if re.search("\r(?!\n)", text[:start]):  # It ends a line too.
         return None
     body = text[start : stop + 1].encode()
-    return TextParts(text[:start], body, text[stop + 1 :], n_lines - _END_LINES + 2)
+    tail_line, body_line = n_lines - END_LINES + 2 + n_skipped, END_LINES + 1 + n_skipped
+    return TextParts(text[:start], body, text[stop + 1 :], tail_line, body_line)
 
 
 def read_between(
@@ -55,18 +60,18 @@ def read_between(
     """Return the whole table, given the rows of the text's `ends`."""
     if any("\n" in cell for row in ends.rows for cell in row):
         return None
-    if len(ends.rows) >= 2 * _END_LINES - 2:  # Hardly a line is empty, so lines are rows.
-        check_shape(parts.tail_line, ends.width)
+    if len(ends.rows) >= 2 * END_LINES - 2:  # Hardly a line is empty, so lines are rows.
+        check_shape(parts.tail_line - parts.body_line + END_LINES + 1, ends.width)
     try:
         layout = find_layout(ends, header, known)
         body = _read_strings(parts.body, separator, layout.width)
     except (InputError, pa.ArrowInvalid):
         return None
-    lines = np.arange(_END_LINES + 1, parts.tail_line)
+    lines = np.arange(parts.body_line, parts.tail_line)
     if len(body) != len(lines) or not _is_regular(body, layout):
         return None
     check_shape(len(lines) + len(ends.rows), ends.width)
-    frame, n_above = layout.frame, int((layout.frame.index <= _END_LINES).sum())
+    frame, n_above = layout.frame, int((layout.frame.index <= END_LINES).sum())
     columns = {}
     for (name, cells), position in zip(frame.items(), layout.positions, strict=True):
         outer = pa.array(cells.tolist(), pa.large_string())

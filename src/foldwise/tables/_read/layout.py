@@ -18,6 +18,7 @@ from foldwise.tables._read.rows import RawRows
 
 Row = list[str]
 _MAX_HEADER_ROW = 40  # How far down the header may be.
+FOOTER = "a total or a remark below the data"
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?"
 )
@@ -224,7 +225,7 @@ def _footers(rows: list[Row], start: int, profile: _ColumnProfile) -> dict[int, 
         is_remark = len(filled) == 1 < profile.median_filled and not _is_value(filled[0])
         if not is_total and not (is_remark and (len(row) == 1 or _is_prose(row, profile))):
             break
-        found[index] = "a total or a remark below the data"
+        found[index] = FOOTER
     return found
 
 
