@@ -114,13 +114,18 @@ class Entries:
     def _ranked(self) -> list[str]:
         """Order the names by score; a blend that leads by too little comes after the winner."""
         ranked = sorted(self.results, key=lambda k: (-self.results[k].score, k == BASELINE))
-        first, second, *_ = [*(name for name in ranked if name != BASELINE), BASELINE]
-        if self._has_blend and first == BLEND:
-            lead = self._run.outer_scorer.difference(self.scored[BLEND], self.scored[second])
-            if lead.mean <= _BLEND_LEAD * lead.error or len(self.results[BLEND].best_params) < 2:
-                ranked.remove(second)
-                ranked.insert(ranked.index(BLEND), second)
+        first, *singles = (name for name in ranked if name != BASELINE)
+        if self._has_blend and first == BLEND and not self._blend_is_ahead(singles):
+            ranked.remove(singles[0])
+            ranked.insert(ranked.index(BLEND), singles[0])
         return ranked
+
+    def _blend_is_ahead(self, singles: Sequence[str]) -> bool:
+        """Compare it with the best single family, less the luck of that one's being picked."""
+        scorer, scores = self._run.outer_scorer, [self.scored[name] for name in singles]
+        lead = scorer.difference(self.scored[BLEND], scores[0])
+        is_ahead = lead.mean + scorer.selection_bias(scores) > _BLEND_LEAD * lead.error
+        return is_ahead and len(self.results[BLEND].best_params) > 1
 
 
 def copy_upper_ends(comparison: Comparison) -> None:

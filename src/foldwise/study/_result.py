@@ -185,7 +185,8 @@ class Study:
             column, result = self.without
             yield f"Without {column!r} it gets {with_interval(result.score, result.interval)}."
         reasons = self.skipped | self.comparison.failures
-        if late := [name for name, why in reasons.items() if _LACK_OF_TIME.search(why)]:
+        late = [name for name, why in reasons.items() if _LACK_OF_TIME.search(why)]
+        if late and self.problem.settings.max_time:
             yield f"For lack of time, these did not run: {', '.join(late)}."
         if self.test:
             score, rows = figure(self.test["score"], self.interval), self.test["rows"]

@@ -19,6 +19,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.utils import Bunch
 
 from foldwise._compat.patching import patched
@@ -141,6 +142,9 @@ def save_model(model: Model, folder: Path) -> None:
     for part in parts:
         if hasattr(part, "vocabulary_"):  # skops would give each NumPy integer a file of its own.
             part.vocabulary_ = {word: int(column) for word, column in part.vocabulary_.items()}
+        if isinstance(part, GradientBoostingClassifier | GradientBoostingRegressor):
+            for tree in part.estimators_.flat if hasattr(part, "estimators_") else ():
+                tree.random_state = None  # Or each would get a copy of the booster's generator.
     content = {"notice": _NOTICE, "id": model_id, "pipeline": model.pipeline}
     options = {"compression": zipfile.ZIP_DEFLATED, "compresslevel": 1}
     # skops would write out each member of a blend a second time.

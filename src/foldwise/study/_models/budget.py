@@ -59,7 +59,8 @@ def plan_budget(
     seconds, spent, names = min(max(aim, 1.5 * required), max_seconds), required, []
     for family in families:
         cost = budget.seconds(family) * family.optional
-        if not cost or spent + cost <= seconds:
+        limit = min(seconds, _BASE_SECONDS) if family.seldom_helps else seconds
+        if not cost or spent + cost <= limit:
             spent += cost
             names.append(family.name)
     repeats = budget.n_splits == N_FOLDS and 2 * spent <= min(_MAX_REPEATED_SECONDS, max_seconds)

@@ -45,6 +45,8 @@ class ModelFamily:
         The estimated seconds of the encoder on so many rows.
     optional : bool
         Whether to skip it rather than compare the others on fewer folds or rows.
+    seldom_helps : bool
+        Whether it adds so little to a blend of the others that it runs only where it is cheap.
     is_custom, light : bool
         Whether it is the user's own, and whether it is the smaller form that saves time.
     skewed : SkewedTarget or None
@@ -58,6 +60,7 @@ class ModelFamily:
     cost: costs.FitCost
     encode_seconds: costs.SecondsForRows
     optional: bool = False
+    seldom_helps: bool = False
     is_custom: bool = False
     light: bool = False
     skewed: SkewedTarget | None = None
@@ -99,6 +102,7 @@ def make_family(
     cost: costs.FitCost,
     *,
     optional: bool = True,
+    seldom_helps: bool = False,
     tries_log: bool = False,
 ) -> ModelFamily:
     """Return the family of this name and title, with this encoder and estimator."""
@@ -111,6 +115,7 @@ def make_family(
         cost,
         costs.encoding(profile, sparse=bool(encoder.sparse_threshold)),
         optional,
+        seldom_helps,
         light=profile.light,
         skewed=profile.skewed,
     )
@@ -148,8 +153,7 @@ def _boosting(profile: Profile) -> ModelFamily:
         (profile.encoders.ordinal_encoded(), estimator),
         grid,
         costs.boosting(profile, grid, n_leaves),
-        # It grows a tree for each class in every iteration, and scans every word at every node.
-        optional=profile.n_outputs > 5 or profile.encoders.has_long_text,
+        optional=profile.slows_boosting,
         tries_log=True,
     )
 
@@ -165,7 +169,8 @@ def _shallow_boosting(profile: Profile) -> ModelFamily:
     )
     names, grid = ("shallow-boosting", "boosting of shallow trees"), grids.shallow_boosting(profile)
     steps = profile.encoders.target_encoded(), estimator
-    return make_family(profile, names, steps, grid, costs.shallow_boosting(profile, grid))
+    cost = costs.shallow_boosting(profile, grid)
+    return make_family(profile, names, steps, grid, cost, seldom_helps=profile.slows_boosting)
 
 
 def _random_forest(profile: Profile) -> ModelFamily:
@@ -176,18 +181,20 @@ def _random_forest(profile: Profile) -> ModelFamily:
 def _extra_trees(profile: Profile) -> ModelFamily:
     cls = _for_task(profile, ExtraTreesClassifier, ExtraTreesRegressor)
     family = _forest(profile, ("extra-trees", "extra trees"), cls, is_extra=True)
-    return replace(family, optional=profile.n_outputs <= 5)  # It stands in for boosting.
+    return replace(family, optional=not profile.slows_boosting)  # It stands in for boosting.
 
 
 def _forest(profile: Profile, names: tuple[str, str], cls: type, is_extra: bool) -> ModelFamily:
-    n_trees = 50 if profile.light else 100
-    share = min(0.6 if is_extra else 0.3, round(40 / profile.encoders.width, 4))
+    n_trees, most = 50 if profile.light else 100, 16 if profile.is_classification else 40
+    share = min(0.6 if is_extra else 0.3, round(most / profile.encoders.width, 4))
     estimator = cls(n_estimators=n_trees, max_features=share, random_state=profile.seed)
     steps, cost = (
         (profile.encoders.target_encoded(), estimator),
         costs.forest(profile, share, n_trees, is_extra),
     )
-    return make_family(profile, names, steps, grids.forest(profile), cost)
+    return make_family(
+        profile, names, steps, grids.forest(profile), cost, seldom_helps=not is_extra
+    )
 
 
 def _svm(profile: Profile) -> ModelFamily:
@@ -202,7 +209,7 @@ def _neighbors(profile: Profile) -> ModelFamily:
     cls = _for_task(profile, KNeighborsClassifier, KNeighborsRegressor)
     steps = profile.encoders.ranked(), cls(algorithm="brute", weights="distance")
     names, grid = ("neighbors", "nearest neighbours"), grids.neighbors(profile)
-    return make_family(profile, names, steps, grid, costs.neighbors(profile))
+    return make_family(profile, names, steps, grid, costs.neighbors(profile), seldom_helps=True)
 
 
 def _for_task(profile: Profile, classifier: type, regressor: type) -> type:

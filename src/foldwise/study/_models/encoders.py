@@ -21,7 +21,7 @@ from foldwise.study._problem.problem import StudyProblem
 _MAX_ONE_HOT = 40
 # Beyond so many categories, trees split better on the target's mean than on one category at a time.
 _MANY_CATEGORIES = 8
-_LONG_TAIL_SKEWNESS = 1.5
+_LONG_TAIL_SKEWNESS = 1.0
 # Words and single symbols. An empty text is a token too, so that no vocabulary is empty.
 _TOKEN = r"\w+|[^\w\s]|^$"
 

@@ -12,7 +12,7 @@ Grid: TypeAlias = dict[str, list[Any]]
 
 # The one key that is no parameter: whether the model is fitted to the target's logarithm.
 LOG_TARGET = "log_target"
-_ITERATIONS = (20, 40, 70, 110, 170, 250, 350, 500)
+_ITERATIONS = (20, 40, 70, 110, 170, 250, 350, 500, 700)
 
 
 def linear(profile: Profile) -> Grid:
@@ -24,7 +24,8 @@ def linear(profile: Profile) -> Grid:
 
 def boosting(profile: Profile) -> Grid:
     """Return the grid of histogram boosting; shorter for many classes, as each has its trees."""
-    most = 250 if profile.n_rows < 10_000 else 350 if profile.n_rows < 100_000 else 500
+    most = 250 if profile.n_rows < 10_000 else 350
+    most *= 1 if profile.is_classification else 2  # A number with little noise repays more.
     if profile.light or profile.n_outputs > 1:
         most = 110 if profile.light or profile.n_rows < 10_000 else 170
     return {"max_iter": [count for count in _ITERATIONS if count <= most]}
@@ -33,6 +34,7 @@ def boosting(profile: Profile) -> Grid:
 def shallow_boosting(profile: Profile) -> Grid:
     """Return the grid of subsampled boosting of small trees."""
     most = 110 if profile.light else 170 if profile.n_outputs > 1 else 350
+    most = most if profile.light or profile.is_classification else 500
     return {"n_estimators": [count for count in _ITERATIONS[1:] if count <= most]}
 
 
