@@ -69,9 +69,9 @@ def forest(profile: Profile, share: float, n_trees: int, is_extra: bool) -> FitC
 
 def svm(profile: Profile) -> FitCost:
     """Estimate an SVM: quadratic in the rows."""
-    per_pair = profile.encoders.width + 30 + 2 * profile.n_outputs
+    per_pair = profile.encoders.width + 30 + profile.n_outputs
     return FitCost(
-        lambda n_rows: 0.003 + 1.5e-10 * n_rows**2 * per_pair, 2 * _n_class_weights(profile)
+        lambda n_rows: 0.003 + 1.5e-10 * n_rows**2 * per_pair, 3 * _n_class_weights(profile)
     )
 
 
