@@ -94,13 +94,13 @@ class Study:
     families: dict[str, ModelFamily]
     comparison: Comparison
     model: Model
-    threshold: Threshold | None
-    probabilities: Array | None
-    coverage: float | None
     findings: list[Finding]
     skipped: dict[str, str]
     limits: list[str]
-    script: str
+    script: str = ""
+    threshold: Threshold | None = None
+    probabilities: Array | None = None
+    coverage: float | None = None
     other: NestedResult | None = None
     without: tuple[str, NestedResult] | None = None
     test: HoldoutScore | None = None

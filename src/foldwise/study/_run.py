@@ -22,11 +22,11 @@ from foldwise._utils.process_state import print_if_open
 from foldwise._utils.text import counted
 from foldwise.study import _checks as checks
 from foldwise.study import _diagnostics as diagnostics
-from foldwise.study._calibration import Calibration, calibrate
+from foldwise.study._calibration import calibrate
 from foldwise.study._held_out import HeldOutPredictions
 from foldwise.study._model import Model
 from foldwise.study._plan import StudyPlan, plan_rough_study, plan_study
-from foldwise.study._prediction_interval import ErrorQuantiles, error_quantiles
+from foldwise.study._prediction_interval import error_quantiles
 from foldwise.study._problem.build import build_problem
 from foldwise.study._problem.features import as_labels
 from foldwise.study._problem.problem import StudyProblem
@@ -34,7 +34,7 @@ from foldwise.study._result import HoldoutScore, Study
 from foldwise.study._runner import StudyRunner
 from foldwise.study._script import write_script
 from foldwise.study._settings import FORMAT_VERSION, Finding, Settings
-from foldwise.study._threshold import Threshold, choose_threshold
+from foldwise.study._threshold import choose_threshold
 from foldwise.study._winner import Winner
 from foldwise.study.storage import StudyFolder, save_model, write_json
 from foldwise.tables._errors import InputError
@@ -168,34 +168,39 @@ def _build_study(
         test = {"rows": len(plan.held.y), "score": score}
     winner.fit_on(whole)
     if whole.strategy.kind != "time":  # There the folds' own spread gives the interval.
+        some_rows = plan.compared.sample(_SCORED_ROWS).scored_rows()
         with joblib_on_this_machine():
-            allow_for_all_rows(
-                comparison, winner.pipeline, plan.compared.sample(_SCORED_ROWS).scored_rows()
-            )
-    held, calibration, threshold = HeldOutPredictions(comparison.best, plan.compared), None, None
-    errors, coverage = None, None
-    if not whole.labels:
-        errors, coverage = error_quantiles(held, log=all(f.skewed for f in winner.members))
-    elif (calibration := calibrate(held)) and len(whole.labels) == 2:
-        threshold = choose_threshold(held, calibration)
-    model = _build_model(table, reading, whole, winner.pipeline, calibration, threshold, errors)
+            allow_for_all_rows(comparison, winner.pipeline, some_rows)
     findings = _table_findings(table, whole) + _comparison_findings(comparison)
-    return Study(
+    study = Study(
         name=Path(path).name if path else "a data frame",
         table=table,
         problem=whole,
         families=plan.families,
         comparison=comparison,
-        model=model,
-        threshold=threshold,
-        probabilities=held.by_row(calibration.probabilities) if calibration else None,
-        coverage=coverage,
+        model=_build_model(table, reading, whole, winner.pipeline),
         findings=sorted(findings, key=lambda finding: not finding.serious),
         skipped=plan.skipped,
         limits=plan.limits + _describe_shortfalls(winner, whole),
-        script=write_script(path, reading, whole, model, comparison.score),
         test=test,
     )
+    _add_decisions(study, winner)
+    study.script = write_script(path, reading, whole, study.model, study.score)
+    return study
+
+
+def _add_decisions(study: Study, winner: Winner) -> None:
+    """Give the model its prediction intervals, or its calibration and threshold."""
+    held, model = HeldOutPredictions(winner.result, winner.problem), study.model
+    if not model.labels:
+        is_skewed = all(family.skewed for family in winner.members)
+        model.errors, study.coverage = error_quantiles(held, log=is_skewed)
+    elif calibration := calibrate(held):
+        model.calibration = calibration.scaling.slope, calibration.scaling.offset
+        study.probabilities = held.by_row(calibration.probabilities)
+        if len(model.labels) == 2:
+            study.threshold = choose_threshold(held, calibration)
+            model.threshold = study.threshold.value
 
 
 def _table_findings(table: Table, problem: StudyProblem) -> list[Finding]:
@@ -229,15 +234,8 @@ def _describe_shortfalls(winner: Winner, whole: StudyProblem) -> list[str]:
 
 
 def _build_model(
-    table: Table,
-    reading: ReadOptions,
-    whole: StudyProblem,
-    pipeline: Pipeline,
-    calibration: Calibration | None,
-    threshold: Threshold | None,
-    errors: ErrorQuantiles | None,
+    table: Table, reading: ReadOptions, whole: StudyProblem, pipeline: Pipeline
 ) -> Model:
-    slope, offset = calibration.scaling if calibration else (1.0, 0.0)
     categories = [item.column for item in whole.inputs if item.kind == "category"]
     numbers = whole.X[
         [item.name for item in whole.inputs if item.kind == "number" and not item.part]
@@ -246,8 +244,8 @@ def _build_model(
         pipeline=pipeline,
         target=whole.settings.target,
         labels=whole.labels,
-        threshold=threshold.value if threshold else None,
-        calibration=(slope, offset),
+        threshold=None,
+        calibration=(1.0, 0.0),
         inputs=whole.inputs,
         identifiers=[
             name
@@ -267,5 +265,4 @@ def _build_model(
         },
         reading_version=READING_VERSION,
         thresholds_probabilities=True,
-        errors=errors,
     )

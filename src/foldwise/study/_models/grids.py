@@ -10,7 +10,7 @@ from foldwise.study._models.profile import Profile
 
 Grid: TypeAlias = dict[str, list[Any]]
 
-# The one key that is no parameter: whether the model is fitted to the target's logarithm.
+# The one key that is not a parameter: whether the model is fitted to the target's logarithm.
 LOG_TARGET = "log_target"
 _ITERATIONS = (20, 40, 70, 110, 170, 250, 350, 500, 700)
 
