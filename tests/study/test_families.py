@@ -45,7 +45,7 @@ def test_mistakes_in_a_config_file_are_named(tmp_path, text, message):
 def test_the_budget_falls_as_the_table_grows():
     families, _ = choose_families(problem_of(customers(), "churn"))
     small, large, huge = (plan_budget(families, rows, 2, None) for rows in (300, 100_000, 10**7))
-    assert len(small.names) == 7
+    assert len(small.names) == 8
     assert small.n_splits > large.n_splits
     assert "svm" not in large.names
     assert huge.n_rows < 10**7

@@ -121,8 +121,8 @@ def _add_select(parser: argparse.ArgumentParser) -> None:
     add(
         "--models",
         **_repeatable("NAME"),
-        help="among linear, boosting, extra-trees, shallow-boosting, svm, forest, neighbors "
-        "(default: all that there is time for)",
+        help="among linear, boosting, extra-trees, shallow-boosting, network, svm, forest, "
+        "neighbors (default: all that there is time for)",
     )
     add("--simple", action="store_true", help="choose one model, and enter no blend of them")
     add("--config", metavar="TOML", help="your own estimators and grids")

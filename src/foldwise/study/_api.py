@@ -79,8 +79,8 @@ def select(
     drop, keep : str or list of str
         Columns to leave out, and columns to use although they look like leaks or identifiers.
     models : str or list of str
-        Among "linear", "boosting", "extra-trees", "shallow-boosting", "svm", "forest" and
-        "neighbors".
+        Among "linear", "boosting", "extra-trees", "shallow-boosting", "network", "svm",
+        "forest" and "neighbors".
     simple : bool, default=False
         Whether to choose one model, and enter no blend of them.
     config : str or path, optional

@@ -50,6 +50,7 @@ _TRUSTED = (
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
     "sklearn.model_selection._split.KFold",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
 )
 # Alone, the pipeline would take raw rows and give other answers. So it is saved in a dictionary.
 _NOTICE = "This is part of a model. Load the whole with foldwise.load_model(FOLDER)."

@@ -20,6 +20,8 @@ _SHARE_OF_LIMIT = 0.7
 _MAX_SECONDS = 140.0
 # The seconds to aim for: on any table, and for each row of a target with one output.
 _BASE_SECONDS, _SECONDS_PER_ROW = 8.0, 6e-4
+# Further families help a regression more than they do a classification.
+_FOR_NUMBERS = 1.6
 # Repeats make intervals sharper, but not the model better, so they are only for small tables.
 _MAX_REPEATED_SECONDS = 7.0
 # A smaller sample saves little, and gives rare classes more than their share.
@@ -56,6 +58,7 @@ def plan_budget(
         if required <= 0.7 * max_seconds and n_kept <= _MAX_KEPT_VALUES:
             break
     aim = _BASE_SECONDS + _SECONDS_PER_ROW * n_rows * math.sqrt(max(n_classes - 1, 1))
+    aim *= 1 if n_classes else _FOR_NUMBERS
     seconds, spent, names = min(max(aim, 1.5 * required), max_seconds), required, []
     for family in families:
         cost = budget.seconds(family) * family.optional

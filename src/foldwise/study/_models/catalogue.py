@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -18,7 +19,9 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from foldwise._utils.typing import Estimator, Params
@@ -50,7 +53,9 @@ class ModelFamily:
     is_custom, light : bool
         Whether it is the user's own, and whether it is the smaller form that saves time.
     skewed : SkewedTarget or None
-        If given, the estimator is inside a ``TransformedTargetRegressor``.
+        How a skewed target is transformed.
+    prefix : str
+        What leads to the estimator's parameters: it may be inside a transformer of the target.
     """
 
     name: str
@@ -64,6 +69,7 @@ class ModelFamily:
     is_custom: bool = False
     light: bool = False
     skewed: SkewedTarget | None = None
+    prefix: str = "model__"
 
     @property
     def candidates(self) -> list[Params]:
@@ -72,17 +78,24 @@ class ModelFamily:
 
     def pipeline_params(self, candidate: Params) -> Params:
         """Return a candidate as parameters of the pipeline."""
-        if self.skewed is None:
-            return {f"model__{name}": value for name, value in candidate.items()}
-        params = {
-            f"model__regressor__{k}": v for k, v in candidate.items() if k != grids.LOG_TARGET
-        }
-        log = candidate.get(grids.LOG_TARGET, False)
-        return {**params, "model__transformer": self.skewed.transformer(log)}
+        params = {self.prefix + k: v for k, v in candidate.items() if k != grids.LOG_TARGET}
+        if self.skewed is not None:
+            log = candidate.get(grids.LOG_TARGET, False)
+            params["model__transformer"] = self.skewed.transformer(log)
+        return params
 
     def configured(self, candidate: Params) -> Pipeline:
         """Return an unfitted pipeline with a candidate's values."""
         return clone(self.pipeline).set_params(**self.pipeline_params(candidate))
+
+    def wrapped(self, model: Estimator) -> "ModelFamily":
+        """Return the family with a ``TransformedTargetRegressor`` as its last step."""
+        pipeline = Pipeline([self.pipeline.steps[0], ("model", model)])
+        return replace(self, pipeline=pipeline, prefix="model__regressor__")
+
+    def for_skewed(self, skewed: SkewedTarget) -> "ModelFamily":
+        """Return the family for a skewed target."""
+        return replace(self.wrapped(skewed.wrap(self.pipeline[-1])), skewed=skewed)
 
     def fit_seconds(self, n_rows: float) -> float:
         """Estimate one fit of the pipeline."""
@@ -107,18 +120,17 @@ def make_family(
 ) -> ModelFamily:
     """Return the family of this name and title, with this encoder and estimator."""
     encoder, estimator = steps
-    model = estimator if profile.skewed is None else profile.skewed.wrap(estimator)
-    return ModelFamily(
+    family = ModelFamily(
         *names,
-        Pipeline([("encode", encoder), ("model", model)]),
+        Pipeline([("encode", encoder), ("model", estimator)]),
         {**grid, **grids.log_target(profile, tries_log)},
         cost,
         costs.encoding(profile, sparse=bool(encoder.sparse_threshold)),
         optional,
         seldom_helps,
         light=profile.light,
-        skewed=profile.skewed,
     )
+    return family.for_skewed(profile.skewed) if profile.skewed else family
 
 
 def _linear(profile: Profile) -> ModelFamily:
@@ -197,6 +209,21 @@ def _forest(profile: Profile, names: tuple[str, str], cls: type, is_extra: bool)
     )
 
 
+def _network(profile: Profile) -> ModelFamily:
+    cls = _for_task(profile, MLPClassifier, MLPRegressor)
+    estimator = cls(
+        hidden_layer_sizes=(64,), alpha=0.3, learning_rate_init=0.005, random_state=profile.seed
+    )
+    names, grid = ("network", "a neural network"), grids.network(profile)
+    steps, cost = (profile.encoders.ranked(), estimator), costs.network(profile, grid)
+    family = make_family(
+        profile, names, steps, grid, cost, seldom_helps=profile.is_classification, tries_log=True
+    )
+    if profile.is_classification or profile.skewed:
+        return family
+    return family.wrapped(TransformedTargetRegressor(estimator, transformer=StandardScaler()))
+
+
 def _svm(profile: Profile) -> ModelFamily:
     estimator = SVC() if profile.is_classification else SVR(epsilon=profile.target_scale / 10)
     names, steps = ("svm", "support vector machine"), (profile.encoders.ranked(), estimator)
@@ -222,6 +249,7 @@ BUILT_IN: dict[str, Callable[[Profile], ModelFamily]] = {
     "boosting": _boosting,
     "extra-trees": _extra_trees,
     "shallow-boosting": _shallow_boosting,
+    "network": _network,
     "svm": _svm,
     "forest": _random_forest,
     "neighbors": _neighbors,

@@ -29,6 +29,7 @@ _ALIASES = {
     "rf": "forest",
     "random-forest": "forest",
     "hgb": "boosting",
+    "mlp": "network",
 }
 _EXAMPLE = '[models.NAME] with estimator = "sklearn.svm.SVC" and, if wanted, params and grid tables'
 
@@ -129,8 +130,7 @@ def _custom_family(name: str, entry: object, profile: Profile) -> ModelFamily:
     encode_seconds = encoding(profile, sparse=False)
     family = ModelFamily(name, name, pipeline, grid, cost, encode_seconds, is_custom=True)
     if profile.skewed and profile.problem.metric.takes_logs:  # Predictions must not be negative.
-        pipeline.set_params(model=profile.skewed.wrap(estimator))
-        return replace(family, skewed=profile.skewed)
+        return family.for_skewed(profile.skewed)
     return family
 
 

@@ -67,6 +67,12 @@ def forest(profile: Profile, share: float, n_trees: int, is_extra: bool) -> FitC
     )
 
 
+def network(profile: Profile, grid: Grid) -> FitCost:
+    """Estimate a network's longest run: linear in the rows."""
+    per_row: float = grid["max_iter"][-1] * (1.2e-6 + 1.5e-8 * profile.encoders.width)
+    return FitCost(lambda n_rows: 0.005 + per_row * n_rows, 1.1)
+
+
 def svm(profile: Profile) -> FitCost:
     """Estimate an SVM: quadratic in the rows."""
     per_pair = profile.encoders.width + 30 + profile.n_outputs

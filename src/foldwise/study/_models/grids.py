@@ -43,6 +43,12 @@ def forest(profile: Profile) -> Grid:
     return {"min_samples_leaf": [2] if profile.light else [1, 5], **_class_weights(profile)}
 
 
+def network(profile: Profile) -> Grid:
+    """Return the grid of a small neural network. A pass over more rows takes more steps."""
+    most = 150 if profile.n_rows < 1500 else 60 if profile.n_rows < 20_000 else 25
+    return {"max_iter": [count for count in (4, 10, 25, 60, 150) if count <= most][-3:]}
+
+
 def svm(profile: Profile) -> Grid:
     """Return the grid of an RBF SVM, with gamma relative to the inputs' total variance."""
     encoders = profile.encoders
