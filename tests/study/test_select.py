@@ -44,6 +44,12 @@ def test_a_study_in_time_with_a_test_set():
     assert results["test"]["score"] > results["score"] > 0.5
 
 
+def test_a_candidate_that_cannot_predict_fails_alone():
+    # The first training set has fewer rows than some candidates have neighbours.
+    study = quick(readings(66), "y", models="neighbors", gap=1)
+    assert study.limits == ["Only 2 of the 3 candidates of neighbors were finished."]
+
+
 def test_weights_reach_the_model():
     x = np.random.default_rng(0).normal(size=100)
     frame = pd.DataFrame({"x": x, "y": x * np.tile([1, -1], 50), "w": np.tile([1, 1e-4], 50)})

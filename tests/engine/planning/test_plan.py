@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_regression
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from foldwise import GridSearchCV, register_rule
 from foldwise._engine.preparation import plan_round
@@ -114,3 +116,15 @@ def test_check_rule_passes_a_sound_rule_and_catches_a_wrong_one():
         check_rule(OneMiddle(error=0.5), Threshold(), {"cut": [0, 5]}, *rows())
     with pytest.raises(AssertionError, match="inert"):
         check_rule(Careless(), Threshold(), {"cut": [0, 5]}, *rows())
+
+
+def test_fit_parameters_reach_into_nested_pipelines_whose_steps_are_still_shared():
+    X, y = make_regression(60, 3, noise=30, random_state=0)
+    inner = Pipeline([("scale", StandardScaler()), ("model", Ridge())])
+    nested, grid = Pipeline([("inner", inner)]), {"inner__model__alpha": [1, 30]}
+    weights = {
+        f"inner__{name}__sample_weight": np.arange(60.0) ** i
+        for i, name in enumerate(inner.named_steps, 1)
+    }
+    ours = assert_same_search(nested, grid, X, y, cv=3, fit=weights)
+    assert "step 'inner__scale': 1 fit per fold" in str(ours.plan_)

@@ -85,13 +85,19 @@ class ResultBuilder:
     def _inspect(self, result: FitResult, inspector: Inspector, batch: ModelBatch) -> None:
         start, parts = time.perf_counter(), filter(None, (batch.fold.train, batch.fold.test))
         train, test = (Data(rows.X, rows.y, score_params=rows.score_params) for rows in parts)
-        try:
+        with self._as_score_error(result):
             result.inspection = inspector(batch.model, train, test)
+        result.score_time += time.perf_counter() - start
+
+    @contextmanager
+    def _as_score_error(self, result: FitResult) -> Iterator[None]:
+        """Let an error fail this one result, unless errors are to be raised."""
+        try:
+            yield
         except Exception:
             if self._requested.error_score == "raise":
                 raise
             result.score_error = result.score_error or traceback.format_exc()
-        result.score_time += time.perf_counter() - start
 
     def _score_whole(
         self, results: list[FitResult], whole: Estimator, fold: Fold, fitted_on_it: bool
@@ -132,7 +138,8 @@ class ResultBuilder:
                 if train_rows:
                     result.train = train.score
                 if self._requested.predictions:
-                    result.predictions = self._predict(responses, i)
+                    with self._as_score_error(result):
+                        result.predictions = self._predict(responses, i)
 
     def _score(
         self, batch: ModelBatch, rows: ScoredRows

@@ -89,14 +89,16 @@ class PipelineSplitter:
         """Return the stages of the pipeline at `path`, with nested pipelines flattened."""
         steps, overrides = _distribute_params(pipeline, params)
         routes = self._validate_and_route(pipeline, steps, keywords)
-        stages = []
+        # Without metadata routing, all of a step's fitting methods get the same keywords.
+        stages, is_routed = [], get_config()["enable_metadata_routing"]
         for name, step in steps.items():
             step_overrides = overrides.get(name, {})
             if step is None or isinstance(step, str):
                 if step_overrides:
                     raise StepAside("a parameter is set on a passthrough step")
-            elif type(step) is type(pipeline) and not routes[name]:
-                stages += self._stages_of(step, step_overrides, (*path, name), {})
+            elif type(step) is type(pipeline) and not (routes[name] and is_routed):
+                inner = {keyword: source for _, keyword, source in routes[name]}
+                stages += self._stages_of(step, step_overrides, (*path, name), inner)
             else:
                 stages.append(self._stage((*path, name), step, step_overrides, routes[name]))
         return stages
@@ -123,7 +125,7 @@ class PipelineSplitter:
 
         Each keyword is routed with its own name as its value, which shows where it ends up.
         """
-        key = (id(pipeline), *map(id, steps.values()))
+        key = (id(pipeline), *map(id, steps.values()), *keywords.items())
         if key not in self._routes:
             if pipeline.verbose or pipeline.transform_input is not None:
                 raise StepAside("the pipeline sets verbose or transform_input")
