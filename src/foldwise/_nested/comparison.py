@@ -64,7 +64,7 @@ def compare(
         Whether to tune and fit each family on all the rows afterwards, or the winner alone.
     blend : bool, default=False
         Whether to enter a weighted mean of the families too, as ``"blend"``. It needs no further
-        folds, and wins only with a lead of over half a standard error.
+        folds, and wins only if it is ahead of the best single family by more than a little.
     rope : float, optional
         The largest difference that does not matter in practice. By default 0.01 for a metric
         whose best value is 1, and otherwise 1% of the winner's score.
