@@ -2,15 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SUITES ?= reference
+# Many tests start an interpreter, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs test-oldest test-newest test-install bench bench-everyday calibration kernels
+.PHONY: demo test test-slow lint docs test-oldest test-newest test-install bench bench-everyday calibration kernels
 
 demo: kernels
 	$(BIN)/python -m benchmarks.demo
 	$(BIN)/foldwise demo
 
 test: $(VENV)/dev kernels
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist loadfile -m 'not slow'
+
+test-slow: $(VENV)/dev kernels
+	$(BIN)/pytest -q -n auto --dist loadfile -m slow tests
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

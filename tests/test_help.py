@@ -105,6 +105,7 @@ def test_a_passage_is_indented_as_its_placeholder():
     assert "unshuffled" in function.__doc__
 
 
+@pytest.mark.slow
 def test_public_names_import_without_docstrings():
     code = "from foldwise import GridSearchCV, cross_validate, nested_cv, stats"
     subprocess.run([sys.executable, "-OO", "-c", code], check=True)

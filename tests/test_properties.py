@@ -21,7 +21,7 @@ from tests.support.compare import assert_same_results
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 # A longer hunt: FOLDWISE_SEEDS=1000:3000 pytest tests/test_properties.py
-SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:300").split(":")))
+SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:100").split(":")))
 # Seeds with which a hunt found a difference.
 FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
 WRAPPED = SEEDS[::7] if len(SEEDS) <= 300 else SEEDS

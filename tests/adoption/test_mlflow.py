@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("sqlalchemy")
 
 OURS = "import foldwise; foldwise.GridSearchCV, foldwise.nested_cv"

@@ -16,6 +16,8 @@ from sklearn.svm import SVC
 
 import foldwise
 
+pytestmark = pytest.mark.slow
+
 X, y = load_iris(return_X_y=True, as_frame=True)
 GRID = {"C": [0.1, 1, 10]}
 

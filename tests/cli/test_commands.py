@@ -91,6 +91,7 @@ def test_help_imports_nothing_heavy():
     assert "numpy" not in done.stderr
 
 
+@pytest.mark.slow
 def test_demo(run, tmp_path):
     code, out, _ = run("demo", "--jobs", "1")
     assert (code, out.split()[0]) == (0, "Use")

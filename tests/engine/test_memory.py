@@ -17,6 +17,8 @@ from foldwise import GridSearchCV
 from foldwise.sharing import memory
 from tests.support.compare import assert_same_search
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 X, y = RNG.normal(size=(3000, 3)), RNG.integers(0, 20, 3000)
 ONE_SPLIT = [(np.arange(600), np.arange(600, 3000))]

@@ -33,6 +33,7 @@ def test_the_global_seed_repeats_a_run_whatever_n_jobs(model):
     assert (runs[0][0] != runs[0][1]).any()
 
 
+@pytest.mark.slow
 def test_the_global_seed_repeats_code_that_draws_from_the_global_generator():
     done = python("""
 from tests.engine.test_seeding import *

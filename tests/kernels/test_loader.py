@@ -19,6 +19,8 @@ from foldwise.kernels._entries import Doubles, Entry
 from foldwise.kernels._loader import Kernels
 from tests.support.estimators import Threshold, rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def calls(monkeypatch, tmp_path):

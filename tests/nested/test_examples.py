@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks import calibration
 
+pytestmark = pytest.mark.slow
+
 EXPECTED = {
     "01_one_split.py": "R2 on 20 splits: 0.3",
     "02_k_fold.py": "Expect r2 0.4",

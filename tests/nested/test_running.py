@@ -101,6 +101,7 @@ def test_no_result_within_max_time_is_an_error():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_fit_timeout_stops_single_fits_not_whole_searches():
     search = GridSearchCV(Spy(), {"seconds": [60, 0]}, cv=KFold(2))
     families = {"search": search, "stuck": Spy(seconds=60)}

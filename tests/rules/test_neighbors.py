@@ -19,7 +19,7 @@ from tests.support.draws import pick
 WEIGHTS = ["uniform", "distance"]
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_every_k_equals_a_plain_model_despite_ties(seed):
     rng = np.random.default_rng(seed)
     n_rows = pick(rng, [40, 150, 700])

@@ -19,7 +19,7 @@ from foldwise.sharing import FittedEstimator, Rule, registry
 from tests.support.compare import assert_same_results
 from tests.support.estimators import Logged, Threshold, notes, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:One or more")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:One or more")]
 X, y = rows()
 GRID = {"cut": [0, 1, 2, 3]}
 

@@ -14,6 +14,8 @@ from tests.support.compare import assert_same_search
 from tests.support.estimators import Threshold, rows
 from tests.support.fresh_process import python
 
+pytestmark = pytest.mark.slow
+
 X, y = rows()
 
 

@@ -3,9 +3,12 @@
 import os
 
 import joblib
+import pytest
 
 from foldwise._runners import thread_limits
 from tests.support.fresh_process import python
+
+pytestmark = pytest.mark.slow
 
 
 def test_thread_limits_hold_as_in_scikit_learn():

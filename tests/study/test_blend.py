@@ -1,5 +1,7 @@
 """A study whose winner is a blend."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,13 @@ def test_a_weighted_blend_is_saved_loaded_and_written_out(classify, tmp_path):
     method, X = "predict_proba" if classify else "predict", study.problem.X
     expected = getattr(study.model.pipeline, method)(X)
     assert getattr(names["pipeline"], method)(X) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_study_can_be_pickled():
+    study, new = quick(mixed(), "y", models=["linear", "extra-trees"]), mixed(20, 1)
+    copy = pickle.loads(pickle.dumps(study))
+    assert copy.to_dict() == study.to_dict()
+    pd.testing.assert_frame_equal(copy.model.predict(new), study.model.predict(new))
 
 
 def test_simple_asks_for_one_model():

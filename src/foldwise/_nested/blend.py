@@ -43,8 +43,9 @@ class Blender:
         """Tell whether a family gives numbers or probabilities, or can be calibrated."""
         if self.scorer.labels is None:
             return member.has("predict") and member.get("predict").ndim == 1
-        can_calibrate = np.bincount(self._y).min() >= _CALIBRATION_FOLDS * self._n_repeats
-        return member.has("predict_proba") or (member.has("decision_function") and can_calibrate)
+        return member.has("predict_proba") or (
+            member.has("decision_function") and self._can_calibrate
+        )
 
     def final_weights(self, members: Members) -> Weights:
         """Return the weights that all the tested rows choose, the largest first."""
@@ -118,8 +119,10 @@ class Blender:
         return y.astype(np.float64) if labels is None else np.searchsorted(labels, y)
 
     @cached_property
-    def _n_repeats(self) -> int:
-        return len(self.scorer.outer_splits.repeats())
+    def _can_calibrate(self) -> bool:
+        """Whether each class has a row for each fold of the final model's calibration."""
+        n_repeats = len(self.scorer.outer_splits.repeats())
+        return bool(np.bincount(self._y).min() >= _CALIBRATION_FOLDS * n_repeats)
 
 
 def as_member(estimator: Estimator, n_classes: int) -> Estimator:

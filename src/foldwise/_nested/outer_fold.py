@@ -25,6 +25,7 @@ from foldwise._engine import (
 from foldwise._metrics.replay import Responses
 from foldwise._metrics.scorers import RESPONSES, Metric
 from foldwise._out_of_fold.pooling import take_scored_rows
+from foldwise._out_of_fold.scaling import capped_sample
 from foldwise._search.routing import last_step, route_to_estimator, search_in
 from foldwise._utils.nesting import HoldsSearch, InnerRound
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
@@ -150,8 +151,7 @@ class ModelScorer:
 def training_score(metric: Metric, model: Estimator, train: Data) -> float:
     """Return a fitted family's score on its own rows, or NaN."""
     if metric.function and (n_rows := train.shape[0]) > _MOST_TRAINING_ROWS:
-        rows = np.random.default_rng(0).choice(n_rows, _MOST_TRAINING_ROWS, replace=False)
-        train = take_scored_rows(train, rows)
+        train = take_scored_rows(train, capped_sample(n_rows, _MOST_TRAINING_ROWS))
     return ModelScorer(metric, lenient=True).score(model, train.X, train.y, **train.score_params)
 
 

@@ -259,6 +259,11 @@ class Comparison:
         return self.results[self.best_name]
 
     @property
+    def is_blend(self) -> bool:
+        """Whether the winner is the blend, and not a family."""
+        return bool(self.weights) and self.best_name == verdict.BLEND
+
+    @property
     def best_estimator(self) -> Any:
         """The winner, tuned again and fitted on all the rows."""
         return self.best.best_estimator

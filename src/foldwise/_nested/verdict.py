@@ -71,7 +71,7 @@ def describe_verdict(comparison: "Comparison") -> Iterator[str]:
 
 def describe_blend(comparison: "Comparison") -> Iterator[str]:
     """Say what a blend that wins consists of, or why one with the highest score does not win."""
-    if comparison.weights and comparison.best_name == BLEND:
+    if comparison.is_blend:
         shares = [f"{weight:.0%} {name}" for name, weight in comparison.weights.items()]
         yield f"The blend is {joined(shares)}."
     elif _blend_leads(comparison):

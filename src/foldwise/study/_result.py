@@ -115,15 +115,14 @@ class Study:
     @property
     def best_params(self) -> dict[str, Any]:
         """The winner's values for the parameters of its grid; of a blend, each member's."""
-        if self.best_model in self.families:
+        if not self.comparison.is_blend:
             return dict(self.comparison.best.best_params)
         return {name: dict(self.comparison.results[name].best_params) for name in self.weights}
 
     @property
     def weights(self) -> dict[str, float]:
         """The weight of each family in the model, the largest first."""
-        is_blend = self.best_model not in self.families
-        return dict(self.comparison.weights) if is_blend else {self.best_model: 1.0}
+        return dict(self.comparison.weights) if self.comparison.is_blend else {self.best_model: 1.0}
 
     @property
     def score(self) -> float:

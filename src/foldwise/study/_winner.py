@@ -35,8 +35,8 @@ class Winner:
     @property
     def members(self) -> list[ModelFamily]:
         """The families in it: one, unless it is a blend."""
-        best = self.comparison.best_name
-        names = [best] if best in self.families else self.comparison.weights
+        found = self.comparison
+        names = found.weights if found.is_blend else [found.best_name]
         return [self.families[name] for name in names]
 
     @property
@@ -62,7 +62,7 @@ class Winner:
         """Return it fitted on each split's training rows, or else on all rows."""
         results = self.comparison.results
         pipelines = {f.name: f.configured(results[f.name].best_params) for f in self.members}
-        if self.comparison.best_name in pipelines:
+        if not self.comparison.is_blend:
             return [one for (one,) in self.runner.fit([*pipelines.values()], problem, splits)]
         members = [as_member(pipeline, len(problem.labels)) for pipeline in pipelines.values()]
         blends = (

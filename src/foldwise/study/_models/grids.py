@@ -64,10 +64,7 @@ def svm(profile: Profile) -> Grid:
 
 def neighbors(profile: Profile) -> Grid:
     """Return the grid of nearest neighbours."""
-    counts = [k for k in (1, 3, 10, 30) if k <= profile.n_rows / 6]
-    return {
-        "n_neighbors": counts,
-    }
+    return {"n_neighbors": [k for k in (1, 3, 10, 30) if k <= profile.n_rows / 6]}
 
 
 def log_target(profile: Profile, tries_both: bool) -> Grid:

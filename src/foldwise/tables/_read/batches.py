@@ -29,7 +29,7 @@ def read_batches(
     if not path.is_file() or path.stat().st_size < _MIN_BYTES:
         return
     with path.open("rb") as file, files.reporting_damage(path.name, "a table"):
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(files.GZIP) else file
         start = stream.peek(512)
         found = "zip" if start.startswith(b"PK") else files.find_format(start, path.name)
         if found == "parquet" and stream is file:

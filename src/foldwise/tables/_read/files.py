@@ -25,6 +25,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1254", "cp1251", "koi8-r", "cp1253", "gb18030", "big5", "cp932", "cp949"),
 )
+GZIP = b"\x1f\x8b"
 _FORMATS = {
     "parquet": rb"PAR1",
     "xls": rb"\xd0\xcf\x11\xe0",
@@ -36,7 +37,7 @@ _REFUSED = {
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
     "a database": rb"SQLite format|.{4}Standard (?:Jet|ACE)|.{8}DUCK",
     "an archive other than gzip or zip": rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
-    "an archive inside an archive": rb"\x1f\x8b",
+    "an archive inside an archive": GZIP,
     "a tar archive": rb".{257}ustar",
     "an Arrow or Feather file": rb"ARROW1|FEA1",
     "an HDF5 or MATLAB file": rb"\x89HDF|MATLAB \d",
@@ -101,7 +102,7 @@ def reporting_damage(name: str, found: str) -> Iterator[None]:
 
 def _unpack(raw: bytes, name: str) -> bytes:
     """Return the one file in a gzip or zip archive, or else `raw`."""
-    if raw.startswith(b"\x1f\x8b"):
+    if raw.startswith(GZIP):
         with gzip.open(io.BytesIO(raw)) as file:
             raw = file.read(MAX_BYTES + 1)
         _check_unpacked(len(raw), name)
