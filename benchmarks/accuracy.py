@@ -1,6 +1,6 @@
 """A study's model beside AutoGluon's, FLAML's and default CatBoost's, on held-out rows.
 
-    python -m benchmarks.accuracy [tuned | held-back | shuffled] [--only NAME ...] [--peer PYTHON]
+    python -m benchmarks.accuracy [PART] [--only NAME ...] [--shuffled] [--peer PYTHON]
 
 ``--peer`` names an interpreter with ``autogluon.tabular[lightgbm,catboost,xgboost]`` and ``flaml``.
 Every library runs in a fresh process, on the same CSV files.
@@ -102,13 +102,12 @@ def summarise(table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", nargs="?", choices=("tuned", "held-back", "shuffled"))
+    parser.add_argument("part", nargs="?", choices=tables.PARTS, help="default: all")
+    parser.add_argument("--shuffled", action="store_true", help="permute each table's target")
     parser.add_argument("--only", nargs="+", choices=tables.TABLES, metavar="NAME")
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has the others")
     arguments = parser.parse_args()
-    names = {"tuned": tables.TUNED, "held-back": tables.HELD_BACK}.get(
-        arguments.part, tables.TABLES
-    )
+    names = tables.PARTS.get(arguments.part, tables.TABLES)
     columns = ["table", "rows", "metric", "winner", "stated", "held out", "seconds"]
     columns += [name for peer in PEERS for name in (peer, f"{peer} s") if arguments.peer]
     columns += ["agrees", "covered", "blend", "beats baseline"]
@@ -116,7 +115,7 @@ def main():
     records = []
     for name in arguments.only or names:
         with tempfile.TemporaryDirectory() as folder:
-            found = measure(name, Path(folder), arguments.peer, arguments.part == "shuffled")
+            found = measure(name, Path(folder), arguments.peer, arguments.shuffled)
         records.append(found)
         cells = (found.get(column, "") for column in columns)
         row(*(f"{c:.{4 if abs(c) <= 1 else 1}f}" if isinstance(c, float) else c for c in cells))

@@ -29,8 +29,8 @@ TUNED = {
     "Telco churn": ("Telco-Customer-Churn.csv", "Churn", "customerID"),
     "census": ("adult-train.csv", "column_15"),
 }
-# These were first run once the families were fixed.
-HELD_BACK = {
+# No choice was measured on these, but their results showed what kind of table to work on.
+SEEN = {
     "real estate": ("real-estate.xlsx", "Y house price of unit area", "No"),
     "College": ("ISLR/College", "Apps"),
     "SwissLabor": ("AER/SwissLabor", "participation"),
@@ -45,7 +45,31 @@ HELD_BACK = {
     "deliveries": ("modeldata/deliveries", "time_to_delivery"),
     "diamonds": ("ggplot2/diamonds", "price"),
 }
-TABLES = TUNED | HELD_BACK
+# These were first run once the families were fixed.
+HELD_BACK = {
+    "schools": ("AER/CASchools", "read", "math", "district", "school"),
+    "body weight": ("openintro/bdims", "wgt"),
+    "biopsy": ("MASS/biopsy", "class", "ID"),
+    "Grinnell": (
+        *("Stat2Data/GrinnellHouses", "SalePrice"),
+        *("Address", "OrigPrice", "ListPrice", "SPLPPct", "CostPerSqFt"),
+    ),
+    "election": ("carData/BEPS", "vote"),
+    "smoking": ("openintro/smoking", "smoke", "amt_weekends", "amt_weekdays", "type"),
+    "dengue": ("DAAG/dengue", "NoYes"),
+    "schooling": ("Ecdat/Schooling", "lwage76", "wage76"),
+    "remote work": ("modeldata/stackoverflow", "Remote"),
+    "insurance": ("AER/HealthInsurance", "insurance"),
+    "loans": (
+        *("openintro/loans_full_schema", "interest_rate", "emp_title", "grade", "sub_grade"),
+        *("installment", "loan_status", "balance", "paid_total", "paid_principal"),
+        *("paid_interest", "paid_late_fees"),
+    ),
+    "hotel rates": ("modeldata/hotel_rates", "avg_price_per_room", "arrival_date"),
+    "crashes": ("DAAG/nassCDS", "dead", "injSeverity", "caseid"),
+}
+PARTS = {"tuned": TUNED, "seen": SEEN, "held-back": HELD_BACK}
+TABLES = TUNED | SEEN | HELD_BACK
 # Its few whole numbers would be taken for classes.
 _NUMBERS = ("red wine",)
 

@@ -25,7 +25,7 @@ from tests.support.compare import assert_same_results, assert_same_search
 from tests.support.estimators import Threshold, rows
 from tests.support.fresh_process import python
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 X, y = rows(2000)
 
 

@@ -13,7 +13,7 @@ from foldwise import GridSearchCV, cross_validate
 from tests.support.compare import assert_same_results, assert_same_search
 from tests.support.estimators import Logged, Threshold, notes, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:One or more")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:One or more")]
 X, y = rows()
 
 

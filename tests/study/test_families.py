@@ -6,6 +6,7 @@ import pytest
 from sklearn.model_selection import ParameterGrid
 
 from foldwise import load_model
+from foldwise.study._models import grids
 from foldwise.study._models.budget import plan_budget
 from foldwise.study._models.choose import choose_families
 from foldwise.tables._errors import InputError
@@ -70,6 +71,19 @@ def test_many_categories_are_target_encoded_except_forward_in_time():
     assert ("TargetEncoder" in study.script, study.score > 0.85) == (True, True)
     (family,), _ = choose_families(problem_of(frame, "y", split="time", models=("forest",)))
     assert "TargetEncoder" not in repr(family.pipeline.get_params())
+
+
+@pytest.mark.parametrize("options", [{"group": "person"}, {"split": "time"}])
+def test_boosting_follows_a_sum_of_many_columns(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(grids, "_ITERATIONS", [50])
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(600, 12))).add_prefix("x")
+    frame["y"] = frame.sum(axis=1) + rng.normal(0, 0.1, 600)
+    frame["person"], frame["town"] = (rng.choice([f"n{i}" for i in range(50)], 600) for _ in "ab")
+    options = {"models": ["boosting"], "kind": "town=category", "keep": list(frame)[:12], **options}
+    study = quick(frame, "y", out=tmp_path, **options)
+    assert study.score > 0.93  # Trees alone stay below 0.86.
+    pd.testing.assert_frame_equal(load_model(tmp_path).predict(frame), study.model.predict(frame))
 
 
 def money(n=400):

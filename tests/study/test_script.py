@@ -10,6 +10,7 @@ import pytest
 from tests.support.tables import customers, quick
 
 
+@pytest.mark.slow
 def test_the_script_runs_from_anywhere_and_gives_the_same_score_and_threshold(
     tmp_path, monkeypatch
 ):

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from foldwise._utils.text import counted, listed
@@ -134,12 +135,11 @@ def _match_spelling(values: pd.Series, known: list[str], notes: list[str]) -> pd
     """Spell categories as the study's table did."""
     usual = {label_key(label): label for label in known}
     exact = set(known)
-    spelling = {
-        label: label if label in exact else usual.get(label_key(label), label)
-        for label in values.dropna().unique()
-    }
-    if unseen := [label for label in spelling.values() if label not in exact]:
+    codes, labels = pd.factorize(values)
+    spelled = [label if label in exact else usual.get(label_key(label), label) for label in labels]
+    if unseen := [label for label in spelled if label not in exact]:
         notes.append(
             f"Column {values.name!r} has values that the model never saw: {listed(unseen)}."
         )
-    return values.map(spelling).astype(object)
+    # A missing value has the code -1.
+    return pd.Series(np.array([*spelled, np.nan], dtype=object)[codes], values.index, object)

@@ -111,7 +111,12 @@ def _non_default_arguments(value: Any) -> dict[str, Any]:
     given = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
     parameters = inspect.signature(type(value)).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
-    return {name: v for name, v in given.items() if repr(v) != repr(defaults.get(name))}
+    return {name: v for name, v in given.items() if not _is_same(v, defaults.get(name))}
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    # The type comes first, since a pipeline's repr is slow.
+    return type(value) is type(default) and repr(value) == repr(default)
 
 
 def _wrap(opening: str, items: list[str], closing: str, depth: int) -> str:

@@ -42,6 +42,7 @@ _TRUSTED = (
     "numpy.dtype",
     "functools.partial",
     "sklearn.utils.validation.check_array",
+    "sklearn.utils._bunch.Bunch",
     "sklearn.tree._tree.Tree",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",

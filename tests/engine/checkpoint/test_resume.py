@@ -20,6 +20,8 @@ from tests.support.compare import assert_same_results
 from tests.support.estimators import Guesser, Threshold, notes, rows
 from tests.support.fresh_process import python
 
+pytestmark = pytest.mark.slow
+
 X, y = rows()
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
@@ -22,6 +24,8 @@ _MAX_ONE_HOT = 40
 # Beyond so many categories, trees split better on the target's mean than on one category at a time.
 _MANY_CATEGORIES = 8
 _LONG_TAIL_SKEWNESS = 1.0
+# With fewer, a ridge fits its own rows so closely that trees would trust its prediction too much.
+_ROWS_PER_COLUMN = 5
 # Words and single symbols. An empty text is a token too, so that no vocabulary is empty.
 _TOKEN = r"\w+|[^\w\s]|^$"
 
@@ -107,7 +111,7 @@ class Encoders:
         return TargetEncoder(target_type=kind, cv=KFold(shuffle=True, random_state=seed))
 
     def ordinal_encoded(self) -> ColumnTransformer:
-        """Code the categories and put them first, for a model that splits on them itself."""
+        """Code the categories and put them first, for boosting, which splits on them itself."""
         ordinal = OrdinalEncoder(
             handle_unknown="use_encoded_value",
             unknown_value=np.nan,
@@ -115,7 +119,15 @@ class Encoders:
             max_categories=250,
         )
         steps = [("categories", ordinal, self.categories), ("numbers", _imputer(), self.numbers)]
-        return self._join(steps, sparse=False)
+        return self._join([*steps, *self._linear_prediction()], sparse=False)
+
+    def _linear_prediction(self) -> list[Branch]:
+        """Add a ridge's prediction of a number, since trees need many splits to follow a sum."""
+        if self._problem.labels or self.texts or self._n_rows < _ROWS_PER_COLUMN * self.width:
+            return []
+        ridge = VotingRegressor([("ridge", Ridge(alpha=3.0))])  # Its `transform` predicts.
+        steps = Pipeline([("encode", self.scaled()), ("predict", ridge)])
+        return [("linear", steps, self.numbers + self.categories)]
 
     def _join(self, steps: list[Branch], sparse: bool) -> ColumnTransformer:
         texts = [
