@@ -33,7 +33,7 @@ test-newest: $(VENV)/dev
 	bash .ci/version-check newest $(abspath $(VENV))
 
 test-install: $(VENV)/dev
-	bash .ci/install-check $(abspath $(BIN))/python
+	bash .ci/install-check $(abspath $(BIN))/python python3.15
 
 bench: $(VENV)/dev .venv-peers/tried
 	$(BIN)/python -m benchmarks.compare $(SUITES) --peer-python .venv-peers/bin/python

@@ -21,7 +21,7 @@ kernels = [
 ]
 models = {
     "svc": GridSearchCV(svc, kernels, cv=2),
-    "logistic": GridSearchCV(logistic, {"logisticregression__C": values}, cv=2),
+    "logistic": GridSearchCV(logistic, {"logisticregression__alpha": values}, cv=2),
 }
 
 # 5 by 2 nesting. The final tuning, on all the training rows, can afford finer folds.

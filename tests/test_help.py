@@ -11,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import foldwise
 from foldwise import stats
+from foldwise._compat.version import FROM_1_10
 from foldwise._utils.docstrings import documented
 
 
@@ -84,7 +85,8 @@ def test_a_search_describes_exactly_the_attributes_that_it_has(name):
     search = PUBLIC[name](GaussianNB(), {"var_smoothing": [1e-9, 1e-3]}, cv=2)
     search.fit(*load_iris(return_X_y=True, as_frame=True))
     fitted = {key for key in dir(search) if key.endswith("_") and not key.startswith("_")}
-    assert entries(PUBLIC[name], "Attributes").keys() == fitted
+    too_new = set() if FROM_1_10 else {"all_cv_results_"}
+    assert entries(PUBLIC[name], "Attributes").keys() - too_new == fitted
 
 
 def test_no_placeholder_is_left():

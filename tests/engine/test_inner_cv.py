@@ -5,8 +5,6 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -152,15 +150,19 @@ def test_fitted_models_keep_their_own_cv_and_load_without_foldwise():
     ("estimator", "message"),
     [
         (OwnWrapper(search(), shuffles=True), "cannot reach the cv of GridSearchCV.*tune from"),
-        (
-            make_sampling_pipeline(RandomUnderSampler(sampling_strategy={0: 9, 1: 9}), theirs()),
-            "cannot reach",
-        ),
         (theirs(CalibratedClassifierCV(Spy()), {"cv": [2]}), "Import the search from foldwise"),
     ],
 )
 def test_where_groups_cannot_reach_the_call_fails(estimator, message):
     with pytest.raises(ValueError, match=message):
+        cross_val_score(estimator, X, y, groups=GROUPS, cv=2)
+
+
+def test_groups_cannot_follow_a_sampler():
+    pipeline = pytest.importorskip("imblearn.pipeline")
+    sampler = pytest.importorskip("imblearn.under_sampling").RandomUnderSampler
+    estimator = pipeline.make_pipeline(sampler(sampling_strategy={0: 9, 1: 9}), theirs())
+    with pytest.raises(ValueError, match="cannot reach"):
         cross_val_score(estimator, X, y, groups=GROUPS, cv=2)
 
 

@@ -50,7 +50,7 @@ def test_a_candidate_that_never_fitted_never_wins(name):
     search = getattr(foldwise, name)(Ridge(), grid, **keywords).fit(X, y)
     assert search.best_params_["alpha"] > 0
     assert search.best_score_ < 0
-    assert search.cv_results_["mean_test_score"][0] == 0
+    assert getattr(search, "all_cv_results_", search.cv_results_)["mean_test_score"][0] == 0
 
 
 def test_one_that_fitted_on_some_folds_does_not_win_by_the_others():

@@ -16,7 +16,8 @@ from tests.support.tables import customers, quick, readings, visits
 def test_each_fold_gets_the_candidate_that_scikit_learn_finds_best_on_the_others(saved):
     study, _ = saved
     problem, family, result = study.problem, study.families["linear"], study.comparison.best
-    grid = {"model__C": family.grid["C"]}
+    ((name, values),) = family.grid.items()
+    grid = {f"model__{name}": values}
     plain = GridSearchCV(family.pipeline, grid, cv=result.splits[:5], scoring="roc_auc")
     results = plain.fit(problem.X, problem.y).cv_results_
     scores = np.array([results[f"split{i}_test_score"] for i in range(5)])
@@ -24,7 +25,7 @@ def test_each_fold_gets_the_candidate_that_scikit_learn_finds_best_on_the_others
     for i, (train, _) in enumerate(result.splits):
         known = [np.isin(test, train).all() for _, test in result.splits]
         best = result.search.scores[:, known].mean(axis=1).argmax()
-        assert result.chosen_params[i] == {"C": family.grid["C"][best]}
+        assert result.chosen_params[i] == {name: values[best]}
         assert result.outer_scores[i] == pytest.approx(result.search.scores[best, i])
     assert study.interval[0] > study.baseline == 0.5
     assert study.importances.index[0] == "spend"

@@ -10,6 +10,7 @@ from sklearn import model_selection
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 
 import foldwise
+from foldwise._rules.linear.logistic_data import _RaisingInput
 
 
 def assert_same_results(ours, theirs):
@@ -44,7 +45,10 @@ def counting(*kinds, method="fit"):
 
         @wraps(original)
         def call(self, *args, **kwargs):
-            calls[kind.__name__] += type(self) is kind
+            # A rule may start fit without any data, for the warnings about its parameters.
+            calls[kind.__name__] += type(self) is kind and not isinstance(
+                next(iter(args), None), _RaisingInput
+            )
             return original(self, *args, **kwargs)
 
         return mock.patch.object(kind, method, call)

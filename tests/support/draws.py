@@ -1,11 +1,11 @@
 """Seeded draws of awkward data, estimators with their grids, splitters and scorers."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse
-from imblearn.pipeline import Pipeline as SamplingPipeline
-from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, model_selection, naive_bayes, preprocessing
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -32,6 +32,7 @@ from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
+from foldwise._compat.linear import penalty_params
 from tests.support import ill_behaved
 
 _TREE = {
@@ -61,6 +62,7 @@ _STOPPING = {"early_stopping": True, "scoring": "neg_mean_absolute_error"}
 _HIST = {"max_iter": [2, 5], "max_depth": [2, None], "min_samples_leaf": [3, 8]}
 _BAGS = {"n_estimators": [1, 2, 5], "max_features": [1.0, 0.5]}
 _ALPHA = {"alpha": [0.01, 0.3, 5], "fit_intercept": [True, False]}
+(_PENALTY,) = penalty_params(1)
 _SOLVERS = {"C": [0.05, 2], "solver": ["liblinear", "saga", "sag"], "l1_ratio": [0, 1, 0.5]}
 _SGD = {"alpha": [1e-3, 0.1], "max_iter": [2, 9], "penalty": ["l2", "l1", "elasticnet"]}
 _MLP = {"alpha": [1e-3, 1], "max_iter": [2, 5], "solver": ["adam", "sgd"], "momentum": [0.5, 0.9]}
@@ -79,7 +81,7 @@ CLASSIFIERS = [
     (XGBClassifier(n_estimators=3, n_jobs=1), _BOOSTED),
     (LGBMClassifier(n_estimators=3, **_LGBM), _BOOSTED),
     (linear_model.RidgeClassifier(), _ALPHA),
-    (linear_model.LogisticRegression(max_iter=30), {"C": [0.01, 1, 30], "tol": [1e-4, 1e-2]}),
+    (linear_model.LogisticRegression(max_iter=30), {_PENALTY: [0.01, 1, 30], "tol": [1e-4, 1e-2]}),
     (naive_bayes.GaussianNB(), {"var_smoothing": [1e-9, 1e-3, 1]}),
     (naive_bayes.BernoulliNB(), {"alpha": [0.1, 1, 4], "binarize": [0.0, 0.5]}),
     (LinearDiscriminantAnalysis(), {"solver": ["svd", "lsqr"], "tol": [1e-4, 1e-2]}),
@@ -230,7 +232,11 @@ def draw_estimator(rng, classify, text, ill=False):
             drawn = draw_grid(rng, options, f"step{at}__", most=1)
             grid.update({name.removesuffix("__"): values for name, values in drawn.items()})
     steps = [(f"step{at}", step) for at, (step, _) in enumerate(chosen)]
-    if classify and rng.random() < 0.15 and not any(type(step) is Pipeline for _, step in steps):
+    samples = classify and rng.random() < 0.15 and not any(type(s) is Pipeline for _, s in steps)
+    if samples and find_spec("imblearn"):  # It may not yet support the newest scikit-learn.
+        from imblearn.pipeline import Pipeline as SamplingPipeline
+        from imblearn.under_sampling import RandomUnderSampler
+
         sampler = ("sample", RandomUnderSampler(random_state=0))
         return SamplingPipeline([*steps, sampler, ("model", model)]), grid
     return Pipeline([*steps, ("model", model)]), grid

@@ -8,11 +8,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from foldwise._utils.process_state import SharedContext
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
 _UTILS = "mlflow.utils.autologging_utils"
 
 
@@ -32,7 +31,7 @@ def _disabled() -> Iterator[None]:
         yield
 
 
-def autologged(fit: Fit) -> Fit:
+def autologged[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """Give a search's ``fit`` the patch that MLflow has put on its base class, if there is one."""
 
     @wraps(fit)

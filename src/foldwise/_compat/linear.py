@@ -12,7 +12,7 @@ from sklearn.linear_model._base import (
     _rescale_data,
 )
 from sklearn.linear_model._coordinate_descent import _set_order
-from sklearn.linear_model._logistic import _LOGISTIC_SOLVER_CONVERGENCE_MSG, _check_solver
+from sklearn.linear_model._logistic import _LOGISTIC_SOLVER_CONVERGENCE_MSG
 from sklearn.linear_model._ridge import _ridge_regression
 from sklearn.linear_model._sag import get_auto_step_size, sag_solver
 from sklearn.svm import _liblinear
@@ -22,7 +22,7 @@ from sklearn.utils.optimize import _check_optimize_result
 from sklearn.utils.validation import _check_sample_weight
 
 from foldwise._compat.attributes import PrivateAttribute
-from foldwise._compat.version import MINOR
+from foldwise._compat.version import FROM_1_10, MINOR
 
 _prepare_data = PrivateAttribute("sklearn.linear_model.RidgeClassifier", "_prepare_data")
 
@@ -34,6 +34,15 @@ _more_validate_params = PrivateAttribute(_SGD, "_more_validate_params")
 
 # How LogisticRegression lays out the coefficients of several classes; predictions round by it.
 COEF_ORDER: Literal["C", "F"] = "C" if MINOR == "1.8" else "F"
+sparse_coordinate_descent = getattr(
+    _cd_fast, "enet_coordinate_descent_sparse" if FROM_1_10 else "sparse_enet_coordinate_descent"
+)
+
+
+def penalty_params(C: float) -> dict[str, float]:
+    """Return a LogisticRegression's ``C`` as the keyword that is not deprecated."""
+    return {"alpha": 1 / C} if FROM_1_10 else {"C": C}
+
 
 __all__ = [
     "COEF_ORDER",
@@ -44,7 +53,6 @@ __all__ = [
     "_cd_fast",
     "_check_optimize_result",
     "_check_sample_weight",
-    "_check_solver",
     "_get_liblinear_solver_type",
     "_lbfgsb",
     "_lbfgsb_py",

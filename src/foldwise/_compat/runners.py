@@ -19,8 +19,8 @@ _target = PrivateAttribute("threading.Thread", "_target")
 WARNINGS_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
 # Invalidates Python's record of the warnings that it has already shown.
 _filters_mutated: Callable[[], None] = vars(warnings)["_filters_mutated"]
-# New in Python 3.14, where the filters may belong to the context and not to the module.
-_get_filters: Callable[[], list[Any]] = vars(warnings).get("_get_filters", lambda: warnings.filters)
+# The filters may belong to the context and not to the module.
+_get_filters: Callable[[], list[Any]] = vars(warnings)["_get_filters"]
 
 
 def lightgbm_library() -> Any:

@@ -1,5 +1,7 @@
 """The private parts of scikit-learn's searches that foldwise's searches build on."""
 
+from sklearn.model_selection import _search_successive_halving
+
 from foldwise._compat.attributes import PrivateAttribute
 
 _SEARCH = "sklearn.model_selection.GridSearchCV"
@@ -8,6 +10,9 @@ _HALVING = "sklearn.model_selection._search_successive_halving.HalvingGridSearch
 _checked_cv_orig = PrivateAttribute(_HALVING, "_checked_cv_orig")
 _format_results = PrivateAttribute(_SEARCH, "_format_results")
 _init_callback_context = PrivateAttribute(_SEARCH, "_init_callback_context", since="1.9")
+
+# New in 1.10.
+trim_to_last_round = getattr(_search_successive_halving, "_trim_cv_results_to_last_iter", None)
 
 # Called on ``self`` by our subclasses.
 INHERITED = [

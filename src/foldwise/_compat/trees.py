@@ -1,5 +1,6 @@
 """What the tree rules take from scikit-learn's private modules."""
 
+import numpy as np
 from sklearn.tree._classes import CRITERIA_CLF, CRITERIA_REG, DENSE_SPLITTERS, SPARSE_SPLITTERS
 from sklearn.tree._tree import (
     NODE_DTYPE,
@@ -11,6 +12,7 @@ from sklearn.tree._tree import (
 from sklearn.utils.validation import _check_sample_weight
 
 from foldwise._compat.attributes import PrivateAttribute
+from foldwise._compat.version import FROM_1_10
 from foldwise._utils.typing import Array, FloatArray, IntArray
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "_sample_weight",
     "_set_oob_score_and_attributes",
     "_validate_X_predict",
+    "empty_tree",
     "tree_arrays",
     "tree_from_arrays",
 ]
@@ -48,11 +51,19 @@ def tree_arrays(tree: Tree) -> tuple[Array, FloatArray]:
     return state["nodes"], state["values"]
 
 
+def empty_tree(n_features: int, n_classes: IntArray) -> Tree:
+    """Return a ``Tree`` without nodes, for features of which none is categorical."""
+    n_categories = [np.full(n_features, -1, np.intp)] if FROM_1_10 else []
+    return Tree(n_features, n_classes, len(n_classes), *n_categories)
+
+
 def tree_from_arrays(
     n_features: int, n_classes: IntArray, nodes: Array, values: FloatArray, depth: int
 ) -> Tree:
     """Return a ``Tree`` that holds a copy of these node records and values."""
-    tree = Tree(n_features, n_classes, len(n_classes))
+    tree = empty_tree(n_features, n_classes)
+    if FROM_1_10:
+        nodes["split_kind"] = np.minimum(nodes["left_child"], 0)  # -1 at a leaf, 0 for a threshold.
     tree.__setstate__(
         {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     )

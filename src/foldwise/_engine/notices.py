@@ -59,7 +59,7 @@ class Notice:
 
 
 def current_filters() -> list[Any]:
-    """Return the warning filters in force, which from Python 3.14 may belong to the context."""
+    """Return the warning filters in force, which may belong to the context."""
     return _get_filters()
 
 

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Bounds: TypeAlias = tuple[float, float]
+type Bounds = tuple[float, float]
 # "numbers" and "labels" come from predict; "scores" are decision values or probabilities.
-Reads: TypeAlias = Literal["numbers", "labels", "scores", "probabilities"]
+type Reads = Literal["numbers", "labels", "scores", "probabilities"]
 
 _UNIT = (0.0, 1.0)
 _CORRELATION = (-1.0, 1.0)

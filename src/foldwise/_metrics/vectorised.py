@@ -8,13 +8,13 @@ candidate to scikit-learn's own scorer.
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
 from sklearn import metrics
 
-from foldwise._compat.version import MINOR
+from foldwise._compat.version import FROM_1_10, MINOR
 from foldwise._metrics.facts import BY_FUNCTION
 from foldwise._utils.typing import Array, ArrayLike, Params
 
@@ -51,9 +51,9 @@ class ValidatedTarget:
 
 
 # Takes the target, the candidates' responses along the first axis, and the models' classes.
-BatchMetric: TypeAlias = Callable[[ValidatedTarget, Array, Array | None], Array | float]
+type BatchMetric = Callable[[ValidatedTarget, Array, Array | None], Array | float]
 # Takes the counts of correct predictions, of all predictions, and of true rows.
-_Ratio: TypeAlias = Callable[[Array, Array, Array], Array]
+type _Ratio = Callable[[Array, Array, Array], Array]
 
 
 def find_metric(
@@ -80,7 +80,7 @@ def _as_array(values: ArrayLike) -> Array:
     """Return the values as an array; an empty one for ragged lists and other libraries' arrays."""
     try:
         return np.asarray(values)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         return np.empty(0)
 
 
@@ -102,7 +102,7 @@ def _are_labels(target: ValidatedTarget, predicted: Array) -> bool:
 def _mean(values: Array, weights: Array | None) -> Array:
     """Average along the last axis, over which NumPy sums pairwise as it does a vector."""
     if weights is None:
-        return values.mean(axis=-1)  # type: ignore[no-any-return]
+        return values.mean(axis=-1)
     return (values * weights).sum(axis=-1) / weights.sum()  # type: ignore[no-any-return]
 
 
@@ -167,11 +167,13 @@ def _from_residuals(formula: Callable[[Array, Array, Array | None], Array]) -> B
         arrays = [a for a in (target.y, predicted, target.weights) if a is not None]
         if predicted.ndim != 2 or any(a.dtype.kind not in "iuf" or a.dtype == "f2" for a in arrays):
             return np.nan
+        deciding = [predicted] if FROM_1_10 else arrays
         dtype = np.result_type(
-            *([a.dtype for a in arrays if a.dtype.kind == "f"] or [np.dtype(float)])
+            *([a.dtype for a in deciding if a.dtype.kind == "f"] or [np.dtype(float)])
         )
         y, predicted = target.y.astype(dtype, copy=False), predicted.astype(dtype, copy=False)
-        return formula(y, y - predicted, target.weights)
+        weights = None if target.weights is None else target.weights.astype(dtype, copy=False)
+        return formula(y, y - predicted, weights)
 
     return metric
 

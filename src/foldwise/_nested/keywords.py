@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from numbers import Integral
+from typing import Any
 
-from foldwise._search.keywords import Constraints, Public, public_function
+from foldwise._search.keywords import Constraints, public_function
 
 _CONSTRAINTS: Constraints = {
     "cv": ["cv_object"],
@@ -16,6 +17,6 @@ _CONSTRAINTS: Constraints = {
 }
 
 
-def checked(**own: object) -> Callable[[Public], Public]:
+def checked[Public: Callable[..., Any]](**own: object) -> Callable[[Public], Public]:
     """Apply `public_function` with the shared constraints and the function's `own`."""
     return public_function({**_CONSTRAINTS, **own})

@@ -65,7 +65,7 @@ def most_folds(estimator: Estimator, y: ArrayLike, groups: ArrayLike, rows: IntA
     """Return into how many folds these rows can be split, and at least 2."""
     most = len(rows) if groups is None else len(np.unique(groups[rows]))
     if has_one_class_a_row(estimator, y):
-        most = min(most, np.unique(np.ravel(y)[rows], return_counts=True)[1].max())
+        most = min(most, int(np.unique(np.ravel(y)[rows], return_counts=True)[1].max()))
     return max(int(most), 2)
 
 

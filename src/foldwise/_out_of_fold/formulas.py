@@ -138,7 +138,7 @@ def _binary_auc(
     for members, beaten in ((~is_positive, above), (is_positive, below)):
         score, influence[members] = _mean(beaten[ranks[members]], weights[members])
         # Each class is centred on its own mean, which hides one row's worth of its spread.
-        influence[members] *= np.sqrt(members.sum() / max(members.sum() - 1, 1))
+        influence[members] *= np.sqrt(members.sum() / max(int(members.sum()) - 1, 1))
     return score if is_positive.any() else np.nan, influence
 
 

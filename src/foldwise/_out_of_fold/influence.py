@@ -150,7 +150,7 @@ class PredictionScorer:
                     *map(self._scorer_of_passes(formula, rows), self.outer_splits.passes),
                     strict=True,
                 )
-        except (ValueError, IndexError):  # These responses are not of the formula's kind.
+        except ValueError, IndexError:  # These responses are not of the formula's kind.
             return None
         values = np.concatenate(by_row)
         if not (np.isfinite(scores).all() and np.isfinite(values).all()):

@@ -52,7 +52,7 @@ class OuterSplits:
                 starts.append(fold)
                 seen[:] = False
             seen[split.test] = True
-        return list(map(range, starts, [*starts[1:], len(self.splits)]))
+        return list(map(range, starts, [*starts[1:], len(self.splits)], strict=True))
 
     @cached_property
     def passes(self) -> list[range]:

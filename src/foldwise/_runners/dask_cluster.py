@@ -180,7 +180,7 @@ class DaskRunner:
     ) -> None:
         try:
             events, failure = pickle.loads(done.future.result())
-        except (KilledWorker, CancelledError):  # Cancelled, if a dead worker held its input.
+        except KilledWorker, CancelledError:  # Cancelled, if a dead worker held its input.
             self._isolated = os.name == "posix"
             self._client.wait_for_workers(1, timeout=_RESTART_SECONDS)
             self._refresh_workers()

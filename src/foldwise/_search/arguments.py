@@ -38,7 +38,7 @@ class ValidatedArguments:
         """Return the number of splits, or 1 for a splitter that does not tell."""
         try:
             return int(self.cv.get_n_splits(self.data.X, self.data.y, **self.split_params))
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             return 1
 
     def evaluate(

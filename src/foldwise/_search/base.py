@@ -39,7 +39,7 @@ from foldwise._engine import (
     route_warnings,
     warn_left_out,
 )
-from foldwise._search.callbacks import Unobserved, observed, root_task
+from foldwise._search.callbacks import HookMetadata, Unobserved, hook_metadata, observed, root_task
 from foldwise._search.choice import demote_failures, require_finite
 from foldwise._search.conversion import without_foldwise
 from foldwise._search.cv_results import metric_names
@@ -58,6 +58,7 @@ from foldwise.sharing.spec import clones_differ
 
 _RESULTS = (
     "_kept_folds",
+    "all_cv_results_",
     "best_estimator_",
     "best_index_",
     "best_params_",
@@ -72,6 +73,7 @@ class _FitArguments(NamedTuple):
     data: Data
     requested: RequestedOutputs
     split_params: Params
+    metadata: HookMetadata
 
 
 class _FirstRound(Exception):
@@ -120,7 +122,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         self
             The fitted search.
         """
-        estimator, data, requested, split_params = self._validate_arguments(X, y, params)
+        estimator, data, requested, split_params, metadata = self._validate_arguments(X, y, params)
         requested = replace(requested, response_bytes=self._response_bytes())
         for name in _RESULTS:
             self.__dict__.pop(name, None)
@@ -128,10 +130,10 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         self.scorer_ = _scorers(requested.scorer) if is_multimetric else requested.scorer
         task = root_task(self)
         with (
-            observed(task, self, data.X, data.y, params),
+            observed(task, self, data.X, data.y, metadata),
             Run(data, requested, self._options(), self.refit) as run,
         ):
-            rounds = Rounds(self, estimator, run, split_params)
+            rounds = Rounds(self, estimator, run, split_params, metadata)
             try:
                 with suppress(OutOfTime), self._repeating_draws(run):
                     self._propose(rounds, task)
@@ -148,7 +150,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
                 self._kept_folds = KeptFolds.of(rounds.rows, rounds.splits, data)
             if self.refit:
                 self._refit(
-                    estimator, run, task.subcontext(task_name="refit-with-best-params"), params
+                    estimator, run, task.subcontext(task_name="refit-with-best-params"), metadata
                 )
                 self.plan_ = rounds.plan
         return self
@@ -188,7 +190,7 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         )
         if clones_differ(self.estimator):
             scratch.estimator = copy.deepcopy(self.estimator)
-        estimator, data, requested, _ = scratch._validate_arguments(X, y, params)  # noqa: SLF001
+        estimator, data, requested, *_ = scratch._validate_arguments(X, y, params)  # noqa: SLF001
         candidates = scratch._first_round()  # noqa: SLF001
         has_callbacks = hasattr(self, _skl_callbacks.name)
         return explain_round(
@@ -361,7 +363,9 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
         data = Data(X, y, fit_params, routed.scorer.score, groups)
         requested = RequestedOutputs(scorer, self.return_train_score, error_score=self.error_score)
         # One clone for all rounds and the refit: XGBoost draws its seed when it is cloned.
-        return _FitArguments(clone(self.estimator), data, requested, split_params)
+        return _FitArguments(
+            clone(self.estimator), data, requested, split_params, hook_metadata(routed, params)
+        )
 
     def _check_strategy(self, X: MatrixLike, y: ArrayLike, split_params: Params) -> None:
         """Check the strategy's own parameters against the data."""
@@ -427,12 +431,12 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
     def _keeps_best_score(self) -> bool:
         return not callable(self.refit) or isinstance(self.refit, OneStandardError)
 
-    def _refit(self, estimator: Estimator, run: Run, task: Any, params: Params) -> None:
+    def _refit(self, estimator: Estimator, run: Run, task: Any, metadata: HookMetadata) -> None:
         @contextmanager
         def with_callbacks(model: Estimator) -> Iterator[None]:
             with (
                 task.propagate_callback_context(model),
-                observed(task, self, run.data.X, run.data.y, params),
+                observed(task, self, run.data.X, run.data.y, metadata),
             ):
                 yield
 
@@ -449,6 +453,6 @@ class EngineSearch(HoldsSearch, BaseSearchCV):  # type: ignore[misc]
             return None
         if getattr(self, "random_state", 0) is None:
             self.random_state = 0  # Any sample of the candidates will do.
-        estimator, _, requested, _ = self._validate_arguments(X, y, {})
+        estimator, _, requested, *_ = self._validate_arguments(X, y, {})
         candidates = self._first_round()
         return InnerRound(estimator, candidates, requested.scorer, self.n_splits_, self.exact)

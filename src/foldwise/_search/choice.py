@@ -117,4 +117,4 @@ def _is_inflated(row: Sequence[FitResult], metric: str) -> bool:
     """Tell whether the error score raises this candidate's mean, or is all that it has."""
     real = [_score(fit_result, metric) for fit_result in row if not _failed(fit_result, metric)]
     error_scores = [_score(fit_result, metric) for fit_result in row if _failed(fit_result, metric)]
-    return bool(error_scores) and (not real or np.mean(error_scores) > np.mean(real))
+    return bool(error_scores) and bool(not real or np.mean(error_scores) > np.mean(real))

@@ -150,7 +150,7 @@ def _doubt(scorer: PredictionScorer, is_adaptive: bool, has_own_choice: bool) ->
     splits = scorer.outer_splits
     rarest = math.inf
     if scorer.labels is not None and not scorer.metric.averages_rows:
-        rarest = np.unique(np.ravel(scorer.data.y), return_counts=True)[1].min()
+        rarest = int(np.unique(np.ravel(scorer.data.y), return_counts=True)[1].min())
     groups = np.arange(splits.n_rows) if splits.groups is None else splits.groups
     reasons = {
         "the splits go forward in time, and rows say nothing of drift": splits.gap is not None

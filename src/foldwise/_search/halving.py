@@ -7,6 +7,8 @@ from sklearn.model_selection import ParameterGrid
 
 from foldwise import _compat
 from foldwise._compat import _num_samples
+from foldwise._compat.search import trim_to_last_round
+from foldwise._engine import Run
 from foldwise._search.base import EngineSearch
 from foldwise._search.keywords import (
     CheckpointPath,
@@ -16,7 +18,7 @@ from foldwise._search.keywords import (
     Scoring,
     search_constraints,
 )
-from foldwise._search.rounds import check_size
+from foldwise._search.rounds import Rounds, check_size
 from foldwise._utils.docstrings import documented
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 
@@ -29,6 +31,13 @@ class _HalvingSearch(EngineSearch):
             check_size(ParameterGrid(self.param_grid), 1)
         self._n_samples_orig = _num_samples(X)
         self._check_input_parameters(X=X, y=y, split_params=split_params)
+
+    def _conclude(self, rounds: Rounds, run: Run) -> None:
+        super()._conclude(rounds, run)
+        if trim_to_last_round is not None:
+            every = {k: v for k, v in self.cv_results_.items() if k != "rank_test_score"}
+            self.all_cv_results_ = every
+            self.cv_results_, self.best_index_ = trim_to_last_round(every, self.best_index_)
 
     def _keeps_best_score(self) -> bool:
         return True

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from os import PathLike
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,15 +13,14 @@ from foldwise._engine import route_warnings
 from foldwise._utils.docstrings import documented
 from foldwise._utils.typing import ArrayLike, Params, Scorer, Splitter
 
-Public = TypeVar("Public", bound=Callable[..., Any])
-CheckpointPath: TypeAlias = str | PathLike[str] | None
-CVLike: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
-Scoring: TypeAlias = str | Scorer | None
-MultiScoring: TypeAlias = Scoring | Iterable[str] | Mapping[str, str | Scorer]
-Refit: TypeAlias = bool | str | Callable[[Mapping[str, Any]], int]
-RandomStateLike: TypeAlias = int | np.random.RandomState | None
-ParamSpace: TypeAlias = Params | Sequence[Params]  # Values or a distribution for each parameter.
-Constraints: TypeAlias = Mapping[str, object]  # As scikit-learn's validate_params takes them.
+type CheckpointPath = str | PathLike[str] | None
+type CVLike = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
+type Scoring = str | Scorer | None
+type MultiScoring = Scoring | Iterable[str] | Mapping[str, str | Scorer]
+type Refit = bool | str | Callable[[Mapping[str, Any]], int]
+type RandomStateLike = int | np.random.RandomState | None
+type ParamSpace = Params | Sequence[Params]  # Values or a distribution for each parameter.
+type Constraints = Mapping[str, object]  # As scikit-learn's validate_params takes them.
 
 _SECONDS = [Interval(Real, 0, None, closed="neither"), None]
 _RUN_CONSTRAINTS: Constraints = {
@@ -38,7 +37,9 @@ def search_constraints(base: type, **own: object) -> dict[str, object]:
     return {**_parameter_constraints(base), **_RUN_CONSTRAINTS, **own}
 
 
-def public_function(constraints: Constraints) -> Callable[[Public], Public]:
+def public_function[Public: Callable[..., Any]](
+    constraints: Constraints,
+) -> Callable[[Public], Public]:
     """Check a function's arguments, route its fits' warnings, and complete its docstring."""
     check = validate_params(
         {**constraints, **_RUN_CONSTRAINTS}, prefer_skip_nested_validation=False
@@ -50,6 +51,8 @@ def public_function(constraints: Constraints) -> Callable[[Public], Public]:
     return decorate
 
 
-def replaces(original: Callable[..., Any]) -> Callable[[Public], Public]:
+def replaces[Public: Callable[..., Any]](
+    original: Callable[..., Any],
+) -> Callable[[Public], Public]:
     """Apply `public_function` with the constraints of scikit-learn's function `original`."""
     return public_function(_skl_parameter_constraints(original))

@@ -1,5 +1,6 @@
 """Whether a score is better than those that shuffled targets get."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -115,6 +116,7 @@ def permutation_test_score(
     arguments = validate_arguments(
         "permutation_test_score", estimator, (X, y, groups), cv, scorer, params, by_group=False
     )
+    _warn_if_nothing_moves(arguments.data.y, groups)
     counts: list[int] = []
     with arguments.run(RequestedOutputs(scorer), options) as run:
         generator = check_random_state(run.checkpoint.random_state("splits", random_state))
@@ -125,6 +127,18 @@ def permutation_test_score(
     if len(means) < 2:
         raise TimeoutError(f"max_time={max_time} seconds ran out before one shuffle was scored.")
     return means[0], means[1:], (np.sum(means[1:] >= means[0]) + 1.0) / len(means)
+
+
+def _warn_if_nothing_moves(y: ArrayLike, groups: ArrayLike) -> None:
+    if groups is None:
+        return
+    _, first, codes = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    if np.array_equal(y := np.asarray(y), y[first[codes.ravel()]]):
+        message = (
+            "Targets are shuffled within groups, and every group has a single value of `y`, so "
+            "the p-value tells nothing. Pass the splits as cv, and leave groups out."
+        )
+        warnings.warn(message, UserWarning, stacklevel=4)
 
 
 def _finished_means(fit_results: list[FitResult], counts: list[int]) -> FloatArray:

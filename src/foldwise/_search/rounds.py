@@ -9,7 +9,7 @@ from typing import Any
 from foldwise._compat.search import _checked_cv_orig, _format_results
 from foldwise._compat.version import MINOR
 from foldwise._engine import Candidates, FitResult, Plan, Run, Split
-from foldwise._search.callbacks import FitCallbacks
+from foldwise._search.callbacks import FitCallbacks, HookMetadata
 from foldwise._search.choice import demote_failures
 from foldwise._search.outcomes import as_outcomes, report_failures
 from foldwise._utils.process_state import print_if_open
@@ -39,12 +39,19 @@ class Rounds:
         How many candidates were proposed but not fully evaluated.
     """
 
-    def __init__(self, search: Any, estimator: Estimator, run: Run, split_params: Params) -> None:
+    def __init__(
+        self,
+        search: Any,
+        estimator: Estimator,
+        run: Run,
+        split_params: Params,
+        metadata: HookMetadata,
+    ) -> None:
         self.results: dict[str, Any] = {}
         self.rows: list[list[FitResult]] = []
         self.splits: list[Split] = []
         self.n_left_out = 0
-        self.run = run
+        self.run, self._metadata = run, metadata
         self._search, self._estimator, self._split_params = search, estimator, split_params
         self._candidates: list[Params] = []
         self._outcomes: list[dict[str, Any]] = []
@@ -71,7 +78,9 @@ class Rounds:
         """Evaluate one round, and return all the results so far."""
         search, run = self._search, self.run
         candidates, splits = self.prepare_round(candidate_params, cv)
-        callbacks = FitCallbacks.under(callback_ctx, search, len(candidates))
+        callbacks = FitCallbacks.under(
+            callback_ctx, search, len(candidates), splits, run.data.X, self._metadata
+        )
         run.rows = []
         try:
             run.evaluate(self._estimator, candidates, splits, len(splits), callbacks, numbered=True)

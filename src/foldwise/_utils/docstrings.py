@@ -7,13 +7,11 @@ name, indented as the line is.
 import inspect
 import re
 import textwrap
-from typing import TypeVar
 
-_Documented = TypeVar("_Documented")
 _PLACEHOLDER = re.compile(r"^( *)\{([A-Za-z_]+)\}$", re.MULTILINE)
 
 
-def documented(public: _Documented) -> _Documented:
+def documented[Documented](public: Documented) -> Documented:
     """Replace the placeholders in the docstring of a class or function."""
     if public.__doc__:  # python -OO strips docstrings.
         public.__doc__ = _expand(inspect.cleandoc(public.__doc__))
@@ -216,7 +214,10 @@ n_left_out_ : int
     "halving_attributes": """\
 {cv_results}
     - A candidate has a row for each round that it took part in. ``iter`` is the round, and
-      ``n_resources`` what it was given. Only the last round's rows can be chosen.
+      ``n_resources`` what it was given. Only the last round's rows can be chosen, and from
+      scikit-learn 1.10 only they are here.
+all_cv_results_ : dict of ndarray
+    From scikit-learn 1.10: the rows of all the rounds, without ranks.
 n_resources_ : list of int
     What each candidate got, by round.
 n_candidates_ : list of int

@@ -29,7 +29,7 @@ def joined(names: Sequence[str], word: str = "and") -> str:
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Return the lines of a text table, with each column padded to its widest cell."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
 
 
 def printable(text: str) -> str:

@@ -4,10 +4,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Self, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Self
 
 
 class Cancelled(BaseException):
@@ -68,7 +65,9 @@ class NestedThreadPool:
         if self._interrupt is not None:
             self._interrupt()
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
         """Return ``[function(item) for item in items]``, computed by every idle thread."""
         results: dict[int, Result] = {}
 

@@ -1,26 +1,26 @@
 """Names for the types that the source passes around."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-FloatArray: TypeAlias = NDArray[np.floating[Any]]
-IntArray: TypeAlias = NDArray[np.integer[Any]]
-BoolArray: TypeAlias = NDArray[np.bool_]
-Params: TypeAlias = Mapping[str, Any]
+type Array = NDArray[Any]
+type FloatArray = NDArray[np.floating[Any]]
+type IntArray = NDArray[np.integer[Any]]
+type BoolArray = NDArray[np.bool_]
+type Params = Mapping[str, Any]
 
 # Users' data has no common interface, and pandas and SciPy ship without types. These say which
 # data is meant, though a type checker cannot hold the code to it.
-MatrixLike: TypeAlias = Any  # X: an array, a sparse matrix, a data frame or a list of rows.
-ArrayLike: TypeAlias = Any  # y, groups or weights: a value for each row, or None.
-DataFrame: TypeAlias = Any
-Series: TypeAlias = Any
-SparseMatrix: TypeAlias = Any
+type MatrixLike = Any  # X: an array, a sparse matrix, a data frame or a list of rows.
+type ArrayLike = Any  # y, groups or weights: a value for each row, or None.
+type DataFrame = Any
+type Series = Any
+type SparseMatrix = Any
 
-Scorer: TypeAlias = Callable[..., Any]  # scorer(estimator, X, y): a score, or scores by name.
+type Scorer = Callable[..., Any]  # scorer(estimator, X, y): a score, or scores by name.
 
 
 class Estimator(Protocol):

@@ -10,6 +10,7 @@ import time
 import zlib
 from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,8 +24,14 @@ _KEPT_FOLDERS = 8
 
 
 @cache
+def has_categorical_nodes() -> bool:
+    """Tell whether the nodes of scikit-learn's trees can hold categories, without importing it."""
+    return not metadata.version("scikit-learn").startswith(("1.8.", "1.9."))
+
+
+@cache
 def cache_folder(package: str) -> Path:
-    """Return the folder for this exact source, Numba, Python and processor.
+    """Return the folder for this exact source, Numba, Python, processor and layout of nodes.
 
     It lies outside the install, which may be read-only. Its name depends on file contents only:
     paths and modification times do not survive the building of a container image.
@@ -35,7 +42,8 @@ def cache_folder(package: str) -> Path:
     numba = find_spec("numba")
     if numba and numba.origin:  # Importing it for its version would take a fifth of a second.
         files += Path(numba.origin).parent.glob("_version.py")
-    digest = hashlib.sha256(repr((sys.version, platform.machine(), processor())).encode())
+    target = sys.version, platform.machine(), processor(), has_categorical_nodes()
+    digest = hashlib.sha256(repr(target).encode())
     for file in files:
         digest.update(file.read_bytes())
     root = os.environ.get("FOLDWISE_CACHE_DIR") or platformdirs.user_cache_dir("foldwise")

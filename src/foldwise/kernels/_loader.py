@@ -79,7 +79,7 @@ class Kernels:
                 try:
                     link(self.package, machine_code_of(self.package))
                     self._matches_sklearn = self._self_check()
-                except (ImportError, OSError, CannotCompile):
+                except ImportError, OSError, CannotCompile:
                     self._matches_sklearn = False
                 except Exception as error:
                     self._matches_sklearn = False
@@ -103,7 +103,7 @@ class Kernels:
     def _is_compiled(self) -> bool:
         try:
             return read_code(code_file(self.package)) is not None
-        except (ImportError, OSError):  # llvmlite does not load here, as `load` will find.
+        except ImportError, OSError:  # llvmlite does not load here, as `load` will find.
             return True
 
     def _compile_in_background(self) -> bool:

@@ -1,7 +1,7 @@
 """Curves of a classifier's out-of-fold scores for one class."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +14,7 @@ from foldwise._utils.typing import Array, BoolArray
 from foldwise.plots._predictions import best_result, labels_of
 from foldwise.plots._style import COLOURS, MUTED, get_axes, label
 
-Results: TypeAlias = NestedResult | Comparison | Mapping[str, NestedResult]
+type Results = NestedResult | Comparison | Mapping[str, NestedResult]
 
 _MAX_CLASSES = 10
 _CURVE = "foldwise-curve"

@@ -1,7 +1,7 @@
 """A fitted search's scores against one of its parameters, or two."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +20,7 @@ _MAX_LEVELS = 30
 _MAX_ANNOTATED = 100
 
 
-SearchOrResult: TypeAlias = Estimator | NestedResult | Comparison
+type SearchOrResult = Estimator | NestedResult | Comparison
 
 
 class _Scores:

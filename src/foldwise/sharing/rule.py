@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import ArrayLike, Estimator, MatrixLike, Params
 from foldwise.sharing.memory import MemoryBudget
 from foldwise.sharing.spec import Spec, Wrapped, varied
-
-T = TypeVar("T")
 
 
 class StepAside(Exception):
@@ -145,7 +143,7 @@ class Training:
         """Whether other groups may get what `per_fold` has computed."""
         return self.fold_memo is not None
 
-    def per_fold(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def per_fold[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return ``compute()``, or what it gave under this key to another group on the same rows.
 
         Parameters

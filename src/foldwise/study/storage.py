@@ -123,7 +123,7 @@ def read_json(path: Path, version: int = FORMAT_VERSION) -> dict[str, Any]:
     try:
         content = dict(json.loads(path.read_bytes()))
         is_newer = content["format_version"] > version
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(
             f"{path} is damaged, or was not written by foldwise. Run select with "
             f"{option('overwrite', True)}."

@@ -4,7 +4,7 @@ from collections.abc import Generator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from foldwise.tables._read.files import read_file
 from foldwise.tables._read.frames import from_frame, from_python
 from foldwise.tables._read.layout import Layout
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame | list[dict[str, Any]] | dict[str, Any]
+type Source = str | PathLike[str] | pd.DataFrame | list[dict[str, Any]] | dict[str, Any]
 
 # What a first column without a name is called, here and by pandas and Polars.
 _UNNAMED = ("column_1", "Unnamed: 0")
@@ -129,7 +129,7 @@ def load_cells(
 
 def load_batches(
     source: Source, reading: ReadOptions, known: tuple[str, ...], version: int
-) -> Generator[tuple[Layout, dict[str, Any]], None, None]:
+) -> Generator[tuple[Layout, dict[str, Any]]]:
     """Yield what `load_cells` returns, in batches of rows if it is a large file that allows it."""
     is_batched = False
     if isinstance(source, str | PathLike):

@@ -115,7 +115,8 @@ def test_tied_rows_are_added_in_any_order_only_on_request(monkeypatch):
 
 def test_a_failed_self_check_means_plain_fits(monkeypatch):
     monkeypatch.setattr(base.prefix_check, "results", {})
-    monkeypatch.setattr(gradient, "_MIN_HESSIAN", np.inf)
+    for step in ("_newton_step", "_update_terminal_regions"):
+        monkeypatch.setattr(gradient, step, lambda *_: None)
     model = GradientBoostingClassifier(random_state=0)
     assert_same_search(model, GRID, *table(), scoring="neg_brier_score", cv=2)
     assert not any(base.prefix_check.results.values())

@@ -110,3 +110,9 @@ def test_other_parameters_are_left_to_xgboost(params, boosted):
     X, y = make_data(0, 100, None)
     check(xgboost.XGBRegressor(**params), Training(X, y), X)
     assert not boosted
+
+
+def test_another_release_of_xgboost_boosts_by_itself(boosted, monkeypatch):
+    monkeypatch.setattr(xgboost, "__version__", "3.2.0")
+    check(*random_case(0))
+    assert not boosted

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
 
 import foldwise
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.linear import ElasticNetRule, LogisticRule, RidgeRule, logistic
 from foldwise._rules.linear.base import matches_on_sample
 from foldwise._rules.linear.solvers import lbfgs
@@ -18,6 +19,7 @@ from tests.support.linear import FORMS, draw, shared_search, weights
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 INTERCEPT = {"fit_intercept": [True, False]}
+NO_PENALTY = {"alpha": [0, 3], "l1_ratio": [0]} if FROM_1_10 else {"penalty": [None], "C": [1, 5]}
 CASES = {
     "ridge": (Ridge(), {"alpha": [1e-3, 1, 30.0], **INTERCEPT}, 0),
     "ridge, two classes": (RidgeClassifier(), {"alpha": [0.1, 9], **INTERCEPT}, 2),
@@ -64,7 +66,7 @@ def test_scores_and_models_are_scikit_learns(case, form):
         (ElasticNetRule(), Lasso(0.1), {"random_state": [0, 1], "positive": [True, False]}, 0),
         (LogisticRule(), LogisticRegression(), {"max_iter": [0, 1, 7, 500], "tol": [0, 1e-3]}, 2),
         (LogisticRule(), LogisticRegression(), {"C": [1, np.inf], "random_state": [0, 1]}, 9),
-        (LogisticRule(), LogisticRegression(penalty=None), {"C": [1, 5]}, 2),
+        (LogisticRule(), LogisticRegression(), NO_PENALTY, 2),
     ],
 )
 def test_every_response_has_the_same_bits(rule, estimator, grid, n_classes, n_features):
@@ -103,6 +105,14 @@ def caught(search, X, y):
 @pytest.mark.parametrize(
     "params",
     [
+        {},
+        {"dual": False},
+        {"intercept_scaling": 2},
+        {"solver": "liblinear", "l1_ratio": 1},
+        {"solver": "saga", "l1_ratio": 0.5, "max_iter": 5000},
+    ]
+    if FROM_1_10
+    else [
         {"penalty": "l2"},
         {"penalty": None},
         {"penalty": "l2", "l1_ratio": 0.5},
@@ -146,7 +156,7 @@ def test_a_warning_counts_only_for_the_fits_that_raised_it(estimator, grid, expe
         (Ridge(), {"alpha": [0, 1, -1, np.array([2.0])]}),
         (Ridge(random_state=0), {"solver": ["auto", "saga", "lbfgs"], "positive": [True, False]}),
         (Lasso(), {"alpha": [0, 0.1, -1], "max_iter": [None, 50]}),
-        (LogisticRegression(), {"penalty": ["l1", "l2", "elasticnet"], "dual": [True, False]}),
+        (LogisticRegression(), {"l1_ratio": [0, 0.5, 1], "dual": [True, False]}),
         (LogisticRegression(random_state=0), {"solver": ["liblinear", "sag", "newton-cg"]}),
     ],
 )
@@ -171,3 +181,23 @@ def test_a_failed_self_check_leads_to_plain_fits(monkeypatch):
     assert not matches_on_sample(lbfgs.fit_by_lbfgs, LogisticRegression(), 2)
     monkeypatch.setattr(logistic.lbfgs_check, "results", {(): False})
     assert_same_search(LogisticRegression(), {"C": [1, 9]}, *draw(8, n_classes=2))
+
+
+@pytest.mark.skipif(not FROM_1_10, reason="alpha is new in scikit-learn 1.10")
+@pytest.mark.parametrize(
+    ("solver", "n_classes"), [("auto", 2), ("lbfgs", 3), ("saga", 3), ("liblinear", 2)]
+)
+def test_alpha_is_shared_as_C_is(solver, n_classes):
+    X, y = draw(8, n_classes=n_classes)
+    estimator = LogisticRegression(solver=solver, class_weight="balanced", random_state=0)
+    grid, fit = {"alpha": [0.3, 7], "max_iter": [5, 60]}, weights(8)
+    assert_same_search(estimator, grid, X, y, fit=fit, scoring="neg_log_loss")
+    assert_same_models(estimator, X, y, fit)
+    foldwise.GridSearchCV(estimator, grid).fit(X, y)  # For its self-checks.
+    shared_search(estimator, grid, X, y, fit)
+
+
+@pytest.mark.skipif(not FROM_1_10, reason="alpha is new in scikit-learn 1.10")
+def test_alpha_beside_C_fails_and_an_l1_penalty_gets_its_own_solver():
+    grid = [{"alpha": [2, 1], "C": [3]}, {"alpha": [0, 2], "l1_ratio": [0.5]}]
+    assert_same_search(LogisticRegression(), grid, *draw(9, n_classes=2), scoring="neg_log_loss")

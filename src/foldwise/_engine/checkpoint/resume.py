@@ -213,7 +213,7 @@ def _equal(one: Any, other: Any) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_equal, one, other))
+        return len(one) == len(other) and all(map(_equal, one, other, strict=True))
     one, other = np.asarray(one), np.asarray(other)
     if one.dtype.kind == other.dtype.kind == "f" and one.shape == other.shape:
         return bool(np.allclose(one, other, rtol=_SPOT_CHECK_RTOL, atol=0, equal_nan=True))

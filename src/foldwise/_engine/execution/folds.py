@@ -28,11 +28,11 @@ class ScoredRows:
     # What the metrics have worked out about `y`; later steps leave it valid.
     memo: dict[str, Any] = field(default_factory=dict)
 
-    def with_X(self, X: MatrixLike) -> "ScoredRows":
+    def with_X(self, X: MatrixLike) -> ScoredRows:
         """Return the same rows, described by other features."""
         return ScoredRows(X, self.y, self.score_params, self.memo)
 
-    def with_own_targets(self) -> "ScoredRows":
+    def with_own_targets(self) -> ScoredRows:
         """Return the same rows with copies of what a metric is given, and so may overwrite."""
         return ScoredRows(self.X, private_copy(self.y), _copy_arrays(self.score_params))
 
@@ -83,7 +83,7 @@ class Fold:
         scored = [rows.X for rows in (self.test, self.train) if rows and rows.X is not self.X]
         return sum(map(count_bytes, [self.X, self.y, *scored]))
 
-    def copy(self) -> "Fold":
+    def copy(self) -> Fold:
         """Return a fold that an estimator may overwrite.
 
         As in scikit-learn, what it writes into the rows that it is fitted on shows in their score.
@@ -134,12 +134,12 @@ def cut_fold(data: Data, split: Split, pairwise: Estimator | None, train_scores:
 
 
 def _cut_columns(data: Data, split: Split, pairwise: Estimator | None, train_scores: bool) -> Fold:
-    """Cut some columns of an array or a sparse matrix, laid out as a feature selector has them."""
-    narrow = replace(data, X=data.X[:, split.columns])
+    """Cut some columns, laid out as a feature selector has them."""
+    narrow = replace(data, X=_safe_indexing(data.X, split.columns, axis=1))
     fold = cut_fold(narrow, split._replace(columns=None), pairwise, train_scores)
     if split.layout == "F" and scipy.sparse.issparse(fold.X):
         fold.X = fold.X.tocsc()
-    elif split.layout == "F" and fold.test:
+    elif split.layout == "F" and fold.test and isinstance(fold.X, np.ndarray):
         fold.X, fold.test.X = np.asfortranarray(fold.X), np.asfortranarray(fold.test.X)
     return fold
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sklearn import get_config
 
 from foldwise._compat.runners import _check_method_params, _validate_params, _validate_steps
+from foldwise._compat.version import FROM_1_10
 from foldwise._utils.typing import Estimator, Params
 from foldwise.sharing.rule import StepAside
 from foldwise.sharing.spec import Spec, configure, library_name
@@ -16,6 +17,7 @@ StepPath = tuple[str, ...]
 # Which fit parameter goes where: (the step's method, its keyword, the caller's keyword).
 Routes = tuple[tuple[str, str, str], ...]
 
+_USUAL_TRANSFORM_INPUT = ("X_val",) if FROM_1_10 else None
 _PIPELINES = {("sklearn", "Pipeline"), ("imblearn", "Pipeline")}
 
 
@@ -127,7 +129,7 @@ class PipelineSplitter:
         """
         key = (id(pipeline), *map(id, steps.values()), *keywords.items())
         if key not in self._routes:
-            if pipeline.verbose or pipeline.transform_input is not None:
+            if pipeline.verbose or pipeline.transform_input not in (None, _USUAL_TRANSFORM_INPUT):
                 raise StepAside("the pipeline sets verbose or transform_input")
             variant = copy.copy(pipeline)
             variant.steps = list(steps.items())
@@ -138,6 +140,9 @@ class PipelineSplitter:
                 routed = _check_method_params(variant)(method="fit", props=keywords)
             except Exception:
                 raise StepAside("the pipeline is invalid") from None
+            given = {k for name in steps for each in routed.get(name, {}).values() for k in each}
+            if given.intersection(pipeline.transform_input or ()):
+                raise StepAside("the pipeline transforms a keyword of fit")
             self._routes[key] = {name: _flatten_routes(routed.get(name, {})) for name in steps}
         return self._routes[key]
 
@@ -148,7 +153,7 @@ def _distribute_params(
     """Return the steps that ``set_params`` would leave, and the parameters set on each."""
     try:
         steps = dict(pipeline.steps)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise StepAside("the pipeline is invalid") from None
     if len(steps) != len(pipeline.steps):
         raise StepAside("the pipeline is invalid")

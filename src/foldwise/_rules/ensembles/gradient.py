@@ -17,6 +17,7 @@ from foldwise._compat.boosting import (
 )
 from foldwise._compat.patching import patched
 from foldwise._compat.trees import Tree
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.common import seed_or_default
 from foldwise._rules.ensembles.base import LongestFit, output_from_raw, staged_raw_predictions
 from foldwise._rules.ensembles.tree_members import (
@@ -171,13 +172,16 @@ class _StageFitter:
             factory.data.y[:, 0] = neg_gradient
             model.estimators_[stage, k] = member = config.fit_member(factory, weights, rng, rng)
             tree, rate = member.tree_, model.learning_rate
-            if model.loss in ("absolute_error", "huber", "quantile"):
+            is_newton = model.loss in ("exponential", "log_loss")
+            # From 1.10, scikit-learn's own Newton step takes all the leaves at once.
+            if FROM_1_10 if is_newton else model.loss != "squared_error":
+                target = (y == k).astype(np.float64) if loss.is_multiclass else y
                 _update_terminal_regions(
-                    loss, tree, X, y, neg_gradient, raw, weights, in_bag, rate, k
+                    loss, tree, X, target, neg_gradient, raw, weights, in_bag, rate, k
                 )
                 continue
             leaves, values = tree.apply(X), tree.value[:, 0, 0]
-            if model.loss != "squared_error":
+            if is_newton:
                 addends = np.array([neg_gradient, self._hessian(neg_gradient, y, k), weights])
                 addends[:2] *= weights
                 if model.subsample < 1:

@@ -125,7 +125,8 @@ def can_be_template(tree: Estimator) -> bool:
     """Tell whether `MemberConfig` can fit trees with this estimator's parameters."""
     criteria = ("entropy", "friedman_mse", "gini", "log_loss", "squared_error")
     unweighted = getattr(tree, "class_weight", None) is None
-    return unweighted and tree.criterion in criteria and tree.monotonic_cst is None
+    numeric = getattr(tree, "categorical_features", None) is None
+    return unweighted and numeric and tree.criterion in criteria and tree.monotonic_cst is None
 
 
 def member_data(

@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from foldwise._compat.boosting import _create_dmatrix
 from foldwise._compat.patching import patched
 from foldwise._rules.ensembles.base import LongestFit
+from foldwise._utils.provenance import version_of
 from foldwise._utils.recent_rows import RecentRows
 from foldwise._utils.typing import Array, Estimator, FloatArray, MatrixLike, Params
 from foldwise.kernels._loader import Kernels
@@ -21,6 +22,8 @@ from foldwise.sharing.rule import StepAside, Training
 from foldwise.sharing.spec import Spec, library_name
 
 KERNELS = Kernels("xgboost")
+# Releases round their gains in different ways, which a small self-check seldom shows.
+_FOLLOWED_RELEASE = "3.5."
 
 # On more values XGBoost's own histograms are about as quick, and it spreads them over the cores.
 MAX_VALUES = 2_000_000
@@ -57,7 +60,9 @@ _DEFAULTS = {
 
 
 def kernel_settings(params: Params) -> Settings | None:
-    """Return the kernel's settings, or None if it cannot follow these parameters."""
+    """Return the kernel's settings, or None if it cannot follow these parameters or XGBoost."""
+    if not version_of("xgboost").startswith(_FOLLOWED_RELEASE):
+        return None
     given = {name: value for name, value in params.items() if value is not None}
     usual = all(
         np.isscalar(given[name]) and given[name] == _DEFAULTS[name]

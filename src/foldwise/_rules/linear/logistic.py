@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
+from foldwise._compat.linear import penalty_params
 from foldwise._rules.common import MAX_SERIAL_DOT, require_integer_seed
 from foldwise._rules.linear.base import (
     LinearGroup,
@@ -22,7 +23,11 @@ from foldwise._rules.linear.logistic_data import (
     ClassificationData,
     classification_data,
     emit_parameter_warnings,
+    intercept_scaling,
+    is_dual,
     read_penalty,
+    read_solver,
+    solver_attributes,
 )
 from foldwise._rules.linear.solvers import liblinear
 from foldwise._rules.linear.solvers.kernels import KERNELS
@@ -35,7 +40,8 @@ from foldwise._utils.typing import Params
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
 from foldwise.sharing.spec import Spec
 
-_SOLVER_PARAMS = ("C", "dual", "max_iter", "random_state", "solver", "tol", "warm_start")
+_SOLVER_PARAMS = ("C", "alpha", "dual", "max_iter", "random_state", "solver", "tol", "warm_start")
+_NEWTON_SOLVERS = ("auto", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
 _MODEL_PARAMS = ("class_weight", "fit_intercept", "intercept_scaling", "l1_ratio", "penalty")
 # Rough estimates. Up to so many coefficients, a solver may work on the whole Hessian.
 _MAX_L1_COEFFICIENTS, _MAX_CHOLESKY_COEFFICIENTS = 300, 1000
@@ -56,7 +62,7 @@ class LogisticRule(LinearRule):
     def inert(self, spec: Spec) -> Sequence[str]:
         """Name ``warm_start``, as each fit starts afresh, and what only other solvers read."""
         solver = spec.params["solver"]
-        unseeded = solver in ("lbfgs", "newton-cg", "newton-cholesky")
+        unseeded = solver in ("lbfgs", *_NEWTON_SOLVERS)
         unscaled: bool = solver != "liblinear"
         return ("warm_start",) + ("random_state",) * unseeded + ("intercept_scaling",) * unscaled
 
@@ -66,12 +72,12 @@ class LogisticRule(LinearRule):
         if params["verbose"]:
             raise StepAside("it is set to print its progress")
         if _follows_path(spec, terms):
-            return spec.key(_SOLVER_PARAMS), params["solver"] == "liblinear"
-        if params["solver"] in ("newton-cg", "newton-cholesky"):
+            return spec.key(_SOLVER_PARAMS), read_solver(params) == "liblinear"
+        if read_solver(params) in _NEWTON_SOLVERS:
             raise StepAside("the Newton solvers are not reproduced exactly")
-        if params["solver"] != "lbfgs":
+        if read_solver(params) != "lbfgs":
             require_integer_seed(params)
-        if params["solver"] == "liblinear":
+        if read_solver(params) == "liblinear":
             _liblinear_solver(params)
             return spec.key()
         # Each C stays a task of its own, so that few folds still fill many cores.
@@ -84,7 +90,9 @@ class LogisticRule(LinearRule):
     def savings(self, specs: Sequence[Spec], terms: Terms) -> str:
         """Name the path or the run of the solver, whichever is used."""
         if _follows_path(specs[0], terms):
-            return serves_every("one path of Newton's method", specs, ("C", "max_iter", "tol"))
+            return serves_every(
+                "one path of Newton's method", specs, ("C", "alpha", "max_iter", "tol")
+            )
         rows = "the rows are checked once for all candidates" if specs[0].overrides else ""
         return serves_every("one run of the solver", specs, ["max_iter"]) or rows
 
@@ -98,9 +106,9 @@ class LogisticRule(LinearRule):
 
     def seconds(self, spec: Spec, shape: tuple[int, int]) -> float:
         """Estimate roughly the time of a third of the iterations allowed."""
-        if spec.params["solver"] == "liblinear":
+        if read_solver(spec.params) == "liblinear":
             return liblinear.typical_fit_seconds(shape)
-        if spec.params["solver"] != "lbfgs":  # Very many columns are likely to be sparse.
+        if read_solver(spec.params) != "lbfgs":  # Very many columns are likely to be sparse.
             return float(
                 1e-3
                 + min(spec.params["max_iter"], 300)
@@ -113,7 +121,7 @@ class LogisticRule(LinearRule):
 
     def blocking_seconds(self, specs: Sequence[Spec], shape: tuple[int, int]) -> float:
         """Estimate roughly the time of a few iterations, or of a fit by a library's own loop."""
-        solver = specs[0].params["solver"]
+        solver = read_solver(specs[0].params)
         if solver == "liblinear" or (solver != "lbfgs" and not KERNELS.ready()):
             return super().blocking_seconds(specs, shape)
         return 5e-9 * shape[0] * shape[1]
@@ -123,8 +131,8 @@ class LogisticRule(LinearRule):
 
         The sizes are rough estimates. A path's is lower, as it ends before processes would start.
         """
-        is_path = len({spec.params["C"] for spec in specs}) > 1
-        solver = "lbfgs" if is_path else specs[0].params["solver"]
+        is_path = len({read_penalty(spec.params).C for spec in specs}) > 1
+        solver = "lbfgs" if is_path else read_solver(specs[0].params)
         if solver == "liblinear":
             number = _liblinear_solver(specs[0].params)
             if number == liblinear.L1_LOGISTIC and shape[1] < _MAX_DENSE_FEATURES:
@@ -138,18 +146,18 @@ class LogisticRule(LinearRule):
 
     def depends_on_threads(self, specs: Sequence[Spec], shape: tuple[int, int]) -> bool:
         """Tell whether the solver multiplies matrices, or vectors that BLAS would spread."""
-        is_path = len({spec.params["C"] for spec in specs}) > 1
-        return is_path or specs[0].params["solver"] == "lbfgs" or shape[1] >= MAX_SERIAL_DOT
+        is_path = len({read_penalty(spec.params).C for spec in specs}) > 1
+        return is_path or read_solver(specs[0].params) == "lbfgs" or shape[1] >= MAX_SERIAL_DOT
 
     def draws(self, spec: Spec) -> bool:
         """Tell whether it is unseeded, and its solver may draw."""
         params = spec.params
-        is_primal_l2 = params["solver"] == "liblinear" and not (
-            params["dual"] or read_penalty(params).l1_ratio
+        is_primal_l2 = read_solver(params) == "liblinear" and not (
+            is_dual(params) or read_penalty(params).l1_ratio
         )
         return (
             params["random_state"] is None
-            and params["solver"] in ("liblinear", "sag", "saga")
+            and read_solver(params) in ("liblinear", "sag", "saga")
             and not is_primal_l2
         )
 
@@ -157,13 +165,13 @@ class LogisticRule(LinearRule):
         """Follow a path if allowed, and else run the estimator's solver."""
         if _follows_path(specs[0], training.terms):
             return _fit_along_path(specs, training)
-        if specs[0].params["solver"] == "liblinear":
+        if read_solver(specs[0].params) == "liblinear":
             liblinear_check.require(False)
             has_l1 = _liblinear_solver(specs[0].params) == liblinear.L1_LOGISTIC
             return _fit_by_liblinear(
                 specs, training, has_l1 and KERNELS.ready() and liblinear_check.passes(True)
             )
-        if specs[0].params["solver"] != "lbfgs":
+        if read_solver(specs[0].params) != "lbfgs":
             return fit_by_sag(specs, training)
         lbfgs_check.require()
         return fit_by_lbfgs(specs, training)
@@ -171,7 +179,7 @@ class LogisticRule(LinearRule):
 
 def _follows_path(spec: Spec, terms: Terms) -> bool:
     """Tell whether any solver will do. Without a penalty there may be no minimum to agree on."""
-    stops_early = spec.params["solver"] == "lbfgs" and spec.params["tol"] > _MAX_PATH_TOL
+    stops_early = read_solver(spec.params) == "lbfgs" and spec.params["tol"] > _MAX_PATH_TOL
     return not (terms.exact or stops_early) and bool(np.inf > read_penalty(spec.params).C)
 
 
@@ -179,7 +187,7 @@ def _liblinear_solver(params: Params) -> int:
     penalty = read_penalty(params)
     if np.inf == penalty.C:
         raise StepAside("liblinear needs a penalty")
-    return liblinear.solver_type("l1" if penalty.l1_ratio else "l2", params["dual"])
+    return liblinear.solver_type("l1" if penalty.l1_ratio else "l2", is_dual(params))
 
 
 def _fit_by_liblinear(
@@ -194,15 +202,16 @@ def _fit_by_liblinear(
         coef, intercept, n_iter = liblinear.solve(
             data, spec.params, _liblinear_solver(spec.params), training, by_kernel
         )
-        yield LinearModels(group, [Solution(member, coef, intercept, {"n_iter_": n_iter})])
+        attributes = solver_attributes(spec.params, data, int(n_iter.max()))
+        yield LinearModels(group, [Solution(member, coef, intercept, attributes)])
 
 
 def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     data, params = classification_data(specs[0], training), specs[0].params
-    l1_ratio, is_liblinear = read_penalty(params).l1_ratio, params["solver"] == "liblinear"
+    l1_ratio, is_liblinear = read_penalty(params).l1_ratio, read_solver(params) == "liblinear"
     _check_path_applies(data, l1_ratio, is_liblinear)
     # liblinear's intercept is a column like any other, and is penalised.
-    constant = params["fit_intercept"] * float(params["intercept_scaling"] if is_liblinear else 1)
+    constant = params["fit_intercept"] * (intercept_scaling(params) if is_liblinear else 1.0)
     free_intercept = bool(constant) and not is_liblinear
     path = NewtonPath(data, l1_ratio, constant, free_intercept, training.thread_pool)
     refit_params, unsolved = partial(_converged_params, data), []
@@ -210,15 +219,16 @@ def _fit_along_path(specs: Sequence[Spec], training: Training) -> Iterator[Fitte
     def solutions() -> Iterator[Solution]:
         by_C: dict[float, list[int]] = {}
         for member, spec in enumerate(specs):
-            by_C.setdefault(float(spec.params["C"]), []).append(member)
+            by_C.setdefault(float(read_penalty(spec.params).C), []).append(member)
         for C, members in sorted(by_C.items()):
             found = path.solve(C, min(specs[member].params["tol"] for member in members))
             if found is None:
                 unsolved.extend(members)
                 continue
             coef, intercept = (part.astype(data.X.dtype) for part in found[:2])
-            attributes = {"n_iter_": np.array([found[2]], dtype=np.int32)}
-            yield from (Solution(member, coef, intercept, attributes) for member in members)
+            for member in members:
+                params = {**specs[member].params, **refit_params(specs[member])}
+                yield Solution(member, coef, intercept, solver_attributes(params, data, found[2]))
 
     group = LinearGroup(specs, data.validator, training, refit_params)
     for batch in group.batches(solutions()):
@@ -249,9 +259,10 @@ def _check_path_applies(data: ClassificationData, l1_ratio: float, is_liblinear:
 
 def _converged_params(data: ClassificationData, spec: Spec) -> dict[str, Any]:
     """Return the parameters under which the estimator's own fit reaches the minimum."""
-    solver, dtype = spec.params["solver"], data.X.dtype
+    solver, dtype = read_solver(spec.params), data.X.dtype
     if solver == "liblinear":
-        return {**stricter_stopping(spec, np.float64, 1e-8, 10_000), "dual": False}
+        primal = {"dual": False} if is_dual(spec.params) else {}
+        return stricter_stopping(spec, np.float64, 1e-8, 10_000) | primal
     if read_penalty(spec.params).l1_ratio:
         return stricter_stopping(spec, dtype, 1e-8, 1_000_000)
     is_small = _count_coefficients(data) <= _MAX_CHOLESKY_COEFFICIENTS and dtype == np.float64
@@ -272,7 +283,7 @@ def lbfgs_check() -> bool:
 def liblinear_check(by_kernel: bool) -> bool:
     """Compare with a plain fit, by a solver that draws."""
     model = LogisticRegression(
-        C=9, l1_ratio=1, solver="liblinear", class_weight="balanced", random_state=0
+        l1_ratio=1, solver="liblinear", class_weight="balanced", random_state=0, **penalty_params(9)
     )
     with NATIVE_GENERATOR(draws=True):
         return matches_on_sample(partial(_fit_by_liblinear, by_kernel=by_kernel), model, 2, 13)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.neighbors.query import NeighborQuery, neighbor_weights
 from foldwise._utils.typing import Array, BoolArray, FloatArray, IntArray
 
@@ -26,7 +27,7 @@ class TargetAverager:
         n_ties = np.zeros((len(differs), differs.shape[1] + 1), dtype=np.intp)
         np.cumsum(differs & query.tied, axis=1, out=n_ties[:, 1:])
         through_run = np.take_along_axis(n_ties, query.run_stop[:, ks - 1] - 1, axis=1)
-        if not (uniform and self._sums_are_exact(ks.max())):
+        if not (uniform and self._sums_are_exact(int(ks.max()))):
             return np.stack(means), (through_run > 0).T
         # The order of the terms does not matter, so only a run of ties that k cuts through does.
         before_run = np.take_along_axis(n_ties, query.run_start[:, ks - 1], axis=1)
@@ -37,6 +38,10 @@ class TargetAverager:
         indices = np.ascontiguousarray(indices)
         if uniform:
             means = self._targets[indices].mean(axis=1)
+        elif FROM_1_10:
+            weights = neighbor_weights(distances, uniform)
+            means = np.einsum("rko,rk->ro", self._targets[indices], weights)
+            means = means / weights.sum(axis=1, keepdims=True)
         else:
             weights = neighbor_weights(distances, uniform)
             sums = [(column[indices] * weights).sum(axis=1) for column in self._targets.T]

@@ -106,7 +106,7 @@ class SVMFold:
 
     @cached_property
     def _scaled_gamma(self) -> float:
-        variance: float = self.X.var()
+        variance = float(self.X.var())
         return 1.0 / (self.X.shape[1] * variance) if variance != 0 else 1.0
 
     def class_weights(self, class_weight: Mapping[Any, float] | str | None) -> FloatArray:

@@ -122,7 +122,7 @@ def _branches(spec: Spec) -> dict[str, Any]:
             nested[name][rest] = value
     try:
         listed = {name: params.get(name, part) for name, part, *_ in params[_list_name(spec)]}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise StepAside("its list of branches is invalid") from None
     if "remainder" in params:
         listed["remainder"] = params["remainder"]

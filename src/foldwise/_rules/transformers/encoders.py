@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import get_config
 
 from foldwise._compat.sharing import _sklearn_output_config
+from foldwise._compat.version import FROM_1_10
 from foldwise._utils.typing import ArrayLike, DataFrame, Estimator, IntArray, MatrixLike
 from foldwise.sharing.registry import ParameterValidator
 from foldwise.sharing.rule import Fitted, FittedEstimator, Rule, StepAside, Terms, Training
@@ -204,7 +205,7 @@ class _FittedEncoder(FittedEstimator):
     def _encode(self, indices: IntArray) -> MatrixLike:
         encoder = self._encoder
         if not hasattr(encoder, "drop_idx_"):
-            return indices.astype(encoder.dtype)
+            return indices.astype(encoder.dtype, order="F" if FROM_1_10 else "C")
         widths, kept = np.array([len(known) for known in self._category_indices]), indices >= 0
         if encoder.drop_idx_ is not None:
             dropped = np.array(

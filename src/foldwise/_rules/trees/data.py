@@ -244,7 +244,7 @@ class ValidatedFold:
     def _encode(self, labels: Array) -> IntArray:
         classes = self.template_fit.classes_
         by_output = classes if labels.shape[1] > 1 else [classes]
-        return np.column_stack(list(map(np.searchsorted, by_output, labels.T)))
+        return np.column_stack(list(map(np.searchsorted, by_output, labels.T, strict=True)))
 
     def _sampling(
         self, X: MatrixLike, y: FloatArray, labels: Array, sample_weight: ArrayLike

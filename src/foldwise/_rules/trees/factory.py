@@ -17,7 +17,7 @@ from sklearn.ensemble import (
 )
 
 from foldwise._compat import trees as compat
-from foldwise._compat.trees import Tree, _build_pruned_tree_ccp, tree_from_arrays
+from foldwise._compat.trees import Tree, _build_pruned_tree_ccp, empty_tree, tree_from_arrays
 from foldwise._compat.version import MINOR
 from foldwise._rules.comparison import Comparer
 from foldwise._rules.self_check import self_check
@@ -187,7 +187,7 @@ class TreeFactory:
             builder = compat.DepthFirstTreeBuilder(*common, params.min_decrease)
         else:
             builder = compat.BestFirstTreeBuilder(*common, params.max_leaves, params.min_decrease)
-        tree = Tree(data.shape[1], n_classes, n_outputs)
+        tree = empty_tree(data.shape[1], n_classes)
         builder.build(tree, data.X, data.y, weights, data.missing)
         return tree
 
@@ -280,7 +280,7 @@ def kernel_supports(params: TreeParams) -> bool:
 
 def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
     """Return a copy of a tree after minimal cost-complexity pruning."""
-    pruned = Tree(tree.n_features, tree.n_classes, tree.n_outputs)
+    pruned = empty_tree(tree.n_features, tree.n_classes)
     _build_pruned_tree_ccp(pruned, tree, ccp_alpha)
     return pruned
 

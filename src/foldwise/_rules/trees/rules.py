@@ -31,7 +31,7 @@ from foldwise.sharing.spec import Spec
 _TREE_PARAMETERS = frozenset(
     {"ccp_alpha", "class_weight", "criterion", "max_depth", "max_features", "max_leaf_nodes"}
     | {"min_impurity_decrease", "min_samples_leaf", "min_samples_split"}
-    | {"min_weight_fraction_leaf", "monotonic_cst", "random_state"}
+    | {"min_weight_fraction_leaf", "monotonic_cst", "random_state", "categorical_features"}
 )
 _FOREST_PARAMETERS = frozenset(
     {"bootstrap", "max_samples", "n_estimators", "n_jobs", "oob_score", "verbose", "warm_start"}
@@ -70,6 +70,8 @@ class _TreesRule(Rule):
         require_integer_seed(params)
         if not isinstance(params["criterion"], str):
             raise StepAside("the criterion is a custom object")
+        if params.get("categorical_features") is not None:
+            raise StepAside("it splits on categories")
         if getattr(params["monotonic_cst"], "dtype", None) == np.int8:
             raise StepAside("scikit-learn modifies a monotonic_cst of type int8 as it fits")
         return spec.key(without=_VARY_WITHIN_GROUP), resolve_criterion(params)

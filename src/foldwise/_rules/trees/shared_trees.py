@@ -8,7 +8,7 @@ likely as theirs, but not the one that their seed gives.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from foldwise._utils.threads import NestedThreadPool
 from foldwise._utils.typing import IntArray
 
 # Returns one tree for each seed.
-Grow: TypeAlias = Callable[[TreeParams, Sequence[int]], list[Tree]]
+type Grow = Callable[[TreeParams, Sequence[int]], list[Tree]]
 
 # At or below this impurity a node is a leaf whatever the limits.
 _PURE = np.finfo(np.float64).eps

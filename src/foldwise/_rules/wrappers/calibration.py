@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.common import MAX_SERIAL_DOT
 from foldwise._rules.wrappers.common import count_splits, require_repeating_splits
 from foldwise._rules.wrappers.proxy_rule import ProxyRule
@@ -22,9 +23,10 @@ class CalibrationRule(ProxyRule):
         return super().group(spec, terms), spec.params["method"] == "temperature"
 
     def wrapped_terms(self, spec: Spec, terms: Terms) -> Terms:
-        """Ask for decisions, or else probabilities."""
+        """Ask for probabilities, or else decisions; before scikit-learn 1.10, the reverse."""
         methods = frozenset({"decision_function", "predict_proba"})
-        return replace(terms, methods=methods, fallbacks=frozenset({"predict_proba"}))
+        fallback = "decision_function" if FROM_1_10 else "predict_proba"
+        return replace(terms, methods=methods, fallbacks=frozenset({fallback}))
 
     def count_wrapped_fits(self, spec: Spec, shape: tuple[int, int]) -> int:
         """Count the splits, and any fit on all the rows."""

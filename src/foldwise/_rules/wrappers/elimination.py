@@ -6,10 +6,11 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
-from foldwise._compat.version import MINOR
-from foldwise._compat.wrappers import _get_feature_importances
+from foldwise._compat.version import FROM_1_10, MINOR
+from foldwise._compat.wrappers import _get_feature_importances, is_df_or_series
 from foldwise._rules.wrappers.common import copy_input_attributes, fit_one, whole_models
 from foldwise._utils.typing import ArrayLike, BoolArray, Estimator, IntArray, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
@@ -26,7 +27,7 @@ class Elimination(NamedTuple):
     ranking: IntArray
 
     @classmethod
-    def start(cls, n_features: int) -> "Elimination":
+    def start(cls, n_features: int) -> Elimination:
         """Return the state in which all the features are left."""
         return cls(np.ones(n_features, dtype=int))
 
@@ -40,7 +41,7 @@ class Elimination(NamedTuple):
         """The features that are left."""
         return np.flatnonzero(self.support)
 
-    def drop(self, count: int, model: Estimator, importance_getter: Any) -> "Elimination":
+    def drop(self, count: int, model: Estimator, importance_getter: Any) -> Elimination:
         """Return the state without the least important features of a model fitted on those left."""
         importances = _get_feature_importances(model, importance_getter, transform_func="square")
         dropped = ~self.support
@@ -58,6 +59,7 @@ def validate_for_elimination(
 ) -> tuple[MatrixLike, ArrayLike]:
     """Check the rows as RFE does, and note their width and names on `selector`."""
     checks = {"ensure_min_features": 2, "ensure_all_finite": False, "multi_output": True}
+    checks["skip_check_array"] = FROM_1_10 and is_df_or_series(X)
     X, y = validate_data(selector, X, y, accept_sparse=sparse_format, **checks)
     return X, y
 
@@ -104,7 +106,8 @@ class EliminationRule(WrapperRule):
         @lru_cache(maxsize=2)
         def fit_on(*features: int) -> Estimator:
             terms, seed = whole_models(training.terms), training.seed + len(features)
-            rows = on_rows(training, None, X=X[:, list(features)], y=y, terms=terms, seed=seed)
+            columns = _safe_indexing(X, np.array(features), axis=1)
+            rows = on_rows(training, None, X=columns, y=y, terms=terms, seed=seed)
             return fit_one(wrapped, rows)
 
         path = Elimination.start(X.shape[1])

@@ -198,7 +198,7 @@ class ProcessRunner:
         for slot in [slot for slot in self._slots if slot.process.connection in readable]:
             try:
                 received = slot.process.connection.recv_bytes()
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 self._on_worker_exit(slot, source)
             else:
                 for kind, content in pickle.loads(received):

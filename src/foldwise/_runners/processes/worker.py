@@ -169,7 +169,7 @@ def main() -> None:
         # An estimator's own n_jobs gets threads, as in scikit-learn's workers.
         with joblib.parallel_config(joblib.parallel.ThreadingBackend(nesting_level=1)):
             worker.serve()
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         _clean_up_and_exit(worker)
 
 

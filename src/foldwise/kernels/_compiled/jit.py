@@ -1,23 +1,21 @@
 """The decorators of compiled functions."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: a reordered sum or a fused multiply-add would change the last bit.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function. Python reaches it only through an `Entry`."""
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `helper`, for a small function in a hot loop."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from foldwise.kernels._cache import has_categorical_nodes
 from foldwise.kernels._entries import Bytes, Doubles, Int32s, Int64s, Singles, record_dtype
 
 KEY_SHIFT = 40
@@ -165,10 +166,12 @@ NODE_DTYPE = np.dtype(
         ("right_child", np.intp),
         ("feature", np.intp),
         ("threshold", np.float64),
+        *[("left_cat_bitset", (np.uint32, 8))] * has_categorical_nodes(),
         ("impurity", np.float64),
         ("n_node_samples", np.intp),
         ("weighted_n_node_samples", np.float64),
         ("missing_go_to_left", np.uint8),
+        *[("split_kind", np.int8)] * has_categorical_nodes(),
     ],
     align=True,
 )

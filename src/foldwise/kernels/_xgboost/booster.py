@@ -134,7 +134,7 @@ def _allocate(data: BinnedRows, n_rounds: int, height: int) -> Workspace:
         found_bins=np.zeros(most_bins, np.int64),
         gradient_before=np.zeros(most_bins),
         hessian_before=np.zeros(most_bins),
-        row_twister=np.empty(TWISTER_WORDS + 1, np.int64),
+        twister=np.empty(TWISTER_WORDS + 1, np.int64),
         column_twister=np.empty(TWISTER_WORDS + 1, np.int64),
         roots=np.empty((n_rounds, rows.n_outputs), np.int32),
         stack=np.empty(height + 1, PENDING),

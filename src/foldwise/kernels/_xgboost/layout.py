@@ -79,7 +79,7 @@ class Workspace(NamedTuple):
     found_bins: Int64s
     gradient_before: Doubles
     hessian_before: Doubles
-    row_twister: Int64s
+    twister: Int64s
     column_twister: Int64s
     roots: Int32s  # By round and output.
     stack: Annotated[Any, PENDING]

@@ -4,11 +4,12 @@ They vary what the engine can share between candidates: C and alpha, the number 
 of boosting iterations, and an SVM's C for each gamma.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
+from foldwise._compat.version import FROM_1_10
 from foldwise.study._models.profile import Profile
 
-Grid: TypeAlias = dict[str, list[Any]]
+type Grid = dict[str, list[Any]]
 
 # The one key that is not a parameter: whether the model is fitted to the target's logarithm.
 LOG_TARGET = "log_target"
@@ -18,7 +19,9 @@ _ITERATIONS = (20, 40, 70, 110, 170, 250, 350, 500, 700)
 def linear(profile: Profile) -> Grid:
     """Return the grid of logistic or ridge regression."""
     if profile.is_classification:
-        return {"C": [0.003, 0.02, 0.1, 1.0, 10.0, 100.0], **_class_weights(profile)}
+        alphas = [300.0, 50.0, 10.0, 1.0, 0.1, 0.01]
+        grid = {"alpha": alphas} if FROM_1_10 else {"C": [_two_digits(1 / a) for a in alphas]}
+        return grid | _class_weights(profile)
     return {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4]}
 
 

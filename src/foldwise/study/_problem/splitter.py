@@ -7,7 +7,6 @@ time budget. It needs forward splits that keep equal times together, and any num
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from foldwise._utils.typing import ArrayLike, IntArray, MatrixLike
 
 N_FOLDS = 5
 
-Split: TypeAlias = tuple[IntArray, IntArray]
+type Split = tuple[IntArray, IntArray]
 
 
 @dataclass

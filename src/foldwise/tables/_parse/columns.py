@@ -157,8 +157,9 @@ def _note_invalid(cells: DistinctValues, failed: BoolArray, storage: str, notes:
             f"{option('missing')}."
         )
     if len(invalid):
+        n_cells = int(cells.counts[invalid].sum())
         notes.append(
-            f"Column {cells.name!r}: read {counted(cells.counts[invalid].sum(), 'cell')} with no "
+            f"Column {cells.name!r}: read {counted(n_cells, 'cell')} with no "
             f"{storage} as missing, first {cells.locate(cells.texts[invalid[0]])}."
         )
 

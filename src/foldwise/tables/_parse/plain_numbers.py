@@ -19,7 +19,7 @@ def read_plain_numbers(cells: pd.Series) -> tuple[FloatArray, str | None] | None
         pc.cast(_without_blanks(texts[:8]), pa.float64())  # Labels fail here, at little cost.
         texts = _without_blanks(texts)
         numbers = pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
-    except (pa.ArrowException, UnicodeError):
+    except pa.ArrowException, UnicodeError:
         return None
     if not np.isfinite(numbers).any():
         return None

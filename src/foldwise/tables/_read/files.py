@@ -91,7 +91,7 @@ def reporting_damage(name: str, found: str) -> Iterator[None]:
     """Turn the errors of a format's library, each of which has its own, into `InputError`."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         locked = ", password-protected or no spreadsheet" if found == "xls" else ""

@@ -65,7 +65,7 @@ def read_between(
     try:
         layout = find_layout(ends, header, known)
         body = _read_strings(parts.body, separator, layout.width)
-    except (InputError, pa.ArrowInvalid):
+    except InputError, pa.ArrowInvalid:
         return None
     lines = np.arange(parts.body_line, parts.tail_line)
     if len(body) != len(lines) or not _is_regular(body, layout):

@@ -14,6 +14,7 @@ from foldwise._compat.linear import (
     _check_sample_weight,
     _pre_fit,
     _set_order,
+    sparse_coordinate_descent,
 )
 from foldwise._rules.common import seed_or_default
 from foldwise._rules.linear.base import LinearGroup, Solution, unfitted_copy
@@ -165,8 +166,15 @@ class CoordinateDescent:
             return _cd_fast.enet_coordinate_descent, np.asfortranarray(X), self.y
         means = np.zeros(self.X.shape[1]) if self.means is None else self.means[0]
         means = (means if columns is None else means[columns]).astype(X.dtype)
-        routine = _cd_fast.sparse_enet_coordinate_descent
-        return routine, X.data, X.indices, X.indptr, self.y, self.row_weights, means
+        return (
+            sparse_coordinate_descent,
+            X.data,
+            X.indices,
+            X.indptr,
+            self.y,
+            self.row_weights,
+            means,
+        )
 
 
 def _prepare_fold(validator: Estimator, training: Training, precompute: bool) -> CoordinateDescent:

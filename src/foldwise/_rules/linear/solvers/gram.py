@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -24,7 +24,6 @@ from foldwise.sharing.spec import Spec
 _CHUNK_VALUES = 1 << 16
 # A difference that keeps less than this share of a sum of squares has lost too many digits.
 _MIN_SHARE_AFTER_SUBTRACTION = 1e-4
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -190,7 +189,7 @@ class GramSource:
         self.cached("totals", lambda: self.data.moments)
         return self.data.moments_without(self.left_out) or self.fold_data.moments
 
-    def cached(self, name: Hashable, compute: Callable[[], T]) -> T:
+    def cached[T](self, name: Hashable, compute: Callable[[], T]) -> T:
         """Return ``compute()``, a result on all the rows that one thread computes for all folds."""
         memo, params = self._training.memo, self._spec.params
         key: Any = (__name__, name, type(self._spec.template), bool(params["fit_intercept"]))

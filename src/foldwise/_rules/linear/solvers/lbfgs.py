@@ -18,13 +18,16 @@ from foldwise._compat.linear import (
     _lbfgsb_py,
 )
 from foldwise._compat.scipy_blas import scipy_blas_on_one_thread
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.common import MAX_SERIAL_DOT
 from foldwise._rules.linear.base import LinearGroup, LinearModels, Solution
 from foldwise._rules.linear.logistic_data import (
     ClassificationData,
+    Penalty,
     classification_data,
     emit_parameter_warnings,
     read_penalty,
+    solver_attributes,
     split_intercept,
 )
 from foldwise._utils.threads import NestedThreadPool
@@ -47,7 +50,7 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
     data, params = classification_data(specs[0], training), specs[0].params
     if data.X.dtype != np.float64:
         raise StepAside("the data is in single precision")
-    objective = _LbfgsObjective(data, read_penalty(params).C, bool(params["fit_intercept"]))
+    objective = _LbfgsObjective(data, read_penalty(params), bool(params["fit_intercept"]))
     run = _LbfgsRun(objective, params["tol"], training.thread_pool)
     group = LinearGroup(specs, data.validator, training)
     # On so few coefficients, SciPy's routine gives the same result on any number of threads.
@@ -60,7 +63,7 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
         n_iter = _check_optimize_result(
             "lbfgs", result, max_iter, extra_warning_msg=_LOGISTIC_SOLVER_CONVERGENCE_MSG
         )
-        attributes = {"n_iter_": np.array([n_iter], dtype=np.int32)}
+        attributes = solver_attributes(specs[member].params, data, n_iter)
         coef, intercept = objective.coef_and_intercept(result.x)
         yield LinearModels(group, [Solution(member, coef, intercept, attributes)])
 
@@ -68,12 +71,12 @@ def fit_by_lbfgs(specs: Sequence[Spec], training: Training) -> Iterator[Fitted]:
 class _LbfgsObjective:
     """The penalised mean loss, rounded as in scikit-learn's ``LinearModelLoss.loss_gradient``."""
 
-    def __init__(self, data: ClassificationData, C: float, has_intercept: bool) -> None:
+    def __init__(self, data: ClassificationData, penalty: Penalty, has_intercept: bool) -> None:
         n_rows, self._n_features = data.X.shape
         self._X, self._X_T, self._weights = data.X, data.X.T, data.weights
         self._targets, self._has_intercept = data.codes.astype(np.float64), has_intercept
         self._total_weight = n_rows if data.weights is None else float(data.weights.sum())
-        self._l2_strength = 1.0 / (C * self._total_weight)
+        self._l2_strength = penalty.strength(self._total_weight)
         self._binary = data.n_classes == 2
         self._n_outputs = 1 if self._binary else data.n_classes
         base_loss = (
@@ -94,7 +97,7 @@ class _LbfgsObjective:
         if self._has_intercept:
             raw += point[..., -1]
         self._loss_gradient(self._targets, raw, self._weights, self._losses, pointwise_gradient, 1)
-        flat = coef.ravel(order="K")
+        flat = coef.ravel(order="C" if FROM_1_10 else "K")
         penalty = 0.5 * self._l2_strength * (flat @ flat)
         value = np.add.reduce(self._losses) / self._total_weight + penalty
         pointwise_gradient /= self._total_weight
@@ -110,6 +113,9 @@ class _LbfgsObjective:
 
     def coef_and_intercept(self, point: Array) -> tuple[Array, Array]:
         """Return ``coef_`` and ``intercept_``, laid out as the estimator's."""
+        if FROM_1_10 and self._has_intercept and not self._binary:
+            point = point.copy()  # The run may go on from it.
+            point[-self._n_outputs :] -= point[-self._n_outputs :].mean()
         return split_intercept(self._by_class(point), self._has_intercept)
 
     def _by_class(self, flat: Array) -> Array:

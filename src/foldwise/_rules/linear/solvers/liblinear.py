@@ -9,8 +9,9 @@ from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 
 from foldwise._compat.linear import _get_liblinear_solver_type, _liblinear
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.common import seed_or_default
-from foldwise._rules.linear.logistic_data import ClassificationData
+from foldwise._rules.linear.logistic_data import ClassificationData, intercept_scaling, read_penalty
 from foldwise._utils.native_generator import NATIVE_GENERATOR
 from foldwise._utils.typing import Array, FloatArray, IntArray, Params
 from foldwise.kernels._linear.l1_logistic import L1Problem, solve_l1_logistic
@@ -60,14 +61,20 @@ def solve(
     """
     if issparse(data.X) and data.X.indices.dtype != np.int32:
         raise StepAside("liblinear refuses 64-bit indices")
-    bias = params["intercept_scaling"] if params["fit_intercept"] else -1.0
+    if FROM_1_10 and data.weights is not None:  # The classes' weights are in the rows'.
+        if data.X.dtype != np.float64:
+            raise StepAside("its weights are in single precision")
+        data = data._replace(sample_weights=data.weights, class_weights=np.ones(2))
+    bias = intercept_scaling(params) if params["fit_intercept"] else -1.0
     seed = 0
     if draws(solver):
         rng = np.random.RandomState(seed_or_default(params["random_state"], training))
         seed = rng.randint(np.iinfo(np.intc).max)
     columns = None
     if solver == L1_LOGISTIC and by_kernel:
-        columns = training.per_fold((_dense_columns, bias), partial(_dense_columns, data, bias))
+        columns = training.per_fold(
+            (_dense_columns, bias, id(data.validator)), partial(_dense_columns, data, bias)
+        )
     if columns is None:
         table, n_iter = _solve_by_library(data, params, solver, bias, seed)
     else:
@@ -76,7 +83,9 @@ def solve(
         # Worded as a plain fit's warning, so that users' filters match it.
         message = "Liblinear failed to converge, increase the number of iterations."
         warnings.warn(message, ConvergenceWarning, stacklevel=1)
-    return (table[:, :-1], bias * table[:, -1], n_iter) if bias > 0 else (table, 0.0, n_iter)
+    if bias > 0:
+        return table[:, :-1], bias * table[:, -1], n_iter
+    return table, np.zeros(1, data.X.dtype) if FROM_1_10 else 0.0, n_iter
 
 
 def _solve_by_library(
@@ -87,7 +96,7 @@ def _solve_by_library(
         solver,
         params["tol"],
         bias,
-        params["C"],
+        read_penalty(params).C,
         data.class_weights,
         params["max_iter"],
         seed,
@@ -124,7 +133,7 @@ def _solve_by_kernel(
     training: Training,
 ) -> tuple[Array, IntArray]:
     columns, rows = prepared
-    C = data.sample_weights[rows] * (params["C"] * data.class_weights)[data.codes[rows]]
+    C = data.sample_weights[rows] * (read_penalty(params).C * data.class_weights)[data.codes[rows]]
     n_rows, n_positive = len(rows), int(data.codes[rows].sum())
     tol = params["tol"] * min(n_positive, n_rows - n_positive) / n_rows
     problem = L1Problem(

@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import row_norms
 
-from foldwise._compat.linear import get_auto_step_size, sag_solver
+from foldwise._compat.linear import get_auto_step_size, penalty_params, sag_solver
+from foldwise._compat.version import FROM_1_10
 from foldwise._rules.common import seed_or_default
 from foldwise._rules.linear.base import LinearGroup, LinearModels, Solution, matches_on_sample
 from foldwise._rules.linear.logistic_data import (
@@ -17,6 +18,7 @@ from foldwise._rules.linear.logistic_data import (
     classification_data,
     emit_parameter_warnings,
     read_penalty,
+    solver_attributes,
     split_intercept,
 )
 from foldwise._rules.linear.solvers.kernels import KERNELS
@@ -58,7 +60,7 @@ def _fit(specs: Sequence[Spec], training: Training, by_kernel: bool = True) -> I
         coef, intercept, n_iter = found or problem.solve_by_sklearn(max_iter)
         if specs[member].params["fit_intercept"]:
             coef = np.column_stack([coef, intercept])
-        attributes = {"n_iter_": np.array([n_iter], dtype=np.int32)}
+        attributes = solver_attributes(specs[member].params, data, n_iter)
         parts = split_intercept(coef, specs[member].params["fit_intercept"])
         yield LinearModels(group, [Solution(member, *parts, attributes)])
 
@@ -72,29 +74,30 @@ class _SagProblem:
         self._n_outputs, self._loss = (
             (1, "log") if data.n_classes == 2 else (data.n_classes, "multinomial")
         )
-        C, l1_ratio = read_penalty(params)
-        self._l2, self._l1 = 1.0 / C * (1 - l1_ratio), 1.0 / C * l1_ratio
+        penalty = read_penalty(params)
+        self._l2 = penalty.strength() * (1 - penalty.l1_ratio)
+        self._l1 = penalty.strength() * penalty.l1_ratio
         self._seed = seed_or_default(params["random_state"], training)
-        self._max_squares = training.per_fold(
-            row_norms, lambda: row_norms(data.X, squared=True).max()
-        )
+        self._squares = training.per_fold(row_norms, lambda: row_norms(data.X, squared=True))
 
     def start_kernel(self) -> SagRun | None:
         """Return a run of the kernel, unless its first step would zero the coefficients' scale."""
         params, n_rows, is_saga = self._params, len(self._y), self._params["solver"] == "saga"
-        l2, l1, intercept = (
-            float(self._l2) / n_rows,
-            float(self._l1) / n_rows,
-            params["fit_intercept"],
-        )
-        step_size = get_auto_step_size(
-            self._max_squares, l2, self._loss, intercept, n_rows, is_saga
-        )
+        intercept, weights = params["fit_intercept"], self._weights
+        total = weights.sum() if FROM_1_10 else n_rows
+        l2, l1 = float(self._l2) / total, float(self._l1) / total
+        if FROM_1_10:  # The weights average one, and the heaviest row bounds the step.
+            weights = weights * (n_rows / total)
+            largest = (weights * (self._squares + int(intercept))).max()
+            step_size = get_auto_step_size(largest, l2, self._loss, n_rows, is_saga)
+        else:
+            largest = self._squares.max()
+            step_size = get_auto_step_size(largest, l2, self._loss, intercept, n_rows, is_saga)
         if not step_size * l2 < 1 or not params["max_iter"]:
             return None
         settings = SagSettings(step_size, l2, l1, params["tol"], is_saga, intercept)
         seed = np.random.RandomState(self._seed).randint(1, np.iinfo(np.int32).max)
-        return SagRun(self._X, self._y, self._weights, self._n_outputs, settings, seed)
+        return SagRun(self._X, self._y, weights, self._n_outputs, settings, seed)
 
     def solve_by_sklearn(self, max_iter: int) -> tuple[Array, Array, int]:
         """Return the coefficients by output, the intercepts and the number of epochs."""
@@ -113,7 +116,6 @@ class _SagProblem:
             ),
             random_state=self._seed,
             check_input=False,
-            max_squared_sum=self._max_squares,
             warm_start_mem=start,
             is_saga=params["solver"] == "saga",
         )
@@ -125,6 +127,10 @@ class _SagProblem:
 def kernel_check(solver: str, multinomial: bool) -> bool:
     """Compare the kernel with a plain fit."""
     model = LogisticRegression(
-        C=3, l1_ratio=0.3 * (solver == "saga"), solver=solver, tol=0.03, random_state=0
+        l1_ratio=0.3 * (solver == "saga"),
+        solver=solver,
+        tol=0.03,
+        random_state=0,
+        **penalty_params(3),
     )
     return matches_on_sample(_fit, model, 2 + multinomial)

@@ -45,7 +45,7 @@ def to_probabilities(margins: Pointer, n_rows: int, n_outputs: int) -> int:
         if n_outputs == 1:
             values[0] = sigmoid(values[0])
         else:
-            softmax(values, n_outputs, values[0], values)
+            softmax(values, n_outputs, values)
     return 0
 
 
@@ -56,8 +56,9 @@ def sigmoid(margin: np.float32) -> np.float32:
 
 
 @helper
-def softmax(margins: Pointer, size: int, highest: np.float32, out: Pointer) -> None:
-    """Follow ``common::Softmax``, shifting by the largest of the margins and `highest`."""
+def softmax(margins: Pointer, size: int, out: Pointer) -> None:
+    """Follow ``common::Softmax``."""
+    highest = margins[0]
     for i in range(size):
         highest = max(highest, margins[i])
     total = 0.0

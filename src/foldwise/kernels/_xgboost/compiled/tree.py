@@ -32,7 +32,7 @@ from foldwise.kernels._xgboost.compiled.histograms import (
 )
 from foldwise.kernels._xgboost.layout import Nodes, Rows, Settings, Workspace
 
-_MIN_GAIN = float(np.float32(1e-6))
+_LEAST_POSITIVE = math.ulp(0.0)
 
 
 @helper
@@ -73,7 +73,7 @@ def _may_split(settings: Settings, pending: Record) -> bool:
 @inlined
 def _leaf_value(settings: Settings, gradient: float, hessian: float) -> np.float32:
     """Follow ``CalcWeight``, and apply the learning rate."""
-    if hessian < settings.min_child_weight or hessian <= 0.0:
+    if hessian <= 0.0:
         return np.float32(0.0)
     shrunk = math.copysign(max(abs(gradient) - settings.reg_alpha, 0.0), gradient)
     return np.float32(-shrunk / (hessian + settings.reg_lambda)) * np.float32(settings.eta)
@@ -81,10 +81,9 @@ def _leaf_value(settings: Settings, gradient: float, hessian: float) -> np.float
 
 @inlined
 def _gain(settings: Settings, gradient: Lanes, hessian: Lanes) -> Lanes:
-    """Follow ``SplitEvaluator::CalcGainGivenWeight``."""
+    """Follow ``CalcGain``."""
     shrunk = maximum(absolute(gradient) - settings.reg_alpha, 0.0)
-    ratio = round_to_float32(shrunk * shrunk) / round_to_float32(hessian + settings.reg_lambda)
-    return where(hessian > 0.0, round_to_float32(ratio), 0.0)
+    return where(hessian > 0.0, shrunk * shrunk / (hessian + settings.reg_lambda), 0.0)
 
 
 @inlined
@@ -117,8 +116,7 @@ def _search(rows: Rows, settings: Settings, work: Workspace, pending: Record, pl
                     work.gradient_before[n_near],
                     work.hessian_before[n_near],
                 )
-    both_have_weight = state.near_hessian != 0.0 and state.near_hessian != pending.hessian
-    return bool(state.gain > _MIN_GAIN and state.gain >= settings.gamma and both_have_weight)
+    return bool(state.gain > 0.0 and state.gain >= settings.gamma)
 
 
 @inlined
@@ -130,15 +128,14 @@ def _improve_cut(
     Return how many listed bins come before that cut, or zero if it is no better.
     """
     best, best_positions = broadcast(0.0), broadcast(0.0)
+    least = max(settings.min_child_weight, _LEAST_POSITIVE)
     for i in range(1, n_found + 1, WIDTH):
         gradient, hessian = load(work.gradient_before, i), load(work.hessian_before, i)
         far_gradient, far_hessian = pending.gradient - gradient, pending.hessian - hessian
-        both = round_to_float32(
-            _gain(settings, gradient, hessian) + _gain(settings, far_gradient, far_hessian)
-        )
+        both = _gain(settings, gradient, hessian) + _gain(settings, far_gradient, far_hessian)
         gain, positions = round_to_float32(both - own_gain), lane_numbers() + float(i)
-        gain = where(hessian >= settings.min_child_weight, gain, 0.0)
-        gain = where(far_hessian >= settings.min_child_weight, gain, 0.0)
+        gain = where(hessian >= least, gain, 0.0)
+        gain = where(far_hessian >= least, gain, 0.0)
         gain = where(positions > float(n_found), 0.0, where(gain >= math.inf, 0.0, gain))
         best, best_positions = maximum(gain, best), where(gain > best, positions, best_positions)
     highest = reduce_max(best)
