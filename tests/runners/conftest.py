@@ -1,5 +1,6 @@
 import logging
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -7,6 +8,8 @@ from distributed import Client, LocalCluster
 @pytest.fixture(scope="package")
 def client():
     with (
+        # Or the cluster gives up a worker that two tests kill some seconds apart.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

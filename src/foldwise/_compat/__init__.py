@@ -26,6 +26,7 @@ from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures,
 )
 from sklearn.utils._array_api import get_namespace_and_device, move_to
+from sklearn.utils._dataframe import is_df_or_series
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils._param_validation import (
     HasMethods,
@@ -64,6 +65,7 @@ __all__ = [
     "_warn_or_raise_about_fit_failures",
     "_yields_constant_splits",
     "get_namespace_and_device",
+    "is_df_or_series",
     "move_to",
     "validate_parameter_constraints",
     "validate_params",

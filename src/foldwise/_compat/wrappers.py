@@ -4,7 +4,6 @@ from sklearn.feature_selection._base import _get_feature_importances
 from sklearn.feature_selection._rfe import RFECV
 from sklearn.feature_selection._sequential import SequentialFeatureSelector
 from sklearn.metrics._scorer import _threshold_scores_to_class_labels
-from sklearn.utils._dataframe import is_df_or_series
 from sklearn.utils._metadata_requests import _raise_for_params
 from sklearn.utils._response import _get_response_values
 from sklearn.utils.validation import _check_feature_names
@@ -19,7 +18,6 @@ __all__ = [
     "_get_response_values",
     "_raise_for_params",
     "_threshold_scores_to_class_labels",
-    "is_df_or_series",
 ]
 
 _SELECTORS = "sklearn.feature_selection"

@@ -10,7 +10,12 @@ import scipy.sparse
 from sklearn import get_config
 from sklearn.utils import _safe_indexing
 
-from foldwise._compat import _check_method_params, _safe_split, get_namespace_and_device
+from foldwise._compat import (
+    _check_method_params,
+    _safe_split,
+    get_namespace_and_device,
+    is_df_or_series,
+)
 from foldwise._engine.planning.pipeline_steps import StepPath
 from foldwise._engine.request import CapturedWarning, Data, Split
 from foldwise._utils.typing import Array, ArrayLike, Estimator, MatrixLike, Params
@@ -135,11 +140,17 @@ def cut_fold(data: Data, split: Split, pairwise: Estimator | None, train_scores:
 
 def _cut_columns(data: Data, split: Split, pairwise: Estimator | None, train_scores: bool) -> Fold:
     """Cut some columns, laid out as a feature selector has them."""
-    narrow = replace(data, X=_safe_indexing(data.X, split.columns, axis=1))
+    if is_df_or_series(data.X):  # Its layout depends on which is cut first.
+        fold = cut_fold(data, split._replace(columns=None), pairwise, train_scores)
+        fold.X = _safe_indexing(fold.X, split.columns, axis=1)
+        for part in filter(None, (fold.test, fold.train)):
+            part.X = _safe_indexing(part.X, split.columns, axis=1)
+        return fold
+    narrow = replace(data, X=data.X[:, split.columns])
     fold = cut_fold(narrow, split._replace(columns=None), pairwise, train_scores)
     if split.layout == "F" and scipy.sparse.issparse(fold.X):
         fold.X = fold.X.tocsc()
-    elif split.layout == "F" and fold.test and isinstance(fold.X, np.ndarray):
+    elif split.layout == "F" and fold.test:
         fold.X, fold.test.X = np.asfortranarray(fold.X), np.asfortranarray(fold.test.X)
     return fold
 

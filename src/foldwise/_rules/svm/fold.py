@@ -106,8 +106,9 @@ class SVMFold:
 
     @cached_property
     def _scaled_gamma(self) -> float:
-        variance = float(self.X.var())
-        return 1.0 / (self.X.shape[1] * variance) if variance != 0 else 1.0
+        variance: Any = self.X.var()  # scikit-learn's gamma keeps NumPy's type.
+        gamma: float = 1.0 / (self.X.shape[1] * variance) if variance != 0 else 1.0
+        return gamma
 
     def class_weights(self, class_weight: Mapping[Any, float] | str | None) -> FloatArray:
         """Return each class's factor on C for this value of the parameter."""

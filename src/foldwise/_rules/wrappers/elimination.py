@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
+from foldwise._compat import is_df_or_series
 from foldwise._compat.version import FROM_1_10, MINOR
-from foldwise._compat.wrappers import _get_feature_importances, is_df_or_series
+from foldwise._compat.wrappers import _get_feature_importances
 from foldwise._rules.wrappers.common import copy_input_attributes, fit_one, whole_models
 from foldwise._utils.typing import ArrayLike, BoolArray, Estimator, IntArray, MatrixLike
 from foldwise.sharing.rule import Fitted, FittedEstimator, StepAside, Terms, Training, serves_every
