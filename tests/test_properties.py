@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 # A longer hunt: FOLDWISE_SEEDS=1000:3000 pytest tests/test_properties.py
 SEEDS = range(*map(int, os.environ.get("FOLDWISE_SEEDS", "0:100").split(":")))
 # Seeds with which a hunt found a difference.
-FOUND_SEARCHES, FOUND_FUNCTIONS = [5175, 6546, 7075], [5075, 5180]
+FOUND_SEARCHES, FOUND_FUNCTIONS = [608, 681, 5175, 6546, 7075], [5075, 5180]
 WRAPPED = SEEDS[::7] if len(SEEDS) <= 300 else SEEDS
 
 

@@ -57,7 +57,9 @@ def draw(name, rng, n_rows):
             DummyClassifier, rng.integers(n_classes, size=(5, n_rows)), classes
         )
     votes = rng.integers(1, pick(rng, [4, 999]), size=(5, n_rows, n_classes))
-    return y, GivenResponses(DummyClassifier, votes / votes.sum(axis=2, keepdims=True), classes)
+    dtype = pick(rng, ["f8", "f4"]) if name in ("roc_auc", "average_precision") else "f8"
+    shares = votes / votes.sum(axis=2, keepdims=True)
+    return y, GivenResponses(DummyClassifier, shares.astype(dtype), classes)
 
 
 def compare_and_count_replays(name, y, batch, params):

@@ -207,7 +207,8 @@ def _cumulative_counts(positive: Array, scores: Array) -> tuple[Array, Array]:
     order = np.argsort(scores)[::-1]
     last = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
     true_positives = np.cumsum(positive[order], dtype=np.float64)[last]
-    return 1.0 + last - true_positives, true_positives
+    dtype = scores.dtype if FROM_1_10 else np.dtype(np.float64)
+    return (1.0 + last - true_positives).astype(dtype), true_positives.astype(dtype)
 
 
 def _roc_area(false_positives: Array, true_positives: Array) -> float:

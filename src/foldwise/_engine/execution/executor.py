@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,7 +34,7 @@ from foldwise._engine.execution.result_builder import ModelBatch, ResultBuilder
 from foldwise._engine.execution.round_spec import RoundSpec
 from foldwise._engine.execution.scoring import ShortcutError
 from foldwise._engine.execution.step_outputs import StepOutputs
-from foldwise._engine.execution.untrusted_step import SideEffectRisks, WatchedStep
+from foldwise._engine.execution.untrusted_step import SideEffectRisks, WatchedStep, unchanged_rows
 from foldwise._engine.execution.wrapped_fits import WrappedFitter
 from foldwise._engine.inner_cv import cv_holders, groups_inside
 from foldwise._engine.notices import capture_warnings, route_warnings
@@ -331,7 +331,8 @@ class TaskExecutor:
             if failure is None:
                 raw = self._split_source(node) if node.path and self._needs_whole else None
                 try:
-                    results = self._builder.build(batch, raw)
+                    with self._watching_scored_rows(node, fold):
+                        results = self._builder.build(batch, raw)
                 except StepAside as reason:
                     self._fit_from_scratch(node, slot, reason)
                     return
@@ -341,6 +342,11 @@ class TaskExecutor:
                 )
         self._count(node, [slot], by_rule=False)
         self._emit(results, batch, warned)
+
+    def _watching_scored_rows(self, node: Node, fold: Fold) -> AbstractContextManager[None]:
+        """Watch a model that could write into rows which a pipeline would transform anew."""
+        repeats = self._cache.batch_scorer.predicts_again and not self._needs_whole
+        return unchanged_rows(fold) if repeats and node.path and not node.trusted else nullcontext()
 
     def _try_fit(self, node: Node, model: Estimator, fold: Fold, candidate: int) -> str | None:
         """Fit a model. Return the traceback if that fails and failures are to be scored."""

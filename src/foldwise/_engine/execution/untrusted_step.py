@@ -7,6 +7,8 @@ any model is fitted. The two agree unless the step does one of the things looked
 
 import copy
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +91,15 @@ class WatchedStep(FittedEstimator):
         intact = all(state_digest(earlier) == digest for earlier, digest in self._outputs)
         _require(intact, "it overwrites an earlier output")
         return output
+
+
+@contextmanager
+def unchanged_rows(fold: Fold) -> Iterator[None]:
+    """Surround a model's predictions, and raise `StepAside` if they wrote into the scored rows."""
+    scored = [rows.X for rows in (fold.test, fold.train) if rows]
+    before = state_digest(*scored)
+    yield
+    _require(state_digest(*scored) == before, "its model overwrites the rows that it predicts")
 
 
 def _require(holds: bool, reason: str) -> None:
