@@ -86,9 +86,12 @@ def print_table(file, arguments):
     for name in load_calls(file):
         if arguments.only and not any(part in name for part in arguments.only):
             continue
-        (theirs, their_cpu, wanted), (ours, our_cpu, scores) = (
-            measure(file, name, library, arguments) for library in _LIBRARIES
-        )
+        try:
+            theirs, their_cpu, wanted = measure(file, name, _LIBRARIES[0], arguments)
+        except subprocess.CalledProcessError:  # It may use a parameter that has been removed.
+            print(f"| {name} | fails |" + " |" * 6, flush=True)
+            continue
+        ours, our_cpu, scores = measure(file, name, _LIBRARIES[1], arguments)
         same = np.allclose(scores, wanted, rtol=1e-9, atol=1e-9, equal_nan=True)
         first, *_, last = theirs / ours
         ratios = theirs.min() / ours.min(), first, last, their_cpu.min() / our_cpu.min()

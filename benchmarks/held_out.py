@@ -150,7 +150,7 @@ def cancer_random_xgboost(library):
 
 
 def cancer_liblinear(library):
-    params = {"C": np.logspace(-3, 3, 7), "penalty": ["l1", "l2"]}
+    params = {"C": np.logspace(-3, 3, 7), "l1_ratio": [1, 0]}
     model = linear_model.LogisticRegression(solver="liblinear", random_state=1)
     return grid(library, model, params, scaled(tables.cancer()), cv=10)
 

@@ -321,6 +321,7 @@ def titanic_columns():
 
 @suite("families")
 def smote_forest():
+    """Needs imbalanced-learn, which installs only beside the scikit-learn that it supports."""
     from imblearn.over_sampling import SMOTE
     from imblearn.pipeline import Pipeline as SamplingPipeline
 

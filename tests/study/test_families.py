@@ -54,6 +54,13 @@ def test_the_budget_falls_as_the_table_grows():
     assert plan_budget(families, 100_000, 200, None).n_rows < 10_000  # For the probabilities kept.
 
 
+@pytest.mark.parametrize(("n_classes", "first"), [(3, "linear"), (8, "extra-trees")])
+def test_under_a_time_limit_many_classes_get_extra_trees_first(n_classes, first):
+    frame = customers().assign(kind=[f"kind {n % n_classes}" for n in range(120)])
+    families, _ = choose_families(problem_of(frame, "kind", max_time=20))
+    assert families[0].name == first
+
+
 def test_the_plan_is_the_same_on_any_number_of_cores():
     one, many = (
         quick(customers(), "churn", models=["linear", "svm"], max_time=1000, n_jobs=n)

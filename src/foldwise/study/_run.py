@@ -45,7 +45,7 @@ from foldwise.tables.table import Source, Table, read_table
 # Rough estimates of what to reserve of a time limit: for saving the model and drawing the plots,
 # and for what follows the last plot.
 _WRITING_SECONDS = 3.0
-_CLOSING_SECONDS = 0.6
+_CLOSING_SECONDS = 1.2
 # The comparison's share of the time left; the rest is for the final fit.
 _COMPARING = 0.7
 # How many of its training rows the final model is scored on.

@@ -56,9 +56,18 @@ def choose_families(
         raise InputError(
             f"No model can take part ({reasons}). Choose others with {option('models')}."
         )
-    if settings.max_time:  # A model of unknown speed must not take the time of all the others.
-        return sorted(families.values(), key=lambda family: family.is_custom), skipped
-    return list(families.values()), skipped
+    chosen = list(families.values())
+    return _in_order_of_running(chosen, profile) if settings.max_time else chosen, skipped
+
+
+def _in_order_of_running(families: list[ModelFamily], profile: Profile) -> list[ModelFamily]:
+    """Order the families for a time limit, at which the later ones are cut off.
+
+    A model of unknown speed must not take the time of all the others. With many classes, logistic
+    regression is slower than extra trees, and seldom as good.
+    """
+    first = "extra-trees" if profile.has_many_classes else None
+    return sorted(families, key=lambda family: (family.is_custom, family.name != first))
 
 
 def remake_family(family: ModelFamily, problem: StudyProblem) -> ModelFamily:

@@ -19,8 +19,9 @@ class Profile:
         self.n_rows = len(problem.y)
         self.is_classification = bool(problem.labels)
         self.n_outputs = len(problem.labels) if len(problem.labels) > 2 else 1
+        self.has_many_classes = self.n_outputs > 5
         # It grows a tree for each class in every iteration, and scans every word at every node.
-        self.slows_boosting = self.n_outputs > 5 or self.encoders.has_long_text
+        self.slows_boosting = self.has_many_classes or self.encoders.has_long_text
         counts = np.bincount(problem.strata)
         # Class weights move a model's decisions but hardly change the order of its scores, so
         # they are worth tuning only for a metric of labels.
