@@ -15,7 +15,7 @@ test: $(VENV)/dev kernels
 	$(BIN)/pytest -q -n auto --dist loadfile -m 'not slow'
 
 test-slow: $(VENV)/dev kernels
-	$(BIN)/pytest -q -n auto --dist loadfile -m slow tests
+	$(BIN)/pytest -q -n auto --dist worksteal --durations 5 -m slow tests
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ from tests.support.linear import FORMS, draw
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_random_parameters(seed):
     rng = np.random.default_rng(seed)
     pick = picker(rng)

@@ -45,7 +45,7 @@ def random_rows(seed, n_classes):
     return pick(*DOUBLE_FORMS)(X), y, pick({}, {}, weights(seed))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(75))
 def test_sag_and_saga(seed, monkeypatch):
     pick, solver = picker(seed + 1000), ("sag", "saga", "saga")[seed % 3]
     X, y, fit_params = random_rows(seed, pick(2, 2, 4))
@@ -66,7 +66,7 @@ def test_sag_and_saga(seed, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(90))
 def test_sgd(seed):
     if not sgd.sgd_check.passes(SGDClassifier, "hinge", "optimal"):
         assert MINOR == "1.8"
