@@ -173,8 +173,9 @@ class _StageFitter:
             model.estimators_[stage, k] = member = config.fit_member(factory, weights, rng, rng)
             tree, rate = member.tree_, model.learning_rate
             is_newton = model.loss in ("exponential", "log_loss")
+            needs_line_search = not is_newton and model.loss != "squared_error"
             # From 1.10, scikit-learn's own Newton step takes all the leaves at once.
-            if FROM_1_10 if is_newton else model.loss != "squared_error":
+            if needs_line_search or (is_newton and FROM_1_10):
                 target = (y == k).astype(np.float64) if loss.is_multiclass else y
                 _update_terminal_regions(
                     loss, tree, X, target, neg_gradient, raw, weights, in_bag, rate, k

@@ -38,16 +38,19 @@ class TargetAverager:
         indices = np.ascontiguousarray(indices)
         if uniform:
             means = self._targets[indices].mean(axis=1)
-        elif FROM_1_10:
-            weights = neighbor_weights(distances, uniform)
-            means = np.einsum("rko,rk->ro", self._targets[indices], weights)
-            means = means / weights.sum(axis=1, keepdims=True)
         else:
-            weights = neighbor_weights(distances, uniform)
-            sums = [(column[indices] * weights).sum(axis=1) for column in self._targets.T]
-            means = (np.stack(sums, axis=1) / weights.sum(axis=1)[:, None]).astype(np.float64)
+            means = self._weighted_means(indices, neighbor_weights(distances, uniform))
         predictions: Array = means[:, 0] if self._single_output else means
         return predictions
+
+    def _weighted_means(self, indices: IntArray, weights: FloatArray) -> Array:
+        totals = weights.sum(axis=1, keepdims=True)
+        if FROM_1_10:
+            means: Array = np.einsum("rko,rk->ro", self._targets[indices], weights) / totals
+            return means
+        sums = [(column[indices] * weights).sum(axis=1) for column in self._targets.T]
+        means = np.stack(sums, axis=1) / totals
+        return means.astype(np.float64)
 
     def _sums_are_exact(self, count: int) -> bool:
         """Tell whether the order of a sum is immaterial, as it is for small whole numbers."""
